@@ -1,0 +1,57 @@
+#' Classes of matrices and vectors on a device
+#'
+#' A `gpuMatrix` is an R matrix, and a `gpuVector` an R vector, whose elements may be on a device.
+#' The first letter of the class gives the type: `dgpuMatrix` (double), `fgpuMatrix` (float),
+#' `igpuMatrix` (integer) and `lgpuMatrix` (logical), and likewise for vectors.
+#'
+#' Functions without a method for these classes get the elements from the device when they ask for
+#' them. [saveRDS()] and [save()] store an ordinary vector with its attributes, which
+#' [unclass()] recovers even without this package.
+#'
+#' @seealso [gpuMatrix()], [gpuType()]
+#' @examples
+#' A <- gpuMatrix(1:6, 2, 3)
+#' class(A)
+#' is(A, "gpuMatrix")
+#' is.matrix(A)
+#' @name gpuMatrix-class
+#' @aliases dgpuMatrix-class fgpuMatrix-class igpuMatrix-class lgpuMatrix-class gpuVector-class
+#'   dgpuVector-class fgpuVector-class igpuVector-class lgpuVector-class
+#' @exportClass gpuMatrix dgpuMatrix fgpuMatrix igpuMatrix lgpuMatrix
+#' @exportClass gpuVector dgpuVector fgpuVector igpuVector lgpuVector
+NULL
+
+setClass("gpuMatrix", contains = c("matrix", "VIRTUAL"))
+setClass("dgpuMatrix", contains = "gpuMatrix")
+setClass("fgpuMatrix", contains = "gpuMatrix")
+setClass("igpuMatrix", contains = "gpuMatrix")
+setClass("lgpuMatrix", contains = "gpuMatrix")
+
+setClass("gpuVector", contains = "VIRTUAL")
+setClass("dgpuVector", contains = c("gpuVector", "numeric"))
+setClass("fgpuVector", contains = c("gpuVector", "numeric"))
+setClass("igpuVector", contains = c("gpuVector", "integer"))
+setClass("lgpuVector", contains = c("gpuVector", "logical"))
+
+device_classes <- c("gpuMatrix", "gpuVector")
+
+has_device_class <- function(x) {
+  isS4(x) && inherits(x, device_classes)
+}
+
+holds_numbers <- function(x) {
+  is.double(x) || is.integer(x) || is.logical(x)
+}
+
+# Base functions leak the class onto results of other types, such as those of fft().
+is_device_value <- function(x) {
+  holds_numbers(x) && has_device_class(x)
+}
+
+# Sets `method` for every call in which one of two arguments has a device class.
+set_pair_methods <- function(generic, method, others = "ANY") {
+  for (ours in device_classes) {
+    for (other in c(device_classes, others)) setMethod(generic, c(ours, other), method)
+    for (other in others) setMethod(generic, c(other, ours), method)
+  }
+}

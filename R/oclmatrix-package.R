@@ -1,0 +1,57 @@
+#' oclmatrix: GPU matrices on any OpenCL device
+#'
+#' [gpuMatrix()] makes a matrix that behaves as base R's does and computes on a device.
+#' [listContexts()] shows the devices, [gpuProfile()] what ran where, and [gpuReport()] why.
+#'
+#' @section Options:
+#' \describe{
+#' \item{`oclmatrix.fallback`}{What happens to work that the chosen device cannot do: it runs on
+#'   the next GPU or the host with one warning (`"warn"`, the default) or with none (`"quiet"`),
+#'   or it is refused (`"error"`). The environment variable `OCLMATRIX_FALLBACK` sets the default.}
+#' \item{`oclmatrix.verify`}{`TRUE` has the host probe every result, instead of a sample of them.}
+#' \item{`oclmatrix.timeout`}{The seconds that a driver may go without progress; 30 by default.}
+#' \item{`oclmatrix.memory`}{The most bytes to use on a device; by default, four fifths of its
+#'   memory.}
+#' \item{`oclmatrix.threads`}{The threads that the host computes and copies with; by default, one
+#'   for each core.}
+#' \item{`oclmatrix.portable`}{`TRUE` switches off the kernels that are only for NVIDIA's cards.}
+#' }
+#' The environment variable `OCLMATRIX_DEVICE` names the device to start on, as [setContext()] does.
+#'
+#' @section Conditions:
+#' Errors inherit from `oclmatrix_error` and warnings from `oclmatrix_warning`.
+#'
+#' | Class | Cause |
+#' |---|---|
+#' | `oclmatrix_error_argument` | An argument or option has a value that makes no sense. |
+#' | `oclmatrix_error_shape` | Shapes do not conform. |
+#' | `oclmatrix_error_type` | Data is not numeric or logical, or a type is unknown. |
+#' | `oclmatrix_error_device` | A device does not exist or cannot be used. |
+#' | `oclmatrix_error_memory` | A result is too large for any memory at hand. |
+#' | `oclmatrix_error_fallback` | Work would leave the device, and that is forbidden. |
+#' | `oclmatrix_error_overwritten` | Compiled code has changed a vector that a value was made from. |
+#' | `oclmatrix_warning_fallback` | Work has left the device. |
+#' | `oclmatrix_warning_restart` | A driver failed and was restarted. |
+#'
+#' A function that knows nothing of this package reads a value through R's own interface, which
+#' can carry neither: there an error is a plain one, and a warning comes with the next call.
+#'
+#' @import methods
+#' @keywords internal
+"_PACKAGE"
+
+.onLoad <- function(libname, pkgname) {
+  # A package that devtools has loaded from source has its worker in src/.
+  folders <- c(paste(c("bin", .Platform$r_arch), collapse = "/"), "src")
+  workers <- file.path(getNamespaceInfo(pkgname, "path"), folders, "oclmatrix-worker")
+  rust_set_up(
+    worker = workers[which.max(file.exists(workers))],
+    cache = cache_folder(),
+    scratch = file.path(tempdir(), "oclmatrix"),
+    interactive = interactive()
+  )
+}
+
+cache_folder <- function() {
+  path.expand(tools::R_user_dir("oclmatrix", "cache"))
+}

@@ -1,0 +1,90 @@
+#' Matrix products and transposes
+#'
+#' `%*%`, [crossprod()], [tcrossprod()] and [t()] take any mix of device and ordinary matrices and
+#' vectors, and follow base R in their shapes, names and errors. A product is queued on the device
+#' and the call returns at once. A transposed operand is not copied, and `crossprod(x)` computes one
+#' triangle.
+#'
+#' A product is double, as in base R, unless an operand is a float on the device and the other is
+#' not a double on the device. An element is `NA` if its row or column of the operands holds one.
+#'
+#' @param x,y Numeric or logical matrices or vectors, at least one of them on the device.
+#' @return A `gpuMatrix`; a result that is one number is an ordinary 1 x 1 matrix.
+#' @examples
+#' X <- as.gpuMatrix(trees)
+#' crossprod(X)
+#' X %*% c(1, 0, -1)
+#' t(X) %*% X
+#' @name products
+#' @aliases %*%,gpuMatrix,ANY-method %*%,gpuMatrix,gpuMatrix-method %*%,gpuMatrix,gpuVector-method
+#' @include classes.R
+#' @exportMethod "%*%" crossprod tcrossprod
+NULL
+
+set_pair_methods("%*%", function(x, y) multiply(x, y, "%*%"))
+set_pair_methods("crossprod", function(x, y = NULL, ...) {
+  multiply(x, if (is.null(y)) x else y, "crossprod")
+})
+set_pair_methods("tcrossprod", function(x, y = NULL, ...) {
+  multiply(x, if (is.null(y)) x else y, "tcrossprod")
+})
+
+multiply <- function(x, y, form) {
+  result <- native(rust_multiply(x, y, form))
+  if (is.null(result)) {
+    return(multiply_elsewhere(x, y, form))
+  }
+  if (!is.null(attr(x, "dimnames")) || !is.null(attr(y, "dimnames"))) {
+    dimnames(result) <- product_dimnames(x, y, form, dim(result))
+  }
+  result
+}
+
+# Complex numbers are base R's business, and other packages' matrices are theirs.
+multiply_elsewhere <- function(x, y, form) {
+  for (operand in list(x, y)) {
+    is_foreign <- isS4(operand) && !has_device_class(operand)
+    if (!is_numbers(operand) && !is.complex(operand) && !is_foreign) {
+      abort("type", "requires numeric/complex matrix/vector arguments, but one is ",
+            describe_class(operand), if (is.data.frame(operand)) "; use as.gpuMatrix() on it")
+    }
+  }
+  as_base(match.fun(form)(ordinary(x), ordinary(y)), "shape")
+}
+
+product_dimnames <- function(x, y, form, shape) {
+  # An array that is not a matrix lends its first names where it spans the whole side.
+  side <- function(operand, margin, extent, lends) {
+    labels <- attr(operand, "dimnames")
+    if (is.matrix(operand)) labels[margin] else if (lends && length(operand) == extent) labels[1]
+  }
+  rows <- side(x, if (form == "crossprod") 2 else 1, shape[1], form == "%*%")
+  cols <- side(y, if (form == "tcrossprod") 1 else 2, shape[2], form != "tcrossprod")
+  if (is.null(rows[[1]]) && is.null(cols[[1]])) {
+    return(NULL)
+  }
+  c(if (is.null(rows)) list(NULL) else rows, if (is.null(cols)) list(NULL) else cols)
+}
+
+#' @rdname products
+#' @export
+t.gpuMatrix <- function(x) {
+  if (!holds_numbers(x) || length(dim(x)) > 2) {
+    return(as_base(t(ordinary(x)), "shape"))
+  }
+  result <- native(rust_transpose(x))
+  kept <- attributes(x)
+  if (is.matrix(x)) {
+    if (!is.null(kept$dimnames)) dimnames(result) <- rev(kept$dimnames)
+  } else if (!is.null(names(x))) {
+    dimnames(result) <- c(list(NULL), if (is.array(x)) dimnames(x) else list(names(x)))
+  }
+  for (name in names(kept)[!names(kept) %in% c(shape_attributes, "class")]) {
+    attr(result, name) <- kept[[name]]
+  }
+  result
+}
+
+#' @rdname products
+#' @export
+t.gpuVector <- t.gpuMatrix

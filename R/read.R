@@ -1,0 +1,113 @@
+#' Bring values back to R
+#'
+#' `as.matrix(x)`, `x[]` and `x[, ]` return ordinary R objects. `print()` shows the shape, the type,
+#' the device and the top left corner, and downloads only that corner.
+#'
+#' @param x,object A `gpuMatrix` or `gpuVector`.
+#' @param rows,cols The most rows and columns to show; for a vector, `rows` is the most elements.
+#' @param i,j,drop Left empty, or as for [Extract].
+#' @param ... Passed on to the method for ordinary objects.
+#' @return `as.matrix()` and `[` return an ordinary object; `print()` returns `x`, invisibly.
+#' @examples
+#' A <- gpuMatrix(1:400, 20, 20)
+#' A
+#' print(A, rows = 2, cols = 10)
+#' str(as.matrix(A))
+#' @include classes.R
+#' @export
+as.matrix.gpuMatrix <- function(x, ...) {
+  as.matrix(ordinary(x), ...)
+}
+
+#' @rdname as.matrix.gpuMatrix
+#' @export
+as.matrix.gpuVector <- as.matrix.gpuMatrix
+
+# The same object without our class.
+ordinary <- function(x) {
+  if (!has_device_class(x)) {
+    return(x)
+  }
+  if (!holds_numbers(x)) {
+    return(asS4(unclass(x), FALSE, FALSE))
+  }
+  kept <- attributes(x)
+  kept$class <- NULL
+  `attributes<-`(native(rust_download(x)), kept)
+}
+
+#' @rdname as.matrix.gpuMatrix
+#' @export
+`[.gpuMatrix` <- function(x, i, j, ..., drop = TRUE) {
+  if (!missing(i) || !missing(j) || ...length() > 0) {
+    return(NextMethod())
+  }
+  subscripts <- nargs() - 1 - !missing(drop)
+  whole <- subscripts < 2 || (is.matrix(x) && all(dim(x) != 1))
+  if (whole) ordinary(x) else ordinary(x)[, , drop = drop]
+}
+
+#' @rdname as.matrix.gpuMatrix
+#' @export
+`[.gpuVector` <- `[.gpuMatrix`
+
+#' @rdname as.matrix.gpuMatrix
+#' @export
+print.gpuMatrix <- function(x, rows = 10, cols = 6, ...) {
+  if (!holds_numbers(x) || length(dim(x)) > 2) {
+    print(ordinary(x), ...)
+    return(invisible(x))
+  }
+  shape <- if (is.matrix(x)) dim(x) else c(length(x), 1)
+  shown <- pmin(shape, c(check_count(rows, "rows"), check_count(cols, "cols")))
+  corner <- native(rust_corner(x, shape[1], shown[1], shown[2]))
+  first <- function(labels, count) labels[seq_len(count)]
+  if (is.matrix(x)) {
+    dim(corner) <- shown
+    if (!is.null(dimnames(x))) dimnames(corner) <- Map(first, dimnames(x), shown)
+  } else {
+    names(corner) <- first(names(x), shown[1])
+  }
+
+  about <- native(rust_describe(x))
+  count <- function(number) format(number, scientific = FALSE, trim = TRUE)
+  title <- if (is.matrix(x)) "gpuMatrix " else "gpuVector of "
+  size <- paste(count(if (is.matrix(x)) shape else length(x)), collapse = " x ")
+  cat("<", title, size, ", ", about$element, ", on ", about$device, ">\n", sep = "")
+  print(corner, ...)
+  hidden <- shape - shown
+  units <- paste0(if (is.matrix(x)) c("row", "column") else "element", ifelse(hidden == 1, "", "s"))
+  if (any(hidden > 0)) {
+    cat("... and ", paste(paste(count(hidden), "more", units)[hidden > 0], collapse = ", "), "\n",
+        sep = "")
+  }
+  invisible(x)
+}
+
+#' @rdname as.matrix.gpuMatrix
+#' @export
+print.gpuVector <- print.gpuMatrix
+
+#' @rdname as.matrix.gpuMatrix
+#' @export
+setMethod("show", "gpuMatrix", function(object) print.gpuMatrix(object))
+
+#' @rdname as.matrix.gpuMatrix
+#' @export
+setMethod("show", "gpuVector", function(object) print.gpuMatrix(object))
+
+#' Wait for the device
+#'
+#' Operations return at once and leave the device to work. To time them, end with `synchronize()`.
+#'
+#' @param x Optionally, a value or a list of values to compute first. Nothing is downloaded.
+#' @return `x`, invisibly.
+#' @examples
+#' A <- gpuMatrix(rnorm(10000), 100, 100)
+#' system.time(synchronize(A %*% A))
+#' @export
+synchronize <- function(x = NULL) {
+  values <- if (is.list(x)) Filter(is_device_value, x) else if (is_device_value(x)) list(x)
+  native(rust_synchronize(as.list(values)))
+  invisible(x)
+}

@@ -1,0 +1,112 @@
+#' Explain the state of every device
+#'
+#' Puts each supported device through its checks, and prints for every platform and device whether
+#' it is supported and why not, what passed and what failed, and what to do when there is no GPU.
+#' Paste it into a bug report.
+#'
+#' `gpuResetCache()` forgets the programs that were built and the faults that were found, in this
+#' session and on disk. Both are kept for each device and driver version under
+#' `tools::R_user_dir("oclmatrix", "cache")`, for at most 30 days and in at most 64 MiB.
+#'
+#' @return `gpuReport()` returns the lines that it prints, invisibly.
+#' @seealso `vignette("devices", package = "oclmatrix")`
+#' @examples
+#' \donttest{
+#' gpuReport()
+#' }
+#' @export
+gpuReport <- function() {
+  native(rust_examine())
+  listing <- native(rust_listing())
+  in_use <- tryCatch(currentDevice()$device, oclmatrix_error = function(error) {
+    paste("nothing.", conditionMessage(error))
+  })
+  lines <- c(
+    paste0("oclmatrix ", getNamespaceVersion("oclmatrix"), ", ", R.version.string, ", ",
+           R.version$platform),
+    paste("In use:", in_use),
+    report_settings(),
+    unlist(lapply(seq_along(listing$platforms), report_platform, listing = listing)),
+    unlist(lapply(listing$failures, function(failure) c("", report_outcome(failure, "Driver ")))),
+    report_advice(listing)
+  )
+  writeLines(lines)
+  invisible(lines)
+}
+
+#' @rdname gpuReport
+#' @export
+gpuResetCache <- function() {
+  invisible(native(rust_reset_cache()))
+}
+
+indent <- function(lines) {
+  paste0("  ", lines, recycle0 = TRUE)
+}
+
+report_settings <- function() {
+  variables <- Sys.getenv(c(
+    "OCLMATRIX_DEVICE", "OCLMATRIX_FALLBACK", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "RUSTICL_ENABLE"
+  ))
+  chosen <- options()[startsWith(names(options()), "oclmatrix.")]
+  settings <- c(variables[nzchar(variables)], vapply(chosen, toString, ""))
+  paste0(names(settings), " = ", settings, recycle0 = TRUE)
+}
+
+report_platform <- function(index, listing) {
+  platform <- listing$platforms[[index]]
+  contexts <- which(vapply(listing$devices, function(device) device$platform + 1 == index, NA))
+  devices <- unlist(Map(report_device, contexts, listing$devices[contexts]))
+  title <- paste0("Platform ", index, ": ", platform$platformName, " (", platform$platformVersion, ")")
+  c("", title, indent(if (length(devices)) devices else "no devices"))
+}
+
+report_device <- function(context, device) {
+  info <- device$info
+  outcomes <- function(outcomes, label = "") unlist(lapply(outcomes, report_outcome, label))
+  details <- c(
+    paste0(device$version, ", driver ", device$driver),
+    paste0(
+      format_bytes(info$deviceMemory), " in buffers of up to ", format_bytes(info$maxAllocatableMem),
+      "; work-groups of ", info$maxWorkGroupSize, "; ", format_bytes(info$localMem), " local; ",
+      if (info$double_support) "doubles" else "no doubles"
+    ),
+    if (is.na(device$reason)) "supported" else paste("not supported:", device$reason),
+    if (device$portable) "its vendor's own kernels failed, so the portable ones are used",
+    outcomes(device$verdicts),
+    outcomes(Filter(function(check) !is.na(check$problem), device$checks), "program "),
+    outcomes(device$faults, "recent ")
+  )
+  c(paste0("Context ", context, ": ", info$deviceName, " (", device$kind, ")"), indent(details))
+}
+
+report_outcome <- function(outcome, label) {
+  verdict <- if (is.na(outcome$problem)) "passed" else paste("FAILED:", outcome$problem)
+  log <- strsplit(outcome$log, "\n", fixed = TRUE)[[1]]
+  c(paste0(label, outcome$subject, ": ", verdict), paste0("  | ", log, recycle0 = TRUE))
+}
+
+report_advice <- function(listing) {
+  contexts <- listContexts()
+  if (any(contexts$supported & contexts$device_type == "gpu")) {
+    return(NULL)
+  }
+  platforms <- vapply(listing$platforms, function(platform) platform$platformName, "")
+  advice <- c(
+    if (!listing$has_loader) {
+      "Install an OpenCL loader (on Debian and Ubuntu: apt install ocl-icd-libopencl1)."
+    },
+    if (any(contexts$device_type == "gpu") || length(listing$failures)) {
+      "Update the driver that failed above; gpuResetCache() makes the package try again."
+    },
+    "Install your GPU's OpenCL driver: NVIDIA's comes with its display driver, AMD's is",
+    "  rocm-opencl-icd or mesa-opencl-icd, and Intel's is intel-opencl-icd. Then restart R.",
+    if ("rusticl" %in% platforms && !nzchar(Sys.getenv("RUSTICL_ENABLE"))) {
+      "Mesa's rusticl hides devices until RUSTICL_ENABLE names their driver (radeonsi, iris)."
+    },
+    if (grepl("microsoft", Sys.info()[["release"]], ignore.case = TRUE)) {
+      "NVIDIA offers no OpenCL device under WSL2."
+    }
+  )
+  c("", "No usable GPU was found, so by default work runs on the host.", indent(advice))
+}

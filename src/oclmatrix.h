@@ -1,0 +1,18 @@
+// What the C and Rust halves of the bridge call of each other.
+#define R_NO_REMAP
+#include <Rinternals.h>
+#include <R_ext/Rdynload.h>
+
+// Rust's handle on a value; see holder.rs.
+typedef struct Holder Holder;
+
+R_xlen_t oclmatrix_holder_length(const Holder *holder);
+Holder *oclmatrix_holder_share(const Holder *holder);
+void oclmatrix_holder_touch(const Holder *holder);
+void oclmatrix_holder_drop(Holder *holder);
+// Fills `copy` with the elements. Returns NULL, or the text of an error.
+const char *oclmatrix_holder_expose(const Holder *holder, SEXP copy);
+
+void oclmatrix_register_altrep(DllInfo *dll);
+// Lets a jump that oclmatrix_guard() has held up go on; returns if there is none.
+void oclmatrix_resume(void);

@@ -1,0 +1,112 @@
+//! The operations that make new values from old ones.
+
+use crate::Engine;
+use crate::error::{Error, Result};
+use crate::value::{Recipe, Value};
+use ops::{Element, Product, Task};
+
+/// A value taken as a `rows` x `cols` matrix, which may then be transposed.
+pub struct Operand {
+    pub value: Value,
+    pub rows: usize,
+    pub cols: usize,
+    pub transposed: bool,
+}
+
+impl Operand {
+    /// The rows and columns that take part.
+    pub fn shape(&self) -> (usize, usize) {
+        if self.transposed { (self.cols, self.rows) } else { (self.rows, self.cols) }
+    }
+
+    /// Looks through a transpose that has not been carried out.
+    fn unfolded(self) -> Self {
+        let source = self.value.recipe.borrow().as_ref().and_then(|recipe| match recipe.task {
+            Task::Transpose { rows, cols, .. } if (cols, rows) == (self.rows, self.cols) => {
+                recipe.pending.first().cloned()
+            }
+            _ => None,
+        });
+        match source {
+            Some(value) => {
+                Self { value, rows: self.cols, cols: self.rows, transposed: !self.transposed }
+            }
+            None => self,
+        }
+    }
+}
+
+impl Engine {
+    /// A value that is computed when it is first needed.
+    fn defer(&mut self, task: Task, inputs: Vec<Value>) -> Result<Value> {
+        self.clock.count_node();
+        inputs.iter().try_for_each(|input| self.bound_history(input))?;
+        let may_have_na = inputs.iter().any(|input| input.may_have_na);
+        let value = Value::new(
+            task.output_element(),
+            task.output_length(),
+            may_have_na,
+            self.clock.epoch(),
+        );
+        let nodes = inputs.iter().map(|input| input.node().clone()).collect();
+        value.recipe.replace(Some(Recipe { task, inputs: nodes, pending: inputs }));
+        Ok(value)
+    }
+
+    fn zeros(&mut self, element: Element, length: usize) -> Result<Value> {
+        let block =
+            self.host_block(length.saturating_mul(element.size())).map_err(|error| Error {
+                message: format!("A result of {length} elements is too large: {}.", error.message),
+                ..error
+            })?;
+        let value = Value::new(element, length, false, self.clock.epoch());
+        value.settle(block);
+        Ok(value)
+    }
+
+    /// `to` is float or double.
+    pub fn convert(&mut self, value: &Value, to: Element) -> Result<Value> {
+        match (value.element, value.length) {
+            (from, _) if from == to => Ok(value.clone()),
+            (_, 0) => self.zeros(to, 0),
+            (from, length) => self.defer(Task::Convert { from, to, length }, vec![value.clone()]),
+        }
+    }
+
+    pub fn transpose(&mut self, value: &Value, rows: usize, cols: usize) -> Result<Value> {
+        let operand = Operand { value: value.clone(), rows, cols, transposed: true }.unfolded();
+        if rows.min(cols) <= 1 || !operand.transposed {
+            return Ok(operand.value);
+        }
+        self.defer(Task::Transpose { element: value.element, rows, cols }, vec![operand.value])
+    }
+
+    /// Queues the product of operands that conform, in float or double.
+    pub fn multiply(&mut self, a: Operand, b: Operand, element: Element) -> Result<Value> {
+        let (a, b) = (a.unfolded(), b.unfolded());
+        let ((m, k), (_, n)) = (a.shape(), b.shape());
+        if m * n == 0 || k == 0 {
+            return self.zeros(element, m * n);
+        }
+        let same = a.value.is(&b.value);
+        let symmetric = same && a.transposed != b.transposed && m == n && m > 1;
+        let product = Product {
+            element,
+            m,
+            n,
+            k,
+            transpose_a: a.transposed,
+            transpose_b: b.transposed,
+            symmetric,
+        };
+        let left = self.convert(&a.value, element)?;
+        let right = if same { left.clone() } else { self.convert(&b.value, element)? };
+        let mut result = self.defer(Task::Product(product), vec![left.clone(), right.clone()])?;
+        if result.may_have_na {
+            result = self.defer(Task::RestoreNa(product), vec![left, right, result])?;
+        }
+        self.resilient(|engine| engine.compute(&result))?;
+        self.tidy();
+        Ok(result)
+    }
+}

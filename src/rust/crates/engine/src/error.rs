@@ -1,0 +1,80 @@
+//! What the user is told when something goes wrong.
+
+use ops::{Cause, Fault, Operation};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    Argument,
+    Shape,
+    Type,
+    Device,
+    Fallback,
+    Memory,
+    /// Data that a value needs was overwritten by foreign code.
+    Overwritten,
+    Interrupted,
+    Internal,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+/// For faults of the host, which has nowhere to hand its work on to.
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let kind = match fault.cause {
+            Cause::Interrupted => ErrorKind::Interrupted,
+            Cause::OutOfMemory => ErrorKind::Memory,
+            _ => ErrorKind::Internal,
+        };
+        Self::new(kind, fault.message)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoticeKind {
+    Fallback,
+    Restart,
+}
+
+#[derive(Clone, Debug)]
+pub struct Notice {
+    pub kind: NoticeKind,
+    pub message: String,
+}
+
+/// Why an attempt ended: a device's fault, after which another can be made, or a final error.
+pub(crate) enum Failure {
+    Device {
+        slot: usize,
+        fault: Fault,
+        /// The operation at fault, if nothing else was under way.
+        culprit: Option<Operation>,
+    },
+    Final(Error),
+}
+
+pub(crate) type Attempt<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    pub fn of(slot: usize) -> impl Fn(Fault) -> Self {
+        move |fault| Self::Device { slot, fault, culprit: None }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Final(error)
+    }
+}

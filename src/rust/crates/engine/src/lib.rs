@@ -1,0 +1,114 @@
+//! Immutable values that remember how they were made, and the decisions about where they are
+//! computed and kept. The engine is handed its back ends and knows no driver.
+
+mod algebra;
+mod connection;
+mod error;
+mod evaluate;
+mod health;
+mod history;
+mod memory;
+mod profile;
+mod recovery;
+mod residency;
+mod roster;
+#[cfg(test)]
+mod tests;
+mod tiling;
+mod transfer;
+mod value;
+
+pub use algebra::Operand;
+pub use error::{Error, ErrorKind, Notice, NoticeKind, Result};
+pub use health::Health;
+pub use memory::{Collector, MemoryUse};
+pub use profile::Profile;
+pub use roster::{Place, Roster, Slot};
+pub use value::Value;
+
+use ops::cache::Cache;
+use ops::{Drivers, HostBackend};
+use std::time::Duration;
+
+/// What happens when work cannot run on the chosen device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fallback {
+    Warn,
+    Quiet,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub fallback: Fallback,
+    /// Probe every result.
+    pub verify: bool,
+    /// How long a driver may go without progress.
+    pub timeout: Duration,
+    /// The most bytes to use on a device.
+    pub memory: Option<usize>,
+    /// Leave out the kernels that are written for one vendor.
+    pub portable: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            fallback: Fallback::Warn,
+            verify: false,
+            timeout: Duration::from_secs(30),
+            memory: None,
+            portable: false,
+        }
+    }
+}
+
+pub struct Engine {
+    pub options: Options,
+    host: Box<dyn HostBackend>,
+    drivers: Box<dyn Drivers>,
+    cache: Cache,
+    /// The device that the user named before any was listed.
+    wanted: Option<String>,
+    roster: Option<Roster>,
+    chosen: Option<Place>,
+    pacer: memory::Pacer,
+    clock: history::Clock,
+    profile: Profile,
+    /// How many profiles are being taken.
+    profiling: usize,
+    notices: Vec<Notice>,
+    /// The process that the connections belong to.
+    process: u32,
+}
+
+impl Engine {
+    /// Starts nothing: devices are listed and opened when they are first needed.
+    pub fn new(
+        host: Box<dyn HostBackend>,
+        drivers: Box<dyn Drivers>,
+        collector: Box<dyn Collector>,
+        cache: Cache,
+    ) -> Self {
+        Self {
+            options: Options::default(),
+            host,
+            drivers,
+            cache,
+            wanted: None,
+            roster: None,
+            chosen: None,
+            pacer: memory::Pacer::new(collector),
+            clock: history::Clock::default(),
+            profile: Profile::default(),
+            profiling: 0,
+            notices: Vec::new(),
+            process: std::process::id(),
+        }
+    }
+
+    /// What the user should be told since the last call.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+}

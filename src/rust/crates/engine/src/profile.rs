@@ -1,0 +1,44 @@
+//! Counts of what ran where.
+
+use crate::Engine;
+use crate::error::{Failure, Result};
+use std::collections::BTreeMap;
+
+/// Running totals; a stretch of work is the difference of two.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub builds: u64,
+    pub bytes_up: u64,
+    pub bytes_down: u64,
+    pub fallbacks: u64,
+    /// Launches and seconds by device and kernel, counted only while profiling.
+    pub kernels: BTreeMap<(String, String), (u64, f64)>,
+}
+
+impl Profile {
+    pub(crate) fn count(&mut self, device: &str, kernel: String, launches: u64, seconds: f64) {
+        let totals = self.kernels.entry((device.into(), kernel)).or_default();
+        *totals = (totals.0 + launches, totals.1 + seconds);
+    }
+}
+
+impl Engine {
+    /// Starts or stops a profile; profiles may be nested.
+    pub fn set_profiling(&mut self, on: bool) {
+        self.profiling = if on { self.profiling + 1 } else { self.profiling.saturating_sub(1) };
+    }
+
+    /// Waits for queued work, and gives the totals so far.
+    pub fn profile(&mut self) -> Result<&Profile> {
+        self.resilient(|engine| {
+            for slot in engine.open_slots() {
+                let device = engine.slot(slot).info.name.clone();
+                for time in engine.connect(slot)?.device.take_times().map_err(Failure::of(slot))? {
+                    engine.profile.count(&device, time.kernel, time.launches, time.seconds);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(&self.profile)
+    }
+}

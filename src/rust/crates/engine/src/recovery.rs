@@ -1,0 +1,156 @@
+//! The one recovery mechanism: after a fault the worker is dropped, blame is placed, and the
+//! attempt is made again, which computes whatever was lost from its history.
+
+use crate::error::{Attempt, Error, Failure, Notice, NoticeKind, Result};
+use crate::health::Health;
+use crate::{Engine, Fallback, Value};
+use ops::{Cause, Fault, Operation, Stage, Task};
+
+/// Faults without a culprit that one call puts up with before it sets the device aside.
+const PATIENCE: usize = 3;
+/// A device that runs out of memory with less than this in use is failing, not full.
+const LEAST_MEMORY: usize = 16 << 20;
+
+impl Engine {
+    /// Makes attempts until one ends without a device's fault.
+    pub(crate) fn resilient<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self) -> Attempt<T>,
+    ) -> Result<T> {
+        self.leave_inherited_workers();
+        let told = self.notices.len();
+        let mut unexplained: Vec<usize> = Vec::new();
+        let mut restart = None;
+        loop {
+            let (slot, fault, culprit) = match attempt(self) {
+                Ok(outcome) => {
+                    let slots = self.roster.iter_mut().flat_map(|roster| &mut roster.slots);
+                    slots.for_each(|slot| slot.health.call_succeeded());
+                    // A warning of a detour has told the story already.
+                    if let Some((slot, fault, operation)) =
+                        restart.filter(|_| self.notices.len() == told)
+                    {
+                        self.note_restart(slot, &fault, operation);
+                    }
+                    return Ok(outcome);
+                }
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Device { slot, fault, culprit }) => (slot, fault, culprit),
+            };
+            if let (Cause::Unsupported, Some(operation)) = (fault.cause, culprit) {
+                self.slot_mut(slot).health.condemn(operation, fault);
+                continue;
+            }
+            let latest =
+                self.slot(slot).connection.as_ref().and_then(|connection| connection.latest);
+            if !self.recover(slot, &fault, culprit)? {
+                unexplained.push(slot);
+                let limit = if fault.cause == Cause::Hung { 2 } else { PATIENCE + 1 };
+                if unexplained.iter().filter(|&&earlier| earlier == slot).count() >= limit {
+                    self.slot_mut(slot).health.set_aside = Some(fault.clone());
+                }
+            }
+            restart = Some((slot, fault, culprit.or(latest)));
+        }
+    }
+
+    /// Drops the worker, and tells whether something was changed so that the fault cannot recur.
+    fn recover(&mut self, index: usize, fault: &Fault, culprit: Option<Operation>) -> Result<bool> {
+        let budget = self.budget(index);
+        let slot = &mut self.roster.as_mut().expect("faults come from the roster").slots[index];
+        let (peak, completed) =
+            slot.connection.take().map_or_else(Default::default, |connection| {
+                (connection.residency.peak.get().min(budget), connection.completed)
+            });
+        if fault.cause == Cause::Interrupted {
+            // Ending the worker is also the only way to stop what it was given.
+            return Err(Error::from(fault.clone()));
+        }
+        let (health, info) = (&mut slot.health, &slot.info);
+        let recurred = health.is_careful();
+        health.record(fault);
+        match (fault.cause, culprit) {
+            (Cause::Killed, _) => return Ok(false),
+            (Cause::OutOfMemory, _) if peak >= LEAST_MEMORY => {
+                health.memory_cap = Some(peak / 3 * 2)
+            }
+            (Cause::OutOfMemory, _) | (_, None) => {
+                health.strike(fault.clone());
+                return Ok(false);
+            }
+            // A second wait would cost as much again.
+            (Cause::Hung, Some(operation)) => health.condemn(operation, fault.clone()),
+            (_, Some(operation)) if recurred => {
+                // If it has also run well in this worker, the fault may lie elsewhere.
+                let proven =
+                    fault.stage != Some(Stage::Computing) || !completed.contains(&operation);
+                if info.compute_capability.is_some()
+                    && !health.portable
+                    && operation.has_vendor_kernels()
+                {
+                    health.portable = true;
+                    proven.then(|| Health::store_portable(info, &self.cache));
+                } else {
+                    proven.then(|| Health::store_verdict(operation, fault, info, &self.cache));
+                    health.condemn(operation, fault.clone());
+                }
+            }
+            (_, Some(_)) => health.strike(fault.clone()),
+        }
+        Ok(true)
+    }
+
+    fn note_restart(&mut self, slot: usize, fault: &Fault, operation: Option<Operation>) {
+        let quiet = self.options.fallback == Fallback::Quiet;
+        let slot = self.slot_mut(slot);
+        let condemned = operation
+            .is_some_and(|operation| matches!(slot.health.verdicts.get(&operation), Some(Some(_))));
+        // What was given up is told of when work first goes elsewhere.
+        if quiet
+            || condemned
+            || slot.obstacle().is_some()
+            || !slot.health.warned.insert("restart".into())
+        {
+            return;
+        }
+        let during = operation.map_or(String::new(), |operation| format!(" during a {operation}"));
+        let message = format!(
+            "{} was restarted{during}: {fault}. No value was lost; gpuReport() has the details.",
+            slot.info.name
+        );
+        self.notices.push(Notice { kind: NoticeKind::Restart, message });
+    }
+
+    /// A forked child starts workers of its own, and computes its values there again.
+    pub(crate) fn leave_inherited_workers(&mut self) {
+        if std::mem::replace(&mut self.process, std::process::id()) != self.process {
+            for slot in self.open_slots() {
+                self.slot_mut(slot).connection = None;
+            }
+        }
+    }
+
+    /// Waits for queued work, after computing `values`.
+    pub fn synchronize(&mut self, values: &[Value]) -> Result<()> {
+        self.resilient(|engine| {
+            values.iter().try_for_each(|value| engine.compute(value))?;
+            engine.open_slots().into_iter().try_for_each(|slot| engine.finish(slot))
+        })
+    }
+
+    /// Puts every operation through its checks on a device; its health has the outcome.
+    pub fn examine(&mut self, slot: usize) -> Result<()> {
+        let (was_open, told) = (self.slot(slot).connection.is_some(), self.notices.len());
+        for task in Task::examples() {
+            self.resilient(|engine| match engine.detour(slot, task.operation()) {
+                Some(_) => Ok(()),
+                None => engine.prepare(slot, &task),
+            })?;
+        }
+        if !was_open {
+            self.slot_mut(slot).connection = None;
+        }
+        self.notices.truncate(told);
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! Devices that compute on the host, enforce their limits, and fail on request. Like a real
+//! worker, they report a failed task only at the next wait.
+
+use crate::{Collector, Engine, Operand, Value};
+use ops::cache::Cache;
+use ops::*;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// A call's device, name and task.
+type Saboteur = Box<dyn FnMut(usize, &str, Option<&Task>, &DeviceSettings) -> Option<Cause>>;
+
+#[derive(Default)]
+pub struct World {
+    pub devices: Vec<DeviceInfo>,
+    pub saboteur: Option<Saboteur>,
+    /// Less than the devices declare, if set.
+    pub real_memory: Option<usize>,
+    pub opened: usize,
+    pub runs: Vec<(usize, Task)>,
+    /// Values that look alive until a collection.
+    pub garbage: Vec<Value>,
+}
+
+#[derive(Clone)]
+pub struct Lab(pub Rc<RefCell<World>>, pub Cache);
+
+pub fn gpu(name: &str, memory: usize) -> DeviceInfo {
+    DeviceInfo {
+        name: name.into(),
+        extensions: vec!["cl_khr_fp64".into()],
+        compute_units: 10,
+        clock_mhz: 1000,
+        memory,
+        max_buffer: memory / 4,
+        fingerprint: cache::digest(&name),
+        ..DeviceInfo::default()
+    }
+}
+
+impl Lab {
+    pub fn new(devices: Vec<DeviceInfo>) -> Self {
+        let folder = std::env::temp_dir().join(format!("oclmatrix-lab-{}", fastrand::u64(..)));
+        Self(Rc::new(RefCell::new(World { devices, ..World::default() })), Cache::new(folder))
+    }
+
+    /// As in a new R process.
+    pub fn engine(&self) -> Engine {
+        let host = Box::new(host::Host::new(Rc::new(Unattended)));
+        Engine::new(host, Box::new(self.clone()), Box::new(self.clone()), self.1.clone())
+    }
+
+    pub fn sabotage(
+        &self,
+        saboteur: impl FnMut(usize, &str, Option<&Task>, &DeviceSettings) -> Option<Cause> + 'static,
+    ) {
+        self.0.borrow_mut().saboteur = Some(Box::new(saboteur));
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if Rc::strong_count(&self.0) == 1 {
+            std::fs::remove_dir_all(self.1.folder()).ok();
+        }
+    }
+}
+
+impl Collector for Lab {
+    fn collect(&self, _: bool) -> bool {
+        self.0.borrow_mut().garbage.clear();
+        true
+    }
+}
+
+impl Drivers for Lab {
+    fn list(&mut self, _: Duration) -> Result<Listing> {
+        let platform = Platform { devices: self.0.borrow().devices.clone(), ..Platform::default() };
+        Ok(Listing { platforms: vec![platform], ..Listing::default() })
+    }
+
+    fn open(
+        &mut self,
+        _: usize,
+        index: usize,
+        settings: &DeviceSettings,
+    ) -> Result<Box<dyn Device>> {
+        self.0.borrow_mut().opened += 1;
+        let (world, settings) = (self.0.clone(), settings.clone());
+        Ok(Box::new(Mock { world, index, settings, buffers: HashMap::new(), unreported: None }))
+    }
+}
+
+struct Mock {
+    world: Rc<RefCell<World>>,
+    index: usize,
+    settings: DeviceSettings,
+    buffers: HashMap<BufferId, Block>,
+    unreported: Option<Fault>,
+}
+
+impl Mock {
+    fn call(&mut self, name: &str, task: Option<&Task>, stage: Stage) -> Result<()> {
+        let mut world = self.world.borrow_mut();
+        let cause = world
+            .saboteur
+            .as_mut()
+            .and_then(|saboteur| saboteur(self.index, name, task, &self.settings));
+        cause.map_or(Ok(()), |cause| {
+            Err(Fault { stage: Some(stage), ..Fault::new(cause, format!("{cause:?}")) })
+        })
+    }
+}
+
+impl Backend for Mock {
+    type Buffer = BufferId;
+
+    fn run(&mut self, task: &Task, inputs: &[&BufferId], output: &mut BufferId) -> Result<()> {
+        if let Err(fault) = self.call("run", Some(task), Stage::Computing) {
+            self.unreported.get_or_insert(fault);
+            return Ok(());
+        }
+        self.world.borrow_mut().runs.push((self.index, task.clone()));
+        let inputs: Vec<_> =
+            inputs.iter().map(|id| Block::copy_of(self.buffers[id].bytes()).unwrap()).collect();
+        self.buffers.insert(*output, host::reference(task, &inputs)?).unwrap();
+        Ok(())
+    }
+}
+
+impl Device for Mock {
+    fn configure(&mut self, settings: &DeviceSettings) -> Result<()> {
+        self.settings = settings.clone();
+        Ok(())
+    }
+
+    fn prepare(&mut self, task: &Task) -> Result<Vec<Check>> {
+        self.call("prepare", Some(task), Stage::Building).map(|()| Vec::new())
+    }
+
+    fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        let used = bytes + self.buffers.values().map(|block| block.bytes().len()).sum::<usize>();
+        let world = self.world.borrow();
+        assert!(
+            bytes > 0
+                && bytes <= world.devices[self.index].max_buffer
+                && used <= self.settings.budget
+        );
+        if world.real_memory.is_some_and(|real| used > real) {
+            return Err(Fault::new(Cause::OutOfMemory, "full"));
+        }
+        self.buffers.insert(buffer, Block::zeroed(bytes)?);
+        Ok(())
+    }
+
+    fn release(&mut self, buffer: BufferId) {
+        self.buffers.remove(&buffer).unwrap();
+    }
+
+    fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()> {
+        self.call("write", None, Stage::Copying)?;
+        self.buffers.get_mut(&buffer).unwrap().bytes_mut()[offset..]
+            .copy_from_slice(&runs.concat());
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId, mut offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {
+        self.finish()?;
+        self.call("read", None, Stage::Copying)?;
+        for run in runs {
+            run.copy_from_slice(&self.buffers[&buffer].bytes()[offset..][..run.len()]);
+            offset += run.len();
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.unreported.clone().map_or(Ok(()), Err)
+    }
+
+    fn take_times(&mut self) -> Result<Vec<KernelTime>> {
+        self.finish().map(|()| Vec::new())
+    }
+}
+
+pub fn matrix(engine: &mut Engine, elements: &[f64]) -> Value {
+    let value =
+        engine.import(Element::Double, Block::copy_of(bytemuck::cast_slice(elements)).unwrap());
+    engine.place(&value).unwrap();
+    value
+}
+
+pub fn square(value: &Value) -> Operand {
+    let side = value.length().isqrt();
+    Operand { value: value.clone(), rows: side, cols: side, transposed: false }
+}
+
+pub fn times(engine: &mut Engine, a: &Value, b: &Value) -> Value {
+    engine.multiply(square(a), square(b), Element::Double).unwrap()
+}
+
+pub fn elements(engine: &mut Engine, value: &Value) -> Vec<f64> {
+    let mut elements = vec![0.0; value.length()];
+    engine.read(value, &mut [(0, bytemuck::cast_slice_mut(&mut elements))]).unwrap();
+    elements
+}
+
+/// Its n-th power is [1, 0, n, 1].
+pub const SHEAR: [f64; 4] = [1.0, 0.0, 1.0, 1.0];

@@ -1,0 +1,164 @@
+use super::mock::*;
+use crate::{ErrorKind, Fallback, NoticeKind, Place};
+use ops::{Block, Cause, DeviceInfo, DeviceKind, Element, Task};
+use std::cell::UnsafeCell;
+use std::rc::Rc;
+
+fn one_gpu() -> Lab {
+    Lab::new(vec![gpu("card", 1 << 30)])
+}
+
+fn is_product(task: Option<&Task>) -> bool {
+    matches!(task, Some(Task::Product(_)))
+}
+
+/// Squares the shear in a new engine, and returns what the user is told.
+fn square_shear(lab: &Lab) -> Vec<NoticeKind> {
+    let mut engine = lab.engine();
+    let a = matrix(&mut engine, &SHEAR);
+    for _ in 0..3 {
+        let product = times(&mut engine, &a, &a);
+        assert_eq!(elements(&mut engine, &product), [1.0, 0.0, 2.0, 1.0]);
+    }
+    engine.take_notices().iter().map(|notice| notice.kind).collect()
+}
+
+#[test]
+fn the_default_is_the_best_gpu_and_never_a_cpu_device() {
+    let cpu = DeviceInfo { kind: DeviceKind::Cpu, compute_units: 999, ..gpu("cpu", 1 << 30) };
+    let integrated =
+        DeviceInfo { shares_memory: true, compute_units: 999, ..gpu("integrated", 1 << 30) };
+    let mut engine = Lab::new(vec![cpu.clone(), integrated, gpu("GeForce 4090", 1 << 30)]).engine();
+    assert_eq!(engine.chosen().unwrap(), Place::Device(2));
+    for (wanted, place) in [
+        ("CPU", Place::Device(0)),
+        ("4090", Place::Device(2)),
+        ("2", Place::Device(1)),
+        ("4", Place::Host),
+    ] {
+        assert_eq!(engine.choose(wanted).unwrap(), place);
+    }
+    for wanted in ["9", "0", "", "radeon"] {
+        assert_eq!(engine.choose(wanted).unwrap_err().kind, ErrorKind::Device);
+    }
+    assert_eq!(Lab::new(vec![cpu]).engine().chosen().unwrap(), Place::Host);
+}
+
+#[test]
+fn only_a_fault_that_recurs_is_remembered() {
+    for (call, cause, stored) in [
+        ("prepare", Cause::Crashed, true),
+        ("run", Cause::Crashed, true),
+        ("run", Cause::WrongAnswer, true),
+        ("prepare", Cause::Hung, false),
+        ("run", Cause::Hung, false),
+        ("run", Cause::Killed, false),
+        ("prepare", Cause::Unsupported, false),
+        ("read", Cause::Crashed, false),
+    ] {
+        let lab = one_gpu();
+        lab.sabotage(move |_, name, _, _| (name == call).then_some(cause));
+        assert_eq!(square_shear(&lab), [NoticeKind::Fallback], "{call} {cause:?}");
+        lab.sabotage(|_, _, _, _| None);
+        assert_eq!(square_shear(&lab).len(), usize::from(stored), "{call} {cause:?}");
+        lab.engine().reset_cache();
+        assert_eq!(square_shear(&lab), []);
+    }
+}
+
+#[test]
+fn a_passing_fault_costs_one_restart() {
+    let (lab, mut faults) = (one_gpu(), vec![Cause::Crashed]);
+    lab.sabotage(move |_, name, _, _| (name == "run").then(|| faults.pop()).flatten());
+    assert_eq!(square_shear(&lab), [NoticeKind::Restart]);
+    assert_eq!((lab.0.borrow().opened, lab.0.borrow().runs.len()), (2, 3));
+}
+
+#[test]
+fn work_goes_to_the_next_gpu_and_the_rest_stays() {
+    let lab = Lab::new(vec![gpu("first", 1 << 30), gpu("second", 1 << 30)]);
+    lab.sabotage(|device, _, task, _| (device == 0 && is_product(task)).then_some(Cause::Crashed));
+    let mut engine = lab.engine();
+    let a = matrix(&mut engine, &SHEAR);
+    let product = times(&mut engine, &a, &a);
+    let transposed = engine.transpose(&product, 2, 2).unwrap();
+    assert_eq!(elements(&mut engine, &transposed), [1.0, 2.0, 0.0, 1.0]);
+    assert_eq!(Vec::from_iter(lab.0.borrow().runs.iter().map(|(device, _)| *device)), [1, 0]);
+    engine.options.fallback = Fallback::Error;
+    assert_eq!(
+        engine.multiply(square(&a), square(&a), Element::Double).err().unwrap().kind,
+        ErrorKind::Fallback
+    );
+}
+
+#[test]
+fn a_failing_vendor_kernel_gives_way_to_the_portable_one() {
+    let lab =
+        Lab::new(vec![DeviceInfo { compute_capability: Some((9, 0)), ..gpu("card", 1 << 30) }]);
+    lab.sabotage(|_, _, task, settings| {
+        (is_product(task) && !settings.portable).then_some(Cause::Crashed)
+    });
+    assert_eq!(square_shear(&lab), [NoticeKind::Restart]);
+    assert_eq!(square_shear(&lab), []);
+    assert_eq!(lab.0.borrow().runs.len(), 6);
+}
+
+#[test]
+fn a_device_that_keeps_failing_is_set_aside() {
+    let (lab, mut reads) = (one_gpu(), 0);
+    lab.sabotage(move |_, name, _, _| {
+        reads += usize::from(name == "read");
+        (name == "read" && reads % 2 == 1).then_some(Cause::Crashed)
+    });
+    let mut engine = lab.engine();
+    let a = matrix(&mut engine, &SHEAR);
+    for _ in 0..20 {
+        let product = times(&mut engine, &a, &a);
+        assert_eq!(elements(&mut engine, &product)[2], 2.0);
+    }
+    assert_eq!(lab.0.borrow().opened, 5);
+    assert!(engine.roster().unwrap().slots[0].obstacle().unwrap().contains("kept failing"));
+}
+
+#[test]
+fn an_interrupt_loses_no_value_and_blames_nobody() {
+    let lab = one_gpu();
+    let mut engine = lab.engine();
+    let a = matrix(&mut engine, &SHEAR);
+    let product = times(&mut engine, &a, &a);
+    lab.sabotage(|_, _, _, _| Some(Cause::Interrupted));
+    assert_eq!(
+        engine.read(&product, &mut [(0, &mut [0; 8])]).unwrap_err().kind,
+        ErrorKind::Interrupted
+    );
+    lab.sabotage(|_, _, _, _| None);
+    assert_eq!(elements(&mut engine, &product)[2], 2.0);
+    assert!(engine.take_notices().is_empty());
+}
+
+struct Foreign(Rc<UnsafeCell<[f64; 4]>>);
+
+impl AsRef<[u8]> for Foreign {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: the test writes only between calls.
+        bytemuck::cast_slice(unsafe { &*self.0.get() })
+    }
+}
+
+#[test]
+fn overwritten_data_is_never_replayed() {
+    let lab = one_gpu();
+    let mut engine = lab.engine();
+    let data = Rc::new(UnsafeCell::new(SHEAR));
+    let a = engine.import(Element::Double, Block::borrowed(Box::new(Foreign(data.clone()))));
+    engine.place(&a).unwrap();
+    let product = times(&mut engine, &a, &a);
+    // SAFETY: nothing borrows the data just now.
+    unsafe { (*data.get())[0] = 9.0 };
+    assert_eq!(elements(&mut engine, &a), SHEAR);
+    lab.sabotage(|_, name, _, _| (name == "read").then_some(Cause::Killed));
+    assert_eq!(
+        engine.read(&product, &mut [(0, &mut [0; 8])]).unwrap_err().kind,
+        ErrorKind::Overwritten
+    );
+}

@@ -1,0 +1,162 @@
+//! The graph. A node is kept by handles, which also keep its data, and by the recipes of later
+//! nodes, which keep only the means to compute it again.
+
+use crate::residency::Resident;
+use ops::{Block, Element, Task};
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::rc::Rc;
+
+thread_local! {
+    static HOST_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The host memory that all values hold.
+pub fn host_bytes() -> usize {
+    HOST_BYTES.get()
+}
+
+pub struct HostCopy {
+    pub block: Block,
+    /// Of a borrowed block, which foreign code could overwrite.
+    pub checksum: Option<u64>,
+    /// Whether the checksum was taken just now.
+    pub fresh: Cell<bool>,
+}
+
+impl HostCopy {
+    pub fn new(block: Block, checksum: Option<u64>) -> Rc<Self> {
+        HOST_BYTES.set(HOST_BYTES.get() + block.bytes().len());
+        Rc::new(Self { block, checksum, fresh: Cell::new(true) })
+    }
+}
+
+impl Drop for HostCopy {
+    fn drop(&mut self) {
+        HOST_BYTES.set(HOST_BYTES.get() - self.block.bytes().len());
+    }
+}
+
+pub struct Recipe {
+    pub task: Task,
+    pub inputs: Vec<Rc<Node>>,
+    /// Keeps the inputs' data until the task has first run.
+    pub pending: Vec<Value>,
+}
+
+/// Has a host copy, a recipe or both, so that no device holds the only way to its elements.
+pub struct Node {
+    pub(crate) element: Element,
+    pub(crate) length: usize,
+    pub(crate) may_have_na: bool,
+    pub(crate) host: RefCell<Option<Rc<HostCopy>>>,
+    pub(crate) residents: RefCell<Vec<Resident>>,
+    pub(crate) recipe: RefCell<Option<Recipe>>,
+    /// When its history was last known to be within bounds.
+    pub(crate) epoch: Cell<u64>,
+    handles: Cell<usize>,
+}
+
+impl Node {
+    pub fn element(&self) -> Element {
+        self.element
+    }
+
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.length * self.element.size()
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.handles.get() > 0
+    }
+
+    /// The slot of a device that has the elements.
+    pub(crate) fn home(&self) -> Option<usize> {
+        let mut residents = self.residents.borrow_mut();
+        residents.retain(Resident::is_alive);
+        residents.last().map(Resident::slot)
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.host.borrow().is_some() || self.home().is_some()
+    }
+
+    /// From now on the elements are on the host, and their history is not needed.
+    pub(crate) fn settle(&self, block: Block) -> Rc<HostCopy> {
+        let copy = HostCopy::new(block, None);
+        self.host.replace(Some(copy.clone()));
+        self.recipe.take();
+        copy
+    }
+}
+
+/// A long chain would overflow the stack if each node dropped its inputs itself.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut recipes = Vec::from_iter(self.recipe.take());
+        while let Some(Recipe { inputs, pending, .. }) = recipes.pop() {
+            drop(pending);
+            recipes.extend(
+                inputs.into_iter().filter_map(|input| Rc::into_inner(input)?.recipe.take()),
+            );
+        }
+    }
+}
+
+/// A handle on immutable elements. Dropping one never calls the engine, so a finalizer may.
+pub struct Value(Rc<Node>);
+
+impl Value {
+    pub(crate) fn new(element: Element, length: usize, may_have_na: bool, epoch: u64) -> Self {
+        Self::of(&Rc::new(Node {
+            element,
+            length,
+            may_have_na,
+            host: RefCell::default(),
+            residents: RefCell::default(),
+            recipe: RefCell::default(),
+            epoch: Cell::new(epoch),
+            handles: Cell::new(0),
+        }))
+    }
+
+    pub(crate) fn of(node: &Rc<Node>) -> Self {
+        node.handles.set(node.handles.get() + 1);
+        Self(node.clone())
+    }
+
+    pub(crate) fn node(&self) -> &Rc<Node> {
+        &self.0
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Deref for Value {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.0
+    }
+}
+
+impl Clone for Value {
+    fn clone(&self) -> Self {
+        Self::of(&self.0)
+    }
+}
+
+impl Drop for Value {
+    fn drop(&mut self) {
+        self.handles.set(self.handles.get() - 1);
+        if !self.is_held() {
+            self.residents.take();
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The back end on the CPU: the last resort, and the reference that devices are checked against.
+
+mod product;
+mod rearrange;
+
+use ops::{
+    Attendant, Backend, Block, Element, HostBackend, Result, Stage, Task, Unattended, with_real,
+    with_scalar,
+};
+use std::rc::Rc;
+
+pub use rearrange::convert;
+
+pub struct Host {
+    attendant: Rc<dyn Attendant>,
+}
+
+impl Host {
+    pub fn new(attendant: Rc<dyn Attendant>) -> Self {
+        Self { attendant }
+    }
+}
+
+impl Backend for Host {
+    type Buffer = Block;
+
+    fn run(&mut self, task: &Task, inputs: &[&Block], output: &mut Block) -> Result<()> {
+        let attend = || self.attendant.attend("the host", Stage::Computing);
+        match *task {
+            Task::Product(ref shape) => with_real!(shape.element, T => {
+                let (a, b) = (inputs[0].elements(), inputs[1].elements());
+                product::multiply::<T>(shape, a, b, output.elements_mut(), &attend)?
+            }),
+            Task::RestoreNa(ref shape) => with_real!(shape.element, T => {
+                let [a, b, c] = [0, 1, 2].map(|input| inputs[input].elements());
+                product::restore_na::<T>(shape, a, b, c, output.elements_mut())
+            }),
+            Task::Transpose { element, rows, cols } => with_scalar!(element, T => {
+                let from = inputs[0].elements();
+                rearrange::transpose::<T>(rows, cols, from, output.elements_mut(), &attend)?
+            }),
+            Task::Convert { from, to, .. } => {
+                convert(from, inputs[0].bytes(), to, output.bytes_mut())
+            }
+        }
+        Ok(())
+    }
+}
+
+impl HostBackend for Host {
+    fn mirror(&self, element: Element, side: usize, matrix: &mut Block) {
+        with_real!(element, T => product::mirror(rearrange::view_mut(matrix.elements_mut::<T>(), side, side)));
+    }
+}
+
+/// The host's answer to a task.
+pub fn reference(task: &Task, inputs: &[Block]) -> Result<Block> {
+    let mut output = Block::zeroed(task.output_bytes())?;
+    Host::new(Rc::new(Unattended)).run(task, &inputs.iter().collect::<Vec<_>>(), &mut output)?;
+    Ok(output)
+}

@@ -1,0 +1,170 @@
+//! The [`Device`] that forwards to a worker.
+
+use crate::process::Process;
+use crate::protocol::{Piece, Reply, Request};
+use crate::shared::{SLOT_BYTES, SLOTS};
+use ops::{
+    Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result, Task,
+    parallel,
+};
+use std::collections::{HashSet, VecDeque};
+
+const MOST_PREPARED: usize = 1 << 14;
+
+pub struct Client {
+    process: Process,
+    /// Tasks that need no round trip before they run.
+    prepared: HashSet<Task>,
+    next_slot: usize,
+    /// Writes whose slots the worker still has.
+    unanswered: usize,
+}
+
+impl Client {
+    pub fn new(process: Process) -> Self {
+        Self { process, prepared: HashSet::new(), next_slot: 0, unanswered: 0 }
+    }
+
+    fn await_writes(&mut self, leaving: usize) -> Result<()> {
+        while self.unanswered > leaving {
+            self.process.receive()?;
+            self.unanswered -= 1;
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, request: &Request) -> Result<Reply> {
+        self.process.send(request)?;
+        self.await_writes(0)?;
+        self.process.receive()
+    }
+
+    /// Cuts a transfer into pieces that take the slots in turn.
+    fn pieces(&mut self, buffer: BufferId, offset: usize, bytes: usize) -> Vec<Piece> {
+        let piece = |done: usize| {
+            self.next_slot = (self.next_slot + 1) % SLOTS;
+            let bytes = SLOT_BYTES.min(bytes - done);
+            Piece { buffer, offset: offset + done, bytes, slot: self.next_slot }
+        };
+        (0..bytes).step_by(SLOT_BYTES).map(piece).collect()
+    }
+}
+
+/// Takes `bytes` bytes off the front of `runs`.
+fn take_front<R>(
+    runs: &mut VecDeque<R>,
+    mut bytes: usize,
+    split: impl Fn(R, usize) -> (R, R),
+) -> Vec<R>
+where
+    R: AsRef<[u8]>,
+{
+    let mut taken = Vec::new();
+    while let Some(mut run) = (bytes > 0).then(|| runs.pop_front()).flatten() {
+        if run.as_ref().len() > bytes {
+            let rest;
+            (run, rest) = split(run, bytes);
+            runs.push_front(rest);
+        }
+        bytes -= run.as_ref().len();
+        taken.push(run);
+    }
+    taken
+}
+
+fn garbled() -> Fault {
+    Fault::new(Cause::Crashed, "the worker gave an answer that was not asked for")
+}
+
+impl Backend for Client {
+    type Buffer = BufferId;
+
+    fn run(&mut self, task: &Task, inputs: &[&BufferId], output: &mut BufferId) -> Result<()> {
+        let inputs = inputs.iter().map(|&&input| input).collect();
+        self.process.send(&Request::Run { task: task.clone(), inputs, output: *output })
+    }
+}
+
+impl Device for Client {
+    fn configure(&mut self, settings: &DeviceSettings) -> Result<()> {
+        self.prepared.clear();
+        self.process.timeout = settings.timeout;
+        self.process.queue(&Request::Configure(settings.clone()));
+        Ok(())
+    }
+
+    fn prepare(&mut self, task: &Task) -> Result<Vec<Check>> {
+        if self.prepared.contains(task) {
+            return Ok(Vec::new());
+        }
+        let Reply::Prepared(checks) = self.ask(&Request::Prepare(task.clone()))? else {
+            return Err(garbled());
+        };
+        if self.prepared.len() == MOST_PREPARED {
+            self.prepared.clear();
+        }
+        self.prepared.insert(task.clone());
+        Ok(checks)
+    }
+
+    fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        self.process.queue(&Request::Allocate { buffer, bytes });
+        Ok(())
+    }
+
+    fn release(&mut self, buffer: BufferId) {
+        self.process.queue(&Request::Release(buffer));
+    }
+
+    fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()> {
+        let mut runs: VecDeque<&[u8]> = runs.iter().copied().collect();
+        for piece in self.pieces(buffer, offset, runs.iter().map(|run| run.len()).sum()) {
+            self.await_writes(SLOTS - 1)?;
+            // SAFETY: slots are used and answered in turn, so the oldest is ours again.
+            let mut slot = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
+            parallel::copy(take_front(&mut runs, piece.bytes, <[u8]>::split_at).into_iter().map(
+                |from| {
+                    let to;
+                    (to, slot) = std::mem::take(&mut slot).split_at_mut(from.len());
+                    (to, from)
+                },
+            ));
+            self.process.send(&Request::Write(piece))?;
+            self.unanswered += 1;
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {
+        let mut runs: VecDeque<&mut [u8]> = runs.iter_mut().map(|run| &mut **run).collect();
+        let pieces = self.pieces(buffer, offset, runs.iter().map(|run| run.len()).sum());
+        let mut requests = pieces.iter().map(|&piece| Request::Read(piece));
+        requests.by_ref().take(SLOTS).try_for_each(|request| self.process.send(&request))?;
+        self.await_writes(0)?;
+        for piece in &pieces {
+            self.process.receive()?;
+            // SAFETY: the reply has handed the slot back.
+            let mut slot: &[u8] = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
+            parallel::copy(
+                take_front(&mut runs, piece.bytes, <[u8]>::split_at_mut).into_iter().map(|to| {
+                    let from;
+                    (from, slot) = slot.split_at(to.len());
+                    (to, from)
+                }),
+            );
+            requests.next().map_or(Ok(()), |request| self.process.send(&request))?;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.ask(&Request::Finish).map(drop)
+    }
+
+    fn take_times(&mut self) -> Result<Vec<KernelTime>> {
+        match self.ask(&Request::TakeTimes)? {
+            Reply::Times(times) => Ok(times),
+            _ => Err(garbled()),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! A worker process: starting it, talking to it without ever being stuck, and learning how it died.
+
+use crate::channel::{Channel, TICK};
+use crate::protocol::{Reply, Request};
+use crate::shared::{Shared, nameless_file};
+use ops::cache::Cache;
+use ops::{Attendant, Cause, Fault, Result};
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+const LOG_TAIL_BYTES: u64 = 2000;
+
+/// What starting a worker takes.
+pub struct Setup {
+    pub executable: PathBuf,
+    pub cache: Cache,
+    /// A private folder that ends with the session.
+    pub scratch: PathBuf,
+    pub attendant: Rc<dyn Attendant>,
+}
+
+pub struct Process {
+    child: Option<Child>,
+    /// A forked copy of the client must leave the worker alone.
+    owner: u32,
+    channel: Channel,
+    log: File,
+    attendant: Rc<dyn Attendant>,
+    pub shared: Shared,
+    /// What the user is told that we wait for.
+    pub name: String,
+    pub timeout: Duration,
+    /// For how long the heartbeat has stood still.
+    stalled: Duration,
+    beats: usize,
+}
+
+impl Process {
+    /// Starts a worker that sees only the drivers listed in the folder `vendors`, if one is given.
+    pub fn start(
+        setup: &Setup,
+        vendors: Option<&Path>,
+        name: &str,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let start = || -> io::Result<Self> {
+            let (ours, theirs) = UnixStream::pair()?;
+            let (memory, log) = (nameless_file(&setup.scratch)?, nameless_file(&setup.scratch)?);
+            let (shared, channel) = (Shared::map(&memory)?, Channel::new(ours)?);
+            let mut command = Command::new(&setup.executable);
+            command.arg(std::process::id().to_string()).arg(setup.cache.folder());
+            command.stdin(OwnedFd::from(theirs)).stdout(memory).stderr(log.try_clone()?);
+            if let Some(vendors) = vendors {
+                command.env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
+            }
+            Ok(Self {
+                // In a group of its own, the worker does not get the terminal's Ctrl-C.
+                child: Some(command.process_group(0).spawn()?),
+                owner: std::process::id(),
+                channel,
+                log,
+                attendant: setup.attendant.clone(),
+                shared,
+                name: name.into(),
+                timeout,
+                stalled: Duration::ZERO,
+                beats: 0,
+            })
+        };
+        start().map_err(|error| {
+            let path = setup.executable.display();
+            Fault::new(Cause::Refused, format!("the worker {path} could not be started: {error}"))
+        })
+    }
+
+    /// The request leaves with the next one that is sent.
+    pub fn queue(&mut self, request: &Request) {
+        self.channel.queue(request);
+    }
+
+    pub fn send(&mut self, request: &Request) -> Result<()> {
+        self.queue(request);
+        self.persist(|channel| Ok(channel.try_flush()?.then_some(())))
+    }
+
+    pub fn receive(&mut self) -> Result<Reply> {
+        match self.persist(Channel::try_receive)? {
+            Reply::Failed(fault) => Err(self.annotate(fault)),
+            reply => Ok(reply),
+        }
+    }
+
+    /// Counts time that was spent waiting for another worker against this one too.
+    pub fn add_stall(&mut self, waited: Duration) {
+        self.beats = self.shared.beats();
+        self.stalled = waited.min(self.timeout.saturating_sub(Duration::from_secs(2)));
+    }
+
+    fn persist<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Channel) -> io::Result<Option<T>>,
+    ) -> Result<T> {
+        loop {
+            self.attendant.attend(&self.name, self.shared.stage())?;
+            let start = Instant::now();
+            match attempt(&mut self.channel) {
+                Ok(Some(outcome)) => return Ok(outcome),
+                Ok(None) => self.watch(start.elapsed())?,
+                Err(_) => return Err(self.post_mortem()),
+            }
+        }
+    }
+
+    fn watch(&mut self, waited: Duration) -> Result<()> {
+        // A forked copy of the client may hold the worker's end of the socket open.
+        if self.child.as_mut().is_none_or(|child| !matches!(child.try_wait(), Ok(None))) {
+            return Err(self.post_mortem());
+        }
+        let beats = self.shared.beats();
+        if std::mem::replace(&mut self.beats, beats) != beats {
+            self.stalled = Duration::ZERO;
+        }
+        // A tick that took much longer means that we were suspended, and the worker with us.
+        self.stalled += waited.min(2 * TICK);
+        if self.stalled < self.timeout {
+            return Ok(());
+        }
+        let message = format!("the driver made no progress for {} s", self.timeout.as_secs_f64());
+        Err(self.annotate(Fault::new(Cause::Hung, message)))
+    }
+
+    fn post_mortem(&mut self) -> Fault {
+        while let Ok(Some(reply)) = self.channel.try_receive() {
+            if let Reply::Failed(fault) = reply {
+                return self.annotate(fault);
+            }
+        }
+        let status =
+            self.child.as_mut().and_then(|child| exit_status(child, Duration::from_secs(1)));
+        let (cause, message) = match status.map(|status| (status.signal(), status.code())) {
+            Some((
+                Some(signal @ (libc::SIGKILL | libc::SIGTERM | libc::SIGHUP | libc::SIGINT)),
+                _,
+            )) => (Cause::Killed, format!("the worker was killed by {}", signal_name(signal))),
+            Some((Some(signal), _)) => {
+                (Cause::Crashed, format!("the driver crashed with {}", signal_name(signal)))
+            }
+            Some((_, Some(code))) => {
+                (Cause::Crashed, format!("the driver exited with status {code}"))
+            }
+            _ => (Cause::Killed, "the worker was lost".into()),
+        };
+        self.annotate(Fault::new(cause, message))
+    }
+
+    fn annotate(&self, mut fault: Fault) -> Fault {
+        if fault.cause != Cause::Unsupported {
+            fault.stage = Some(self.shared.stage());
+        }
+        if fault.log.is_empty() && fault.cause != Cause::Unsupported {
+            let end = self.log.metadata().map_or(0, |about| about.len());
+            let mut tail = vec![0; end.min(LOG_TAIL_BYTES) as usize];
+            let count =
+                self.log.read_at(&mut tail, end.saturating_sub(LOG_TAIL_BYTES)).unwrap_or(0);
+            fault.log = String::from_utf8_lossy(&tail[..count]).replace('\0', "").trim().into();
+        }
+        fault
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let Some(mut child) = self.child.take().filter(|_| self.owner == std::process::id()) else {
+            return;
+        };
+        if matches!(child.try_wait(), Ok(None)) {
+            // SAFETY: the child is not yet reaped, so the group is still its own. A driver's
+            // compiler or linker may be in it too.
+            unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+            // A driver can take seconds to let go, or never do so.
+            std::thread::Builder::new().spawn(move || child.wait()).ok();
+        }
+    }
+}
+
+fn exit_status(child: &mut Child, patience: Duration) -> Option<ExitStatus> {
+    let start = Instant::now();
+    loop {
+        match child.try_wait().ok()? {
+            None if start.elapsed() < patience => std::thread::sleep(Duration::from_millis(1)),
+            status => return status,
+        }
+    }
+}
+
+fn signal_name(signal: libc::c_int) -> String {
+    let name = match signal {
+        libc::SIGABRT => "SIGABRT",
+        libc::SIGBUS => "SIGBUS",
+        libc::SIGFPE => "SIGFPE",
+        libc::SIGILL => "SIGILL",
+        libc::SIGKILL => "SIGKILL",
+        libc::SIGSEGV => "SIGSEGV",
+        libc::SIGTERM => "SIGTERM",
+        _ => return format!("signal {signal}"),
+    };
+    name.into()
+}

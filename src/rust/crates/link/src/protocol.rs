@@ -1,0 +1,58 @@
+//! The messages between a client and its worker.
+//!
+//! Requests stream without waiting and are served in order. A request that fails is answered
+//! with [`Reply::Failed`] whether or not it has a reply of its own, and the worker then exits,
+//! unless the device merely does not support a program.
+
+use ops::{BufferId, Check, DeviceSettings, Fault, KernelTime, Platform, Task};
+use serde::{Deserialize, Serialize};
+
+/// Bytes of a buffer that pass through one slot of the shared memory.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Piece {
+    pub buffer: BufferId,
+    pub offset: usize,
+    pub bytes: usize,
+    pub slot: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered with `Platforms`.
+    List,
+    Open {
+        platform: usize,
+        device: usize,
+    },
+    Configure(DeviceSettings),
+    /// Answered with `Prepared`.
+    Prepare(Task),
+    Allocate {
+        buffer: BufferId,
+        bytes: usize,
+    },
+    Release(BufferId),
+    /// Answered with `Done` when the slot is free again.
+    Write(Piece),
+    /// Answered with `Done` when the slot is filled.
+    Read(Piece),
+    Run {
+        task: Task,
+        inputs: Vec<BufferId>,
+        output: BufferId,
+    },
+    /// Answered with `Done`.
+    Finish,
+    /// Answered with `Times`.
+    TakeTimes,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    /// `None` where there is no OpenCL loader.
+    Platforms(Option<Vec<Platform>>),
+    Prepared(Vec<Check>),
+    Times(Vec<KernelTime>),
+    Failed(Fault),
+}

@@ -1,0 +1,86 @@
+//! The memory that a client and its worker share.
+//!
+//! ```text
+//! | heartbeat, stage | slot 0 | slot 1 | slot 2 | slot 3 |
+//! ```
+//!
+//! A slot is the worker's from the request that names it until that request's reply.
+
+use memmap2::MmapRaw;
+use ops::Stage;
+use std::fs::File;
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub const SLOTS: usize = 4;
+pub const SLOT_BYTES: usize = 8 << 20;
+/// A whole page on every system, so that the slots can be pinned.
+const HEADER_BYTES: usize = 64 << 10;
+
+pub struct Shared {
+    mapping: MmapRaw,
+}
+
+impl Shared {
+    pub(crate) fn map(file: &File) -> io::Result<Self> {
+        file.set_len((HEADER_BYTES + SLOTS * SLOT_BYTES) as u64)?;
+        Ok(Self { mapping: MmapRaw::map_raw(file)? })
+    }
+
+    fn header(&self) -> &[AtomicUsize; 2] {
+        // SAFETY: the mapping starts on a page, and both sides use these words atomically.
+        unsafe { &*self.mapping.as_ptr().cast() }
+    }
+
+    /// Shows the client that the worker is getting on, and with what.
+    pub fn beat(&self, stage: Stage) {
+        let [beats, current] = self.header();
+        current.store(stage as usize, Relaxed);
+        beats.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn beats(&self) -> usize {
+        self.header()[0].load(Relaxed)
+    }
+
+    pub(crate) fn stage(&self) -> Stage {
+        Stage::ALL[self.header()[1].load(Relaxed) % Stage::ALL.len()]
+    }
+
+    /// All the slots, for a driver to pin.
+    pub fn ring(&self) -> *mut [u8] {
+        let start = self.mapping.as_mut_ptr().wrapping_add(HEADER_BYTES);
+        std::ptr::slice_from_raw_parts_mut(start, SLOTS * SLOT_BYTES)
+    }
+
+    /// # Safety
+    /// The slot must be this side's, and not otherwise borrowed, while the result is in use.
+    #[allow(clippy::mut_from_ref)]
+    pub(crate) unsafe fn slot(&self, slot: usize, bytes: usize) -> &mut [u8] {
+        assert!(slot < SLOTS && bytes <= SLOT_BYTES);
+        // SAFETY: the range was just checked, and the caller has it alone.
+        unsafe {
+            std::slice::from_raw_parts_mut(self.ring().cast::<u8>().add(slot * SLOT_BYTES), bytes)
+        }
+    }
+}
+
+/// A file in memory that has no name, so it is private and ends with its last user.
+#[cfg(target_os = "linux")]
+pub fn nameless_file(_scratch: &std::path::Path) -> io::Result<File> {
+    use std::os::fd::FromRawFd;
+    // SAFETY: the label is a C string, and a descriptor that comes back is ours alone.
+    unsafe {
+        match libc::memfd_create(c"oclmatrix".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn nameless_file(scratch: &std::path::Path) -> io::Result<File> {
+    let path = scratch.join(std::process::id().to_string());
+    let file = File::options().read(true).write(true).create_new(true).open(&path)?;
+    std::fs::remove_file(path).map(|()| file)
+}

@@ -1,0 +1,28 @@
+// Opens every program. The host defines ITEMS, the size of a work-group; `real`, the element
+// type; and USES_DOUBLE only where the device has declared cl_khr_fp64.
+#ifdef USES_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#define KERNEL kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+
+// The first parameters of every kernel. Long work is launched in parts, each from `first_group`.
+#define LAUNCH global uint *ledger, uint ticket, uint first_group
+#define GROUP (first_group + (uint)get_group_id(0))
+#define ITEM ((uint)get_local_id(0))
+
+// The ledger only advances by one, so a launch that a driver skips stops it for good.
+#define SIGN_LEDGER \
+  if (get_global_id(0) == get_global_size(0) - 1 && *ledger == ticket - 1) *ledger = ticket
+
+// R's NA is a NaN with 1954 in its low bits; arithmetic need not keep those.
+#define NA_int INT_MIN
+#define NA_float as_float(0x7FC007A2u)
+#define NA_double as_double(0x7FF80000000007A2ul)
+#define IS_NA_int(x) ((x) == INT_MIN)
+#define IS_NA_float(x) ((as_uint(x) & 0x7FBFFFFFu) == 0x7F8007A2u)
+#define IS_NA_double(x) ((as_ulong(x) & 0x7FF00000FFFFFFFFul) == 0x7FF00000000007A2ul)
+#define NA(type) JOIN(NA_, type)
+#define IS_NA(type, x) JOIN(IS_NA_, type)(x)

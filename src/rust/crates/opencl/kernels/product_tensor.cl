@@ -1,0 +1,169 @@
+// The double product on NVIDIA's tensor cores; tiles.cl has the operands' layouts.
+//
+// Local memory is a ring of STAGES steps, filled by asynchronous copies. An operand keeps its
+// layout there, arranged so that a quarter-warp's 16-byte loads fall in distinct banks:
+//
+//   ALONG = 0: [depth][outer + 2 of padding]
+//   ALONG = 1: [outer][depth], with blocks of 8 depths swapped in every other pair of lines
+//
+// A warp computes WARP_ROWS x WARP_COLS in blocks of 16 x 16. The instruction's rows g, g + 8 and
+// depths t, t + 4 are mapped to neighbours in memory, so lane 4 * g + t loads outers 2g, 2g + 1 at
+// depths 2t, 2t + 1, and ends with rows 2g, 2g + 1 of columns 4t to 4t + 3.
+#define BLOCKS_DOWN (WARP_ROWS / 16)
+#define BLOCKS_ACROSS (WARP_COLS / 16)
+#define ROUNDS (TILE_DEPTH / 8)
+#define SIZE(ALONG, OUTER) (((OUTER) + ((ALONG) ? 0 : 2)) * TILE_DEPTH)
+#define A_SIZE SIZE(A_ALONG, TILE_ROWS)
+#define STAGE_SIZE (A_SIZE + SIZE(B_ALONG, TILE_COLS))
+#define PLACE(ALONG, OUTER, outer, depth) \
+  ((ALONG) ? (outer) * TILE_DEPTH + ((depth) ^ ((outer) & 2) << 2) : (depth) * ((OUTER) + 2) + (outer))
+
+// A work-item copies at one position of the contiguous dimension, in every LINE_STEP-th line.
+#define RUN(ALONG, OUTER) (((ALONG) ? TILE_DEPTH : (OUTER)) / VECTOR)
+#define LINE_STEP(ALONG, OUTER) (ITEMS / RUN(ALONG, OUTER))
+#define COPIES(OUTER) ((OUTER) * TILE_DEPTH / VECTOR / ITEMS)
+#define POSITION(ALONG, OUTER) (ITEM % RUN(ALONG, OUTER) * VECTOR)
+#define LINE(ALONG, OUTER, i) (ITEM / RUN(ALONG, OUTER) + (i) * LINE_STEP(ALONG, OUTER))
+#define OUTER_OF(ALONG, OUTER, i) ((ALONG) ? LINE(ALONG, OUTER, i) : POSITION(ALONG, OUTER))
+#define DEPTH_OF(ALONG, OUTER, i) ((ALONG) ? POSITION(ALONG, OUTER) : LINE(ALONG, OUTER, i))
+
+#define COPY_STEP(stage, from, ALONG, OUTER, extent, outer_left)                           \
+  _Pragma("unroll")                                                                        \
+  for (int copy = 0; copy < COPIES(OUTER); copy++) {                                       \
+    const int outer = OUTER_OF(ALONG, OUTER, copy), depth = DEPTH_OF(ALONG, OUTER, copy);  \
+    COPY_ASYNC((stage) + PLACE(ALONG, OUTER, outer, depth),                                \
+               from + (ulong)((ALONG) ? k : (extent)) * (copy * LINE_STEP(ALONG, OUTER)),  \
+               outer < (outer_left) && depth < depth_left);                                \
+  }                                                                                        \
+  from += OFFSET(ALONG, 0, TILE_DEPTH, extent)
+#define COPY_A(stage) COPY_STEP(stage, a, A_ALONG, TILE_ROWS, m, rows_left)
+#define COPY_B(stage) COPY_STEP((stage) + A_SIZE, b, B_ALONG, TILE_COLS, n, cols_left)
+
+// Returns (outer, depth), (outer + 1, depth), (outer, depth + 1), (outer + 1, depth + 1).
+inline double4 fragment(local const double *at, bool along, int pitch) {
+  const double2 first = *(local const double2 *)at, second = *(local const double2 *)(at + pitch);
+  return along ? (double4)(first.x, second.x, first.y, second.y) : (double4)(first, second);
+}
+#define FRAGMENT(stage, ALONG, OUTER, outer, block, round)                                  \
+  fragment((stage) + PLACE(ALONG, OUTER, outer, 8 * (round) + 2 * t) +                      \
+           (block) * 16 * ((ALONG) ? TILE_DEPTH : 1), ALONG, (ALONG) ? TILE_DEPTH : (OUTER) + 2)
+#define A_FRAGMENT(stage, i, round) FRAGMENT(stage, A_ALONG, TILE_ROWS, warp_row + 2 * g, i, round)
+#define B_FRAGMENT(stage, j, round) \
+  FRAGMENT((stage) + A_SIZE, B_ALONG, TILE_COLS, warp_col + 2 * g, j, round)
+
+// Stores two neighbours of a column, of which the first `room` exist.
+inline void store_pair(global double *to, double first, double second, int room, bool aligned) {
+  if (room > 1 && aligned) {
+    *(global double2 *)to = (double2)(first, second);
+  } else {
+    if (room > 0) to[0] = first;
+    if (room > 1) to[1] = second;
+  }
+}
+
+KERNEL product_tensor(PRODUCT) {
+  local double ring[STAGES * STAGE_SIZE] __attribute__((aligned(128)));
+  PTX_SCRATCH
+  SIGN_LEDGER;
+  Tile tile;
+  LOCATE(tile);
+  const int warp = ITEM / 32, g = ITEM % 32 / 4, t = ITEM % 4;
+  const int warp_row = warp % (TILE_ROWS / WARP_ROWS) * WARP_ROWS;
+  const int warp_col = warp / (TILE_ROWS / WARP_ROWS) * WARP_COLS;
+  const int rows_left = m - tile.row, cols_left = n - tile.col;
+  a += OFFSET(A_ALONG, tile.row + OUTER_OF(A_ALONG, TILE_ROWS, 0),
+              tile.start + DEPTH_OF(A_ALONG, TILE_ROWS, 0), m);
+  b += OFFSET(B_ALONG, tile.col + OUTER_OF(B_ALONG, TILE_COLS, 0),
+              tile.start + DEPTH_OF(B_ALONG, TILE_COLS, 0), n);
+  c += (ulong)tile.slice * m * n;
+
+  int depth_left = tile.depth;  // not yet copied; copies past the end fill in zeros
+  #pragma unroll
+  for (int stage = 0; stage < STAGES - 1; stage++, depth_left -= TILE_DEPTH) {
+    COPY_A(ring + stage * STAGE_SIZE);
+    COPY_B(ring + stage * STAGE_SIZE);
+    COMMIT_COPIES;
+  }
+
+  // The thread's four columns of a block are spread over two instructions.
+  #define SUM(i, j, down, across) sums[i][2 * (j) + (across) % 2][2 * (down) + (across) / 2]
+  double sums[BLOCKS_DOWN][2 * BLOCKS_ACROSS][4] = {{{0}}};
+  if (first_depth) {
+    #pragma unroll
+    for (int entry = 0; entry < BLOCKS_DOWN * BLOCKS_ACROSS * 8; entry++) {
+      const int i = entry / 8 / BLOCKS_ACROSS, j = entry / 8 % BLOCKS_ACROSS;
+      const int row = warp_row + 16 * i + 2 * g + entry % 2;
+      const int col = warp_col + 16 * j + 4 * t + entry / 2 % 4;
+      if (row < rows_left && col < cols_left)
+        SUM(i, j, entry % 2, entry / 2 % 4) = c[tile.row + row + (ulong)(tile.col + col) * m];
+    }
+  }
+  AWAIT_COPIES(STAGES - 2);
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  // Fragments are loaded one turn ahead, also across the barrier, so the cores never wait for it.
+  double4 next_a = A_FRAGMENT(ring, 0, 0), next_b[BLOCKS_ACROSS];
+  #pragma unroll
+  for (int j = 0; j < BLOCKS_ACROSS; j++) next_b[j] = B_FRAGMENT(ring, j, 0);
+
+  int reading = 0, writing = (STAGES - 1) * STAGE_SIZE;
+  #pragma unroll 1
+  for (; depth_left > -(STAGES - 1) * TILE_DEPTH; depth_left -= TILE_DEPTH) {
+    #pragma unroll
+    for (int round = 0; round < ROUNDS; round++) {
+      double4 right[BLOCKS_ACROSS];
+      #pragma unroll
+      for (int j = 0; j < BLOCKS_ACROSS; j++) right[j] = next_b[j];
+      #pragma unroll
+      for (int i = 0; i < BLOCKS_DOWN; i++) {
+        const double4 left = next_a;
+        if (i + 1 < BLOCKS_DOWN) {
+          next_a = A_FRAGMENT(ring + reading, i + 1, round);
+        } else {
+          if (round + 1 == ROUNDS) {
+            COMMIT_COPIES;
+            AWAIT_COPIES(STAGES - 2);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            writing = reading;
+            reading = reading == (STAGES - 1) * STAGE_SIZE ? 0 : reading + STAGE_SIZE;
+          }
+          next_a = A_FRAGMENT(ring + reading, 0, (round + 1) % ROUNDS);
+          #pragma unroll
+          for (int j = 0; j < BLOCKS_ACROSS; j++)
+            next_b[j] = B_FRAGMENT(ring + reading, j, (round + 1) % ROUNDS);
+        }
+        #pragma unroll
+        for (int j = 0; j < BLOCKS_ACROSS; j++) {
+          MULTIPLY_ADD(sums[i][2 * j], left, right[j].x, right[j].z);
+          MULTIPLY_ADD(sums[i][2 * j + 1], left, right[j].y, right[j].w);
+        }
+        // The copies are issued behind multiplications, not ahead of them.
+        if (round == 0 && i == 0) { COPY_A(ring + writing); }
+        if (round == 0 && i == BLOCKS_DOWN / 2) { COPY_B(ring + writing); }
+      }
+    }
+  }
+  AWAIT_COPIES(0);
+
+  const bool aligned = m % 2 == 0;
+  #pragma unroll
+  for (int i = 0; i < BLOCKS_DOWN; i++) {
+    #pragma unroll
+    for (int j = 0; j < BLOCKS_ACROSS; j++) {
+      const int row = warp_row + 16 * i + 2 * g, col = warp_col + 16 * j + 4 * t;
+      #pragma unroll
+      for (int across = 0; across < 4; across++) {
+        store_pair(c + tile.row + row + (ulong)(tile.col + col + across) * m,
+                   SUM(i, j, 0, across), SUM(i, j, 1, across),
+                   col + across < cols_left ? rows_left - row : 0, aligned);
+      }
+      if (!tile.mirrored) continue;
+      #pragma unroll
+      for (int entry = 0; entry < 4; entry++) {
+        const int pair = col + entry % 2 * 2;
+        store_pair(c + tile.col + pair + (ulong)(tile.row + row + entry / 2) * m,
+                   sums[i][2 * j][entry], sums[i][2 * j + 1][entry], cols_left - pair, aligned);
+      }
+    }
+  }
+}

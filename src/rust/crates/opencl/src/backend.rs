@@ -1,0 +1,200 @@
+//! The [`Device`] on OpenCL: it finds a proven program for each task and runs it.
+
+use crate::gate::{self, Proven};
+use crate::pool::Buffer;
+use crate::probes::Probes;
+use crate::queue::Queue;
+use crate::routines::{self, Plan, Routine};
+use ops::cache::{Cache, digest};
+use ops::{
+    Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result, Stage, Task,
+};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+const MOST_READY: usize = 1 << 14;
+/// Pinning takes some 15 ms, which only larger copies earn back.
+const PINNED_FROM_BYTES: usize = 1 << 20;
+
+struct Ready {
+    program: Rc<Proven>,
+    plan: Plan,
+    has_run: bool,
+}
+
+pub struct OpenClDevice {
+    queue: Queue,
+    cache: Option<Cache>,
+    settings: DeviceSettings,
+    buffers: HashMap<BufferId, Buffer>,
+    /// By the digest of their source.
+    programs: HashMap<u64, Result<Rc<Proven>>>,
+    ready: HashMap<Task, Ready>,
+    probes: Probes,
+    /// The memory that copies come through, until it is pinned.
+    unpinned: Option<*mut [u8]>,
+}
+
+impl OpenClDevice {
+    /// `ring` must outlive the device.
+    pub fn new(queue: Queue, cache: Option<Cache>, ring: Option<*mut [u8]>) -> Self {
+        Self {
+            // The gain is known only for NVIDIA's driver; another may spend device memory on it.
+            unpinned: ring.filter(|_| queue.context.info.compute_capability.is_some()),
+            queue,
+            cache,
+            settings: DeviceSettings::default(),
+            buffers: HashMap::new(),
+            programs: HashMap::new(),
+            ready: HashMap::new(),
+            probes: Probes::new(),
+        }
+    }
+
+    /// The outer error ends the device; the inner one only rules this routine out.
+    fn program(
+        &mut self,
+        routine: &dyn Routine,
+        checks: &mut Vec<Check>,
+    ) -> Result<Result<Rc<Proven>>> {
+        let program = routine.program();
+        let (key, name) = (digest(&program.source), program.name.clone());
+        if let Some(known) = self.programs.get(&key) {
+            return Ok(known.clone());
+        }
+        let admitted = match gate::admit(program, &self.queue.context.info) {
+            Ok(admitted) => admitted,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        // With nothing else under way, a crash from here on is this program's.
+        self.queue.finish()?;
+        self.queue.enter(Stage::Building);
+        let binaries = self.cache.as_ref().filter(|_| !self.settings.rebuild);
+        let outcome = match admitted.build(&self.queue.context, binaries) {
+            Ok(built) => {
+                self.queue.enter(Stage::Proving);
+                Ok(Rc::new(built.prove(&routine.trials(), &mut self.queue, self.cache.as_ref())?))
+            }
+            Err(fault) => Err(fault),
+        };
+        checks.push(Check { program: name, failure: outcome.as_ref().err().cloned() });
+        self.programs.insert(key, outcome.clone());
+        Ok(outcome)
+    }
+
+    fn before_copy(&mut self, bytes: usize) {
+        self.queue.enter(Stage::Copying);
+        if let Some(ring) = self.unpinned.take_if(|_| bytes >= PINNED_FROM_BYTES) {
+            // SAFETY: the ring outlives the device. Without pinning, copies are only slower.
+            unsafe { self.queue.context.pin(self.queue.copies, ring).ok() };
+        }
+    }
+}
+
+impl Backend for OpenClDevice {
+    type Buffer = BufferId;
+
+    fn run(&mut self, task: &Task, inputs: &[&BufferId], output: &mut BufferId) -> Result<()> {
+        self.prepare(task)?;
+        let start = Instant::now();
+        self.queue.enter(Stage::Computing);
+        let ready = self.ready.get_mut(task).expect("the task was just prepared");
+        let buffers: Vec<&Buffer> =
+            inputs.iter().copied().chain([&*output]).map(|id| &self.buffers[id]).collect();
+        self.queue.run(
+            ready.program.kernels(),
+            &ready.plan,
+            &buffers[..inputs.len()],
+            buffers[inputs.len()],
+        )?;
+        self.probes.earn(start.elapsed());
+        let first = !std::mem::replace(&mut ready.has_run, true)
+            && self.probes.is_first(digest(&ready.program.kernels().program), task);
+        if first || self.settings.verify {
+            self.probes.inspect(&mut self.queue, task, &buffers)
+        } else {
+            self.probes.spot(&mut self.queue, task, &buffers)
+        }
+    }
+}
+
+impl Device for OpenClDevice {
+    fn configure(&mut self, settings: &DeviceSettings) -> Result<()> {
+        if settings.portable != self.settings.portable {
+            self.ready.clear();
+        }
+        self.settings = settings.clone();
+        self.queue.pool.budget = settings.budget;
+        self.queue.pool.shrink_to(settings.budget);
+        self.queue.set_timing(settings.profile)
+    }
+
+    fn prepare(&mut self, task: &Task) -> Result<Vec<Check>> {
+        let mut checks = Vec::new();
+        if self.ready.contains_key(task) {
+            return Ok(checks);
+        }
+        if self.ready.len() == MOST_READY {
+            self.ready.clear();
+        }
+        let mut obstacle: Option<Fault> = None;
+        for routine in routines::candidates(task, &self.queue.context.info, self.settings.portable)
+        {
+            match self.program(&*routine, &mut checks)? {
+                Ok(program) => {
+                    let plan = routine.plan(task, &self.queue.context.info);
+                    self.ready.insert(task.clone(), Ready { program, plan, has_run: false });
+                    return Ok(checks);
+                }
+                // A failed build says more than a limit that a later candidate ran into.
+                Err(_)
+                    if obstacle.as_ref().is_some_and(|known| known.cause != Cause::Unsupported) => {
+                }
+                Err(fault) => obstacle = Some(fault),
+            }
+        }
+        Err(obstacle.expect("every task has a candidate"))
+    }
+
+    fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        let allocated = self.queue.allocate(bytes)?;
+        self.buffers.insert(buffer, allocated);
+        Ok(())
+    }
+
+    fn release(&mut self, buffer: BufferId) {
+        self.queue.pool.give(self.buffers.remove(&buffer).expect("a buffer is released once"));
+    }
+
+    fn write(&mut self, buffer: BufferId, mut offset: usize, runs: &[&[u8]]) -> Result<()> {
+        for run in runs {
+            self.before_copy(run.len());
+            self.queue.write(&self.buffers[&buffer], offset, run)?;
+            offset += run.len();
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId, mut offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {
+        let start = Instant::now();
+        for run in runs {
+            self.before_copy(run.len());
+            self.queue.read(&self.buffers[&buffer], offset, run)?;
+            offset += run.len();
+        }
+        self.probes.earn(start.elapsed());
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let start = Instant::now();
+        self.queue.finish()?;
+        self.probes.earn(start.elapsed());
+        Ok(())
+    }
+
+    fn take_times(&mut self) -> Result<Vec<KernelTime>> {
+        self.queue.take_times()
+    }
+}

@@ -1,0 +1,41 @@
+//! The back end on OpenCL. A task becomes a [`routines::Plan`]; its program passes the [`gate`];
+//! its launches go to the [`queue`]; and its results are sampled by [`probes`].
+
+mod api;
+mod backend;
+mod describe;
+mod gate;
+mod oracle;
+mod pool;
+mod probes;
+mod program;
+mod queue;
+mod routines;
+#[cfg(test)]
+mod tests;
+
+use link::Shared;
+use ops::cache::Cache;
+use ops::{Device, Platform, Result};
+use std::rc::Rc;
+
+pub struct OpenCl;
+
+impl link::Driver for OpenCl {
+    fn list(&self) -> Result<Option<Vec<Platform>>> {
+        describe::platforms()
+    }
+
+    fn open(
+        &self,
+        platform: usize,
+        device: usize,
+        cache: Cache,
+        shared: Rc<Shared>,
+    ) -> Result<Box<dyn Device>> {
+        let context = api::Context::open(platform, device)?;
+        let ring = shared.ring();
+        let queue = queue::Queue::new(context, Rc::new(move |stage| shared.beat(stage)))?;
+        Ok(Box::new(backend::OpenClDevice::new(queue, Some(cache), Some(ring))))
+    }
+}

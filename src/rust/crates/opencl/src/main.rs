@@ -1,0 +1,5 @@
+//! The worker: the one process that loads an OpenCL driver.
+
+fn main() {
+    link::serve(oclmatrix_opencl::OpenCl)
+}

@@ -1,0 +1,275 @@
+//! Launches kernels, keeps each launch short, and makes sure that every one of them ran.
+//!
+//! Kernels run in order on one queue. Copies use another, so they overlap launches that do not
+//! touch their buffer.
+
+use crate::api::{Argument, CommandQueue, Context, Event, Memory};
+use crate::gate::Kernels;
+use crate::pool::{Buffer, Pool};
+use crate::routines::{Arg, Launch, Plan};
+use ops::{Block, Cause, Fault, KernelTime, Result, Stage, Window};
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+use std::time::Instant;
+
+/// A display's watchdog resets a device after about 2 s.
+const LONGEST_LAUNCH_SECONDS: f64 = 0.2;
+const MOST_IN_FLIGHT: usize = 256;
+/// As a double or a float this byte makes a huge number, which no trial has as its answer.
+const POISON: u8 = 0x5A;
+
+pub struct Queue {
+    pub context: Context,
+    pub pool: Pool,
+    pub copies: CommandQueue,
+    /// Tells the client that there is progress.
+    beat: Rc<dyn Fn(Stage)>,
+    stage: Stage,
+    untimed: CommandQueue,
+    timed: Option<CommandQueue>,
+    timing: bool,
+    /// Each launch, with its label if it is timed.
+    in_flight: VecDeque<(Event, Option<String>)>,
+    times: BTreeMap<String, (u64, f64)>,
+    /// Holds the ticket of the last launch in an unbroken row of launches that ran.
+    ledger: Memory,
+    issued: u64,
+    confirmed: u64,
+}
+
+impl Queue {
+    pub fn new(context: Context, beat: Rc<dyn Fn(Stage)>) -> Result<Self> {
+        let (untimed, copies, ledger) =
+            (context.queue(false)?, context.queue(false)?, context.allocate(4)?);
+        untimed.write(&ledger, 0, &[0; 4])?;
+        Ok(Self {
+            context,
+            pool: Pool::default(),
+            copies,
+            beat,
+            stage: Stage::Starting,
+            untimed,
+            timed: None,
+            timing: false,
+            in_flight: VecDeque::new(),
+            times: BTreeMap::new(),
+            ledger,
+            issued: 0,
+            confirmed: 0,
+        })
+    }
+
+    pub fn enter(&mut self, stage: Stage) {
+        self.stage = stage;
+        (self.beat)(stage);
+    }
+
+    /// Timing slows every launch, so it has a queue of its own.
+    pub fn set_timing(&mut self, timing: bool) -> Result<()> {
+        if timing != self.timing {
+            self.finish()?;
+            self.timing = timing;
+        }
+        if timing && self.timed.is_none() {
+            self.timed = Some(self.context.queue(true)?);
+        }
+        Ok(())
+    }
+
+    fn kernels_queue(&self) -> CommandQueue {
+        self.timed.filter(|_| self.timing).unwrap_or(self.untimed)
+    }
+
+    pub fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
+        // A released buffer keeps its memory until the launches that use it are over.
+        if self.pool.would_release(&self.context, bytes) {
+            self.finish()?;
+        }
+        self.pool.take(&self.context, bytes)
+    }
+
+    /// Queues a plan's launches.
+    pub fn run(
+        &mut self,
+        kernels: &Kernels,
+        plan: &Plan,
+        inputs: &[&Buffer],
+        output: &Buffer,
+    ) -> Result<()> {
+        let workspace =
+            plan.workspace.iter().map(|&bytes| self.allocate(bytes)).collect::<Result<Vec<_>>>()?;
+        if self.stage == Stage::Proving {
+            for buffer in workspace.iter().chain([output]) {
+                self.write(buffer, 0, &vec![POISON; buffer.memory.bytes])?;
+            }
+        }
+        for launch in &plan.launches {
+            let bind = |arg: &Arg| match *arg {
+                Arg::Input(index) => Argument::Memory(&inputs[index].memory),
+                Arg::Output => Argument::Memory(&output.memory),
+                Arg::Workspace(index) => Argument::Memory(&workspace[index].memory),
+                Arg::Uint(value) => {
+                    Argument::Uint(u32::try_from(value).expect("plans keep within 32 bits"))
+                }
+                Arg::Ulong(value) => Argument::Ulong(value as u64),
+            };
+            self.launch_in_parts(
+                kernels,
+                launch,
+                &launch.args.iter().map(bind).collect::<Vec<_>>(),
+            )?;
+        }
+        for buffer in inputs.iter().copied().chain(&workspace).chain([output]) {
+            buffer.last_use.set(self.issued);
+        }
+        workspace.into_iter().for_each(|buffer| self.pool.give(buffer));
+        self.kernels_queue().flush()
+    }
+
+    /// Runs a plan from inputs on the host to a result on the host.
+    pub fn run_once(
+        &mut self,
+        kernels: &Kernels,
+        plan: &Plan,
+        inputs: &[Block],
+        output_bytes: usize,
+    ) -> Result<Block> {
+        let mut buffers = Vec::new();
+        for input in inputs {
+            let buffer = self.allocate(input.bytes().len())?;
+            self.write(&buffer, 0, input.bytes())?;
+            buffers.push(buffer);
+        }
+        let (output, mut result) = (self.allocate(output_bytes)?, Block::zeroed(output_bytes)?);
+        self.run(kernels, plan, &Vec::from_iter(&buffers), &output)?;
+        self.read(&output, 0, result.bytes_mut())?;
+        buffers.into_iter().chain([output]).for_each(|buffer| self.pool.give(buffer));
+        Ok(result)
+    }
+
+    /// Work that may take long goes in parts, each timed to size the next. Groups are
+    /// independent, so the cuts change no result.
+    fn launch_in_parts(
+        &mut self,
+        kernels: &Kernels,
+        launch: &Launch,
+        arguments: &[Argument],
+    ) -> Result<()> {
+        let units = self.context.info.compute_units;
+        let group_work = launch.work / launch.groups as f64;
+        let mut done = 0;
+        while done < launch.groups {
+            let affordable = (LONGEST_LAUNCH_SECONDS * kernels.speed.get() / group_work) as usize;
+            // Some devices count a launch's work-items in 32 bits.
+            let groups = (affordable.min((1 << 31) / kernels.items) / units).max(1) * units;
+            if groups >= launch.groups - done {
+                return self.launch(kernels, launch, arguments, done, launch.groups - done);
+            }
+            self.wait(0)?;
+            let start = Instant::now();
+            self.launch(kernels, launch, arguments, done, groups)?;
+            self.wait(0)?;
+            kernels.speed.set(groups as f64 * group_work / start.elapsed().as_secs_f64());
+            done += groups;
+        }
+        Ok(())
+    }
+
+    fn launch(
+        &mut self,
+        kernels: &Kernels,
+        launch: &Launch,
+        arguments: &[Argument],
+        first: usize,
+        groups: usize,
+    ) -> Result<()> {
+        self.wait(MOST_IN_FLIGHT)?;
+        self.issued += 1;
+        // Tickets wrap around, in the kernel too.
+        let opening = [
+            Argument::Memory(&self.ledger),
+            Argument::Uint(self.issued as u32),
+            Argument::Uint(first as u32),
+        ];
+        let arguments = opening.into_iter().chain(arguments.iter().copied());
+        let event = self.kernels_queue().launch(
+            kernels.get(launch.kernel),
+            arguments,
+            groups,
+            kernels.items,
+        )?;
+        let timed = self.timing && self.stage != Stage::Proving;
+        let label = timed.then(|| match kernels.program.starts_with(launch.kernel) {
+            true => kernels.program.clone(),
+            false => launch.kernel.into(),
+        });
+        self.in_flight.push_back((event, label));
+        Ok(())
+    }
+
+    /// Waits for one launch at a time, so that a long queue still shows progress.
+    fn wait(&mut self, leaving: usize) -> Result<()> {
+        while self.in_flight.len() > leaving {
+            let (event, label) = self.in_flight.pop_front().expect("the queue is not empty");
+            event.wait()?;
+            (self.beat)(self.stage);
+            if let Some(label) = label {
+                let (launches, seconds) = self.times.entry(label).or_default();
+                *launches += 1;
+                *seconds += event.seconds()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        if self.confirmed == self.issued {
+            return Ok(());
+        }
+        let stage = self.stage;
+        self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
+        // Reading the ledger is itself the wait for the last launch.
+        self.wait(1)?;
+        let mut signed = [0; 4];
+        self.kernels_queue().read(&self.ledger, 0, &mut signed)?;
+        self.wait(0)?;
+        if u32::from_ne_bytes(signed) != self.issued as u32 {
+            return Err(Fault::new(
+                Cause::WrongAnswer,
+                "the driver did not run a kernel that it had accepted",
+            ));
+        }
+        self.confirmed = self.issued;
+        self.enter(stage);
+        Ok(())
+    }
+
+    fn settle(&mut self, buffer: &Buffer) -> Result<()> {
+        if buffer.last_use.get() > self.confirmed { self.finish() } else { Ok(()) }
+    }
+
+    pub fn write(&mut self, to: &Buffer, offset: usize, from: &[u8]) -> Result<()> {
+        self.settle(to)?;
+        self.copies.write(&to.memory, offset, from)
+    }
+
+    pub fn read(&mut self, from: &Buffer, offset: usize, to: &mut [u8]) -> Result<()> {
+        self.settle(from)?;
+        self.copies.read(&from.memory, offset, to)
+    }
+
+    pub fn read_window(&mut self, from: &Buffer, window: &Window) -> Result<Block> {
+        self.settle(from)?;
+        let mut block = Block::zeroed(window.bytes())?;
+        self.copies.read_window(&from.memory, window, block.bytes_mut())?;
+        Ok(block)
+    }
+
+    pub fn take_times(&mut self) -> Result<Vec<KernelTime>> {
+        self.finish()?;
+        let times = std::mem::take(&mut self.times).into_iter();
+        Ok(times
+            .map(|(kernel, (launches, seconds))| KernelTime { kernel, launches, seconds })
+            .collect())
+    }
+}

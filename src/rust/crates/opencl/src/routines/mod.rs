@@ -1,0 +1,107 @@
+//! The ways to run each task. Everything here is plain data, worked out without a driver.
+
+mod simple;
+mod thin;
+mod tiled;
+mod tuning;
+
+use crate::program::Program;
+use ops::{DeviceInfo, Product, Task};
+
+/// Every task has a routine for groups of this size.
+pub const SMALLEST_GROUP: usize = 64;
+
+/// One program, and how tasks map onto its kernels.
+pub trait Routine {
+    fn program(&self) -> Program;
+
+    /// Depends only on its arguments, so a task that is run again gives the same bits.
+    fn plan(&self, task: &Task, device: &DeviceInfo) -> Plan;
+
+    /// Small tasks that reach every kernel of the program, and its edge cases.
+    fn trials(&self) -> Vec<(Task, Plan)>;
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// The size of each buffer that the launches need among themselves.
+    pub workspace: Vec<usize>,
+    pub launches: Vec<Launch>,
+}
+
+#[derive(Debug)]
+pub struct Launch {
+    pub kernel: &'static str,
+    pub groups: usize,
+    /// In the units of [`Task::work`].
+    pub work: f64,
+    /// Those that follow the prelude's `LAUNCH`.
+    pub args: Vec<Arg>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Arg {
+    Input(usize),
+    Output,
+    Workspace(usize),
+    Uint(usize),
+    Ulong(usize),
+}
+
+impl Launch {
+    /// One work-item for each of `length` elements.
+    fn over(kernel: &'static str, length: usize, items: usize, args: Vec<Arg>) -> Self {
+        Self { kernel, groups: length.div_ceil(items), work: 128.0 * length as f64, args }
+    }
+}
+
+impl Plan {
+    /// A product in `slices` slices: `compute` fills the buffer it is given with one result for
+    /// each, and `slices.cl` adds them.
+    fn in_slices(
+        product: &Product,
+        slices: usize,
+        items: usize,
+        compute: impl FnOnce(Arg) -> Vec<Launch>,
+    ) -> Self {
+        if slices == 1 {
+            return Self { workspace: Vec::new(), launches: compute(Arg::Output) };
+        }
+        let length = product.m * product.n;
+        let mut launches = compute(Arg::Workspace(0));
+        let args = vec![Arg::Uint(length), Arg::Uint(slices), Arg::Workspace(0), Arg::Output];
+        launches.push(Launch::over("sum_slices", length, items, args));
+        Self { workspace: vec![slices * length * product.element.size()], launches }
+    }
+}
+
+/// The most slices whose results fit in the workspace, a sixty-fourth of the device's memory.
+fn most_slices(product: &Product, device: &DeviceInfo) -> usize {
+    let workspace = (device.memory / 64).min(device.max_buffer).min(128 << 20);
+    (workspace / (product.m * product.n * product.element.size())).max(1)
+}
+
+/// The routines that can do `task`, the fastest first. The gate decides which of them may.
+pub fn candidates(task: &Task, device: &DeviceInfo, portable: bool) -> Vec<Box<dyn Routine>> {
+    fn in_both_sizes<R: Routine + 'static>(routine: impl Fn(usize) -> R) -> Vec<Box<dyn Routine>> {
+        vec![Box::new(routine(256)), Box::new(routine(SMALLEST_GROUP))]
+    }
+    match task {
+        Task::Product(product) => {
+            let tensor = !portable && tuning::has_tensor_cores(product.element, device);
+            if thin::suits(product, tensor) {
+                in_both_sizes(|items| thin::Thin::new(product, items))
+            } else {
+                tiled::candidates(product, device, tensor)
+            }
+        }
+        _ => in_both_sizes(|items| simple::Simple { like: task.clone(), items }),
+    }
+}
+
+fn product_of(task: &Task) -> &Product {
+    match task {
+        Task::Product(product) => product,
+        _ => unreachable!("only products are given to a product's routines"),
+    }
+}

@@ -1,0 +1,110 @@
+//! Every program's trials on a real driver. They need one, so they run only on request:
+//! `scripts/test` runs them under Oclgrind, which also reports stray accesses and races.
+
+use super::gate::nvidia;
+use crate::api::Context;
+use crate::gate::admit;
+use crate::program::{Program, SOURCES};
+use crate::queue::Queue;
+use crate::routines::{Routine, candidates};
+use ops::{Cause, DeviceInfo, Element, Product, Result, Stage, Task};
+use std::collections::HashSet;
+use std::rc::Rc;
+
+fn prove(program: Program, routine: &dyn Routine) -> Result<()> {
+    let mut queue = Queue::new(Context::open(0, 0)?, Rc::new(|_| {}))?;
+    queue.enter(Stage::Proving);
+    let built = admit(program, &queue.context.info)?.build(&queue.context, None)?;
+    built.prove(&routine.trials(), &mut queue, None).map(drop)
+}
+
+/// Swaps inline PTX for its emulation, unless the device has the real thing.
+fn runnable(mut program: Program, device: &DeviceInfo) -> Program {
+    if program.needs.nvidia.is_some() && device.compute_capability.is_none() {
+        let (_, ptx) = SOURCES.iter().find(|(name, _)| *name == "ptx").unwrap();
+        program.source = program.source.replace(ptx, include_str!("ptx_emulated.cl"));
+        program.needs.nvidia = None;
+    }
+    program
+}
+
+/// Proves every `stride`-th distinct program, counted across the tasks.
+fn prove_all(tasks: &[Task], family: &str, stride: usize) {
+    let device = Context::open(0, 0).unwrap().info;
+    let stride = if device.compute_capability.is_some() { 1 } else { stride };
+    let hopper = nvidia((9, 0));
+    let routines = tasks.iter().flat_map(|task| candidates(task, &hopper, false));
+    let mut seen = HashSet::new();
+    let routines = routines.filter(|routine| {
+        let program = routine.program();
+        program.name.starts_with(family) && seen.insert(program.source)
+    });
+    let mut proven = 0;
+    for routine in routines.step_by(stride) {
+        let program = runnable(routine.program(), &device);
+        let name = program.name.clone();
+        prove(program, &*routine).unwrap_or_else(|fault| panic!("{name}: {fault}\n{}", fault.log));
+        proven += 1;
+    }
+    assert!(proven > 0);
+}
+
+fn products(shapes: &[(usize, usize, usize)]) -> Vec<Task> {
+    let mut tasks = Vec::new();
+    for element in [Element::Double, Element::Float] {
+        for &(m, n, k) in shapes {
+            for (transpose_a, transpose_b) in
+                [(false, false), (true, false), (false, true), (true, true)]
+            {
+                tasks.push(Task::Product(Product {
+                    transpose_a,
+                    transpose_b,
+                    ..Product::new(element, m, n, k)
+                }));
+            }
+        }
+    }
+    tasks
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn portable_tiles_give_the_hosts_answer() {
+    prove_all(&products(&[(64, 64, 64)]), "product_portable", 5);
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn tensor_tiles_give_the_hosts_answer() {
+    prove_all(&products(&[(64, 64, 64), (63, 63, 63)]), "product_tensor", 6);
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn the_other_programs_give_the_hosts_answer() {
+    prove_all(&products(&[(64, 1, 64), (3, 3, 64)]), "product_thin", 1);
+    let mut tasks = Task::examples();
+    tasks.retain(|task| !matches!(task, Task::Product(_)));
+    for (from, to) in [(Element::Double, Element::Float), (Element::Float, Element::Double)] {
+        tasks.push(Task::Convert { from, to, length: 1 });
+    }
+    prove_all(&tasks, "", 1);
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn a_program_that_is_wrong_idle_or_broken_is_not_proven() {
+    let task = Task::Convert { from: Element::Integer, to: Element::Float, length: 1 };
+    let routine = candidates(&task, &nvidia((9, 0)), true).remove(0);
+    let spoilt = [
+        ("(real)element", "(real)element + 1", Cause::WrongAnswer),
+        ("at >= length", "at >= length - 1", Cause::WrongAnswer),
+        ("  SIGN_LEDGER;", "", Cause::WrongAnswer),
+        ("(real)element", "undeclared", Cause::Refused),
+    ];
+    for (right, wrong, cause) in spoilt {
+        let mut program = routine.program();
+        program.source = program.source.replace(right, wrong);
+        assert_eq!(prove(program, &*routine).unwrap_err().cause, cause, "{wrong}");
+    }
+}

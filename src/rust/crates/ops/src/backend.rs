@@ -1,0 +1,111 @@
+//! The interfaces between the engine and whatever computes.
+
+use crate::{Block, Element, Fault, Listing, Result, Stage, Task};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// Runs tasks on buffers of its own kind. No task with an empty input or output reaches it.
+pub trait Backend {
+    type Buffer;
+
+    /// Fills `output`. A device only queues the work, so a fault may come from a later call.
+    fn run(
+        &mut self,
+        task: &Task,
+        inputs: &[&Self::Buffer],
+        output: &mut Self::Buffer,
+    ) -> Result<()>;
+}
+
+/// A back end that works in the host's own memory. Its outputs start as zeros.
+pub trait HostBackend: Backend<Buffer = Block> {
+    /// Copies the upper triangle of a square matrix onto its lower one.
+    fn mirror(&self, element: Element, side: usize, matrix: &mut Block);
+}
+
+/// Names a buffer on a device; the caller picks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct BufferId(pub u64);
+
+/// A back end with memory of its own. Calls take effect in order. After any fault but
+/// [`Unsupported`](crate::Cause::Unsupported) the device and all its buffers are lost.
+pub trait Device: Backend<Buffer = BufferId> {
+    fn configure(&mut self, settings: &DeviceSettings) -> Result<()>;
+
+    /// Makes `task` ready to run, and tells which programs were tried for it.
+    fn prepare(&mut self, task: &Task) -> Result<Vec<Check>>;
+
+    fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()>;
+
+    fn release(&mut self, buffer: BufferId);
+
+    /// Copies `runs`, end to end, into `buffer` from the byte `offset` on.
+    fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()>;
+
+    /// Fills `runs`, end to end, from the byte `offset` on. Only checked work is returned.
+    fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()>;
+
+    /// Waits for all queued work and checks that it ran.
+    fn finish(&mut self) -> Result<()>;
+
+    /// Finishes, and hands over the kernel times gathered since the last call.
+    fn take_times(&mut self) -> Result<Vec<KernelTime>>;
+}
+
+/// The machine's OpenCL drivers.
+pub trait Drivers {
+    fn list(&mut self, timeout: Duration) -> Result<Listing>;
+
+    /// Opens a device by its place in the listing.
+    fn open(
+        &mut self,
+        platform: usize,
+        device: usize,
+        settings: &DeviceSettings,
+    ) -> Result<Box<dyn Device>>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DeviceSettings {
+    /// The bytes that live and spare buffers may take together.
+    pub budget: usize,
+    /// How long the device may go without progress.
+    pub timeout: Duration,
+    /// Probe every result.
+    pub verify: bool,
+    /// Time every kernel.
+    pub profile: bool,
+    /// Leave out the kernels that are written for one vendor.
+    pub portable: bool,
+    /// Build from source although a binary is cached.
+    pub rebuild: bool,
+}
+
+/// How one program fared at the gate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub program: String,
+    pub failure: Option<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelTime {
+    pub kernel: String,
+    pub launches: u64,
+    pub seconds: f64,
+}
+
+/// Stands for the user during long work. It is called often, and only on the calling thread.
+pub trait Attendant {
+    /// Fails if the user wants the work to stop.
+    fn attend(&self, place: &str, stage: Stage) -> Result<()>;
+}
+
+/// An attendant who never interrupts.
+pub struct Unattended;
+
+impl Attendant for Unattended {
+    fn attend(&self, _: &str, _: Stage) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! A folder of small files that may vanish, rot or be written by others at any time.
+//!
+//! A file is a checksum of its name and contents, then the contents. Whatever goes wrong, a
+//! look-up only misses.
+
+use serde::{Serialize, de::DeserializeOwned};
+use std::fs;
+use std::hash::Hash;
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use xxhash_rust::xxh3::Xxh3;
+
+const MOST_BYTES: u64 = 64 << 20;
+const LONGEST_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const SUFFIX: &str = "oclmatrix";
+
+pub fn digest(key: &impl Hash) -> u64 {
+    let mut hasher = Xxh3::new();
+    key.hash(&mut hasher);
+    hasher.digest()
+}
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn load<T: DeserializeOwned>(&self, key: &impl Hash) -> Option<T> {
+        let path = self.path(key);
+        // A binary that somebody else could have planted must not reach the driver.
+        let about = fs::symlink_metadata(&path).ok()?;
+        // SAFETY: geteuid has no preconditions.
+        let private = about.uid() == unsafe { libc::geteuid() } && about.mode() & 0o022 == 0;
+        let file = (about.is_file() && private).then(|| fs::read(path).ok())??;
+        let (checksum, contents) = file.split_first_chunk()?;
+        let intact = *checksum == digest(&(key, contents)).to_le_bytes();
+        intact.then(|| postcard::from_bytes(contents).ok())?
+    }
+
+    pub fn store(&self, key: &impl Hash, value: &impl Serialize) {
+        let path = self.path(key);
+        let draft = path.with_extension(format!("{}.{SUFFIX}", std::process::id()));
+        let write = || -> io::Result<()> {
+            let contents = postcard::to_stdvec(value).map_err(io::Error::other)?;
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            let mut file =
+                fs::File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+            file.write_all(&digest(&(key, &contents[..])).to_le_bytes())?;
+            file.write_all(&contents)?;
+            fs::rename(&draft, &path)
+        };
+        if write().is_err() {
+            fs::remove_file(&draft).ok();
+        }
+        self.prune(MOST_BYTES);
+    }
+
+    pub fn clear(&self) {
+        self.prune(0);
+    }
+
+    /// Removes what is old, and then the oldest files beyond `most_bytes`.
+    fn prune(&self, most_bytes: u64) {
+        let describe = |entry: fs::DirEntry| {
+            let about = entry.metadata().ok()?;
+            let age = SystemTime::now().duration_since(about.modified().ok()?).unwrap_or_default();
+            (entry.path().extension()? == SUFFIX).then(|| (age, about.len().max(1), entry.path()))
+        };
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut files: Vec<_> = entries.filter_map(describe).collect();
+        files.sort();
+        let mut kept = 0;
+        for (age, bytes, path) in files {
+            kept += bytes;
+            if kept > most_bytes || age > LONGEST_LIFE {
+                fs::remove_file(path).ok();
+            }
+        }
+    }
+
+    fn path(&self, key: &impl Hash) -> PathBuf {
+        self.folder.join(format!("{:016x}.{SUFFIX}", digest(key)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::PermissionsExt;
+
+    fn with_cache(name: &str, test: impl FnOnce(&Cache)) {
+        let folder = std::env::temp_dir().join(format!("oclmatrix-{name}-{}", std::process::id()));
+        test(&Cache::new(&folder));
+        fs::remove_dir_all(folder).unwrap();
+    }
+
+    #[test]
+    fn damaged_misplaced_and_shared_files_only_miss() {
+        with_cache("damage", |cache| {
+            cache.store(&"key", &vec![7_u8; 100]);
+            assert_eq!(cache.load(&"key"), Some(vec![7_u8; 100]));
+            let path = cache.path(&"key");
+            let file = fs::read(&path).unwrap();
+            fs::copy(&path, cache.path(&"other")).unwrap();
+            assert_eq!(cache.load::<Vec<u8>>(&"other"), None);
+            for damaged in [&file[..0], &file[..50], &[&file[..50], &[8], &file[51..]].concat()] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(cache.load::<Vec<u8>>(&"key"), None);
+            }
+            fs::write(&path, file).unwrap();
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o666)).unwrap();
+            assert_eq!(cache.load::<Vec<u8>>(&"key"), None);
+        });
+    }
+
+    #[test]
+    fn pruning_takes_the_old_and_the_excess_and_nothing_foreign() {
+        with_cache("prune", |cache| {
+            for (key, days) in [("stale", 40), ("older", 2), ("newer", 1)] {
+                cache.store(&key, &vec![0_u8; 100]);
+                let then = SystemTime::now() - Duration::from_secs(days * 24 * 3600);
+                fs::File::open(cache.path(&key)).unwrap().set_modified(then).unwrap();
+            }
+            assert!(!cache.path(&"stale").exists() && cache.path(&"older").exists());
+            cache.prune(150);
+            assert!(!cache.path(&"older").exists() && cache.path(&"newer").exists());
+            fs::write(cache.folder().join("notes.txt"), "mine").unwrap();
+            cache.clear();
+            assert_eq!(fs::read_dir(cache.folder()).unwrap().count(), 1);
+        });
+    }
+}

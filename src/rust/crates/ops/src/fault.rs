@@ -1,0 +1,81 @@
+//! The ways in which a back end fails.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Fault>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The device has not declared what a program needs. It is otherwise unharmed.
+    Unsupported,
+    /// A driver call returned an error; a failed build is one.
+    Refused,
+    WrongAnswer,
+    OutOfMemory,
+    Crashed,
+    Hung,
+    /// Something other than the driver ended the worker.
+    Killed,
+    Interrupted,
+}
+
+/// What a worker is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    Starting,
+    Listing,
+    Building,
+    Proving,
+    Computing,
+    Copying,
+}
+
+impl Stage {
+    pub const ALL: [Self; 6] = [
+        Self::Starting,
+        Self::Listing,
+        Self::Building,
+        Self::Proving,
+        Self::Computing,
+        Self::Copying,
+    ];
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Listing => "listing devices",
+            Self::Building => "building a program",
+            Self::Proving => "checking a new program",
+            Self::Computing => "computing",
+            Self::Copying => "copying data",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub cause: Cause,
+    pub stage: Option<Stage>,
+    /// A clause that can follow "because".
+    pub message: String,
+    /// The build log, or the driver's last output.
+    pub log: String,
+}
+
+impl Fault {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, stage: None, message: message.into(), log: String::new() }
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Cause::Interrupted, "the work was interrupted")
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.stage.map_or(Ok(()), |stage| write!(f, " while {}", stage.describe()))
+    }
+}

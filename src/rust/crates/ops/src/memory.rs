@@ -1,0 +1,67 @@
+//! How much memory the host has, and sizes in words that people read.
+
+use crate::{Cause, Fault, Result};
+use std::fs::read_to_string;
+
+/// Asking costs about as much as touching a megabyte, so smaller requests are not checked.
+const CHECKED_BYTES: usize = 64 << 20;
+
+/// The machine's memory, or its container's.
+pub fn total() -> usize {
+    // SAFETY: sysconf only reads settings.
+    let machine =
+        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
+    container_limit().unwrap_or(usize::MAX).min(machine as usize)
+}
+
+/// What can still be taken. Linux grants more than it has, and then kills the process.
+pub fn available() -> usize {
+    let machine = || {
+        let table = read_to_string("/proc/meminfo").ok()?;
+        Some((field(&table, "MemAvailable:")? + field(&table, "SwapFree:")?) << 10)
+    };
+    let container = || {
+        let limit = container_limit()?;
+        let used = field(&read_to_string("/sys/fs/cgroup/memory.stat").ok()?, "anon ")?;
+        Some(limit.saturating_sub(used))
+    };
+    machine().unwrap_or_else(total).min(container().unwrap_or(usize::MAX))
+}
+
+fn container_limit() -> Option<usize> {
+    read_to_string("/sys/fs/cgroup/memory.max").ok()?.trim().parse().ok()
+}
+
+fn field(table: &str, label: &str) -> Option<usize> {
+    let rest = table.lines().find_map(|line| line.strip_prefix(label))?;
+    rest.split_whitespace().next()?.parse().ok()
+}
+
+pub fn check_room(bytes: usize) -> Result<()> {
+    if bytes >= CHECKED_BYTES && bytes > available() { Err(no_room(bytes)) } else { Ok(()) }
+}
+
+pub(crate) fn no_room(bytes: usize) -> Fault {
+    let (wanted, free) = (describe(bytes), describe(available()));
+    Fault::new(Cause::OutOfMemory, format!("{wanted} is needed and the host has {free} free"))
+}
+
+/// Page faults dominate the filling of new memory, and huge pages take 512 times fewer.
+pub fn prefer_huge_pages(memory: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_ptr().align_offset(HUGE_PAGE).min(memory.len());
+    let whole_pages = &mut memory[start..];
+    #[cfg(target_os = "linux")]
+    if whole_pages.len() >= HUGE_PAGE {
+        let bytes = whole_pages.len() / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range is ours, and the advice changes no byte of it.
+        unsafe { libc::madvise(whole_pages.as_mut_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
+    }
+}
+
+pub fn describe(bytes: usize) -> String {
+    const UNITS: [&str; 7] = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    let power = bytes.max(1).ilog2() / 10;
+    let amount = bytes as f64 / 1024_f64.powi(power as i32);
+    format!("{} {}", (amount * 10.0).round() / 10.0, UNITS[power as usize])
+}

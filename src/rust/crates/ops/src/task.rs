@@ -1,0 +1,190 @@
+//! The units of work that a back end runs. Every input and output is dense and column-major.
+
+use crate::{Element, Window};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::ops::Range;
+
+const PRODUCT: &str = "matrix product";
+
+/// C (`m` x `n`) = A (`m` x `k`) * B (`k` x `n`), where A and B may be stored transposed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Product {
+    pub element: Element,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    pub transpose_a: bool,
+    pub transpose_b: bool,
+    /// B is A's transpose, so one triangle is computed and mirrored.
+    pub symmetric: bool,
+}
+
+impl Product {
+    pub fn new(element: Element, m: usize, n: usize, k: usize) -> Self {
+        Self { element, m, n, k, transpose_a: false, transpose_b: false, symmetric: false }
+    }
+
+    /// The product of some rows of A and columns of B over part of the inner dimension, and
+    /// where its A, B and C lie in the whole ones.
+    pub fn part(
+        &self,
+        rows: Range<usize>,
+        cols: Range<usize>,
+        depths: Range<usize>,
+    ) -> (Self, [Window; 3]) {
+        let size = self.element.size();
+        let part = Self {
+            m: rows.len(),
+            n: cols.len(),
+            k: depths.len(),
+            symmetric: self.symmetric && rows == cols,
+            ..*self
+        };
+        let a = match self.transpose_a {
+            false => Window::of_matrix(size, self.m, &rows, &depths),
+            true => Window::of_matrix(size, self.k, &depths, &rows),
+        };
+        let b = match self.transpose_b {
+            false => Window::of_matrix(size, self.k, &depths, &cols),
+            true => Window::of_matrix(size, self.n, &cols, &depths),
+        };
+        (part, [a, b, Window::of_matrix(size, self.m, &rows, &cols)])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Task {
+    /// Inputs: A, B.
+    Product(Product),
+    /// Inputs: A, B and their product, which is copied with NA wherever its row of A or column
+    /// of B holds one. Arithmetic alone may turn NA into a plain NaN.
+    RestoreNa(Product),
+    /// Input: a `rows` x `cols` matrix.
+    Transpose { element: Element, rows: usize, cols: usize },
+    /// Input: `length` elements, which become floats or doubles.
+    Convert { from: Element, to: Element, length: usize },
+}
+
+impl Task {
+    pub fn operation(&self) -> Operation {
+        let (name, element) = match *self {
+            Self::Product(product) => (PRODUCT, product.element),
+            Self::RestoreNa(product) => ("NA propagation", product.element),
+            Self::Transpose { element, .. } => ("transpose", element),
+            Self::Convert { from, to, .. } => ("conversion", from.max(to)),
+        };
+        Operation { name, element }
+    }
+
+    pub fn output_element(&self) -> Element {
+        match *self {
+            Self::Convert { to, .. } => to,
+            _ => self.operation().element,
+        }
+    }
+
+    /// The output's rows and columns.
+    pub fn output_shape(&self) -> (usize, usize) {
+        match *self {
+            Self::Product(product) | Self::RestoreNa(product) => (product.m, product.n),
+            Self::Transpose { rows, cols, .. } => (cols, rows),
+            Self::Convert { length, .. } => (length, 1),
+        }
+    }
+
+    pub fn output_length(&self) -> usize {
+        let (rows, cols) = self.output_shape();
+        rows * cols
+    }
+
+    pub fn output_bytes(&self) -> usize {
+        self.output_length().saturating_mul(self.output_element().size())
+    }
+
+    /// The type and length of each input.
+    pub fn inputs(&self) -> Vec<(Element, usize)> {
+        match *self {
+            Self::Product(Product { element, m, n, k, .. }) => {
+                vec![(element, m * k), (element, k * n)]
+            }
+            Self::RestoreNa(Product { element, m, n, k, .. }) => {
+                vec![(element, m * k), (element, k * n), (element, m * n)]
+            }
+            Self::Transpose { element, rows, cols } => vec![(element, rows * cols)],
+            Self::Convert { from, length, .. } => vec![(from, length)],
+        }
+    }
+
+    /// Roughly the work, in floating-point operations; moving an element counts as 64 of them.
+    pub fn work(&self) -> f64 {
+        let moved = match *self {
+            Self::Product(p) | Self::RestoreNa(p) => (p.m + p.n) * p.k + p.m * p.n,
+            _ => 2 * self.output_length(),
+        };
+        let multiplied = match *self {
+            Self::Product(p) => 2.0 * (p.m * p.n) as f64 * p.k as f64,
+            _ => 0.0,
+        };
+        multiplied.max(64.0 * moved as f64)
+    }
+
+    /// The task that computes only these rows and columns of the output, and where its inputs
+    /// and then its output lie in the whole ones.
+    pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> (Self, Vec<Window>) {
+        let output =
+            Window::of_matrix(self.output_element().size(), self.output_shape().0, &rows, &cols);
+        match *self {
+            Self::Product(whole) => {
+                let (part, windows) = whole.part(rows, cols, 0..whole.k);
+                (Self::Product(part), windows.to_vec())
+            }
+            Self::RestoreNa(whole) => {
+                let (part, [a, b, c]) = whole.part(rows, cols, 0..whole.k);
+                (Self::RestoreNa(part), vec![a, b, c, c])
+            }
+            Self::Transpose { element, rows: height, .. } => (
+                Self::Transpose { element, rows: cols.len(), cols: rows.len() },
+                vec![Window::of_matrix(element.size(), height, &cols, &rows), output],
+            ),
+            Self::Convert { from, to, length } => (
+                Self::Convert { from, to, length: rows.len() },
+                vec![Window::of_matrix(from.size(), length, &rows, &cols), output],
+            ),
+        }
+    }
+
+    /// One small task of each operation, for examining a device.
+    pub fn examples() -> Vec<Self> {
+        let of_type = |element: Element| {
+            let product = Product::new(element, 100, 100, 100);
+            [
+                Self::Product(product),
+                Self::RestoreNa(product),
+                Self::Transpose { element, rows: 100, cols: 100 },
+                Self::Convert { from: Element::Integer, to: element, length: 100 },
+            ]
+        };
+        [Element::Double, Element::Float].into_iter().flat_map(of_type).collect()
+    }
+}
+
+/// What a verdict on a device is about: one kind of task in one type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Operation {
+    pub name: &'static str,
+    pub element: Element,
+}
+
+impl Operation {
+    /// Whether some vendor's devices have kernels of their own for it.
+    pub fn has_vendor_kernels(&self) -> bool {
+        self.name == PRODUCT && self.element == Element::Double
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.element.name(), self.name)
+    }
+}

@@ -1,0 +1,171 @@
+//! Entry points that describe and choose devices, and tell what they did.
+
+use crate::session::call;
+use engine::{Place, Slot};
+use extendr_api::prelude::*;
+use ops::{Fault, Platform};
+
+fn doubles(numbers: impl IntoIterator<Item = usize>) -> Vec<f64> {
+    numbers.into_iter().map(|number| number as f64).collect()
+}
+
+fn platform(platform: &Platform) -> List {
+    list!(
+        platformName = &platform.name,
+        platformVendor = &platform.vendor,
+        platformVersion = &platform.version,
+        platformExtensions = platform.extensions.clone()
+    )
+}
+
+fn fault(subject: &str, fault: Option<&Fault>) -> List {
+    list!(
+        subject = subject,
+        problem = fault.map(Fault::to_string),
+        log = fault.map_or("", |fault| &fault.log)
+    )
+}
+
+fn device(slot: &Slot) -> List {
+    let Slot { info, health, .. } = slot;
+    let verdicts = health
+        .verdicts
+        .iter()
+        .map(|(operation, verdict)| fault(&operation.to_string(), verdict.as_ref()));
+    list!(
+        platform = slot.platform as i32,
+        index = slot.index as i32,
+        kind = info.kind.name(),
+        version = &info.version,
+        driver = &info.driver_version,
+        reason = slot.obstacle(),
+        portable = health.portable,
+        verdicts = List::from_values(verdicts),
+        checks = List::from_values(
+            health.checks.iter().map(|(program, failure)| fault(program, failure.as_ref()))
+        ),
+        faults =
+            List::from_values(health.faults.iter().map(|happened| fault("fault", Some(happened)))),
+        info = list!(
+            deviceName = &info.name,
+            deviceVendor = &info.vendor,
+            numberOfCores = info.compute_units as f64,
+            maxWorkGroupSize = info.max_group as f64,
+            maxWorkItemDim = info.max_items.len() as f64,
+            maxWorkItemSizes = doubles(info.max_items.iter().copied()),
+            deviceMemory = info.memory as f64,
+            clockFreq = info.clock_mhz as f64,
+            localMem = info.local_memory as f64,
+            maxAllocatableMem = info.max_buffer as f64,
+            available = if info.available { "yes" } else { "no" },
+            deviceExtensions = info.extensions.clone(),
+            double_support = info.has_double()
+        )
+    )
+}
+
+#[extendr]
+fn rust_listing() -> Robj {
+    call(|engine| {
+        let roster = engine.roster()?;
+        let failures = roster
+            .listing
+            .failures
+            .iter()
+            .map(|failure| fault(&failure.library, Some(&failure.fault)));
+        let listing = list!(
+            platforms = List::from_values(roster.listing.platforms.iter().map(platform)),
+            devices = List::from_values(roster.slots.iter().map(device)),
+            failures = List::from_values(failures),
+            has_loader = roster.listing.has_loader,
+            threads = ops::parallel::threads() as f64,
+            memory = ops::memory::total() as f64
+        );
+        Ok(listing.into())
+    })
+}
+
+#[extendr]
+fn rust_context() -> Robj {
+    call(|engine| {
+        let index = match engine.chosen()? {
+            Place::Device(slot) => slot,
+            Place::Host => engine.roster()?.slots.len(),
+        };
+        Ok((index as i32 + 1).into())
+    })
+}
+
+#[extendr]
+fn rust_choose(wanted: &str) -> Robj {
+    call(|engine| engine.choose(wanted).map(|_| ().into()))
+}
+
+#[extendr]
+fn rust_examine() -> Robj {
+    call(|engine| {
+        (0..engine.roster()?.slots.len()).try_for_each(|slot| engine.examine(slot)).map(Robj::from)
+    })
+}
+
+#[extendr]
+fn rust_reset_cache() -> Robj {
+    call(|engine| {
+        engine.reset_cache();
+        Ok(().into())
+    })
+}
+
+#[extendr]
+fn rust_memory() -> Robj {
+    call(|engine| {
+        let uses = engine.memory_use()?;
+        let table = list!(
+            device = Vec::from_iter(uses.iter().map(|about| engine.name_of(about.place))),
+            used = doubles(uses.iter().map(|about| about.used)),
+            budget = doubles(uses.iter().map(|about| about.budget))
+        );
+        Ok(table.into())
+    })
+}
+
+#[extendr]
+fn rust_set_profiling(on: bool) -> Robj {
+    call(|engine| {
+        engine.set_profiling(on);
+        Ok(().into())
+    })
+}
+
+#[extendr]
+fn rust_profile() -> Robj {
+    call(|engine| {
+        let profile = engine.profile()?;
+        let kernels = list!(
+            device = Vec::from_iter(profile.kernels.keys().map(|(device, _)| device.as_str())),
+            kernel = Vec::from_iter(profile.kernels.keys().map(|(_, kernel)| kernel.as_str())),
+            launches =
+                Vec::from_iter(profile.kernels.values().map(|&(launches, _)| launches as f64)),
+            seconds = Vec::from_iter(profile.kernels.values().map(|&(_, seconds)| seconds))
+        );
+        let counts = list!(
+            builds = profile.builds as f64,
+            bytes_up = profile.bytes_up as f64,
+            bytes_down = profile.bytes_down as f64,
+            fallbacks = profile.fallbacks as f64
+        );
+        Ok(list!(counts = counts, kernels = kernels).into())
+    })
+}
+
+extendr_module! {
+    mod devices;
+    fn rust_listing;
+    fn rust_context;
+    fn rust_choose;
+    fn rust_examine;
+    fn rust_reset_cache;
+    fn rust_memory;
+    fn rust_set_profiling;
+    fn rust_profile;
+}

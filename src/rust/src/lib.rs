@@ -1,0 +1,23 @@
+//! The bridge to R. An entry point never raises an R error: it returns its value, or a list that
+//! `native()` in `R/conditions.R` turns into warnings, an error or the value.
+
+// R's objects are only ever passed by pointer.
+#![allow(improper_ctypes)]
+
+mod devices;
+mod holder;
+mod matrices;
+mod options;
+mod products;
+mod r;
+mod session;
+
+use extendr_api::prelude::*;
+
+extendr_module! {
+    mod oclmatrix;
+    use devices;
+    use matrices;
+    use products;
+    use session;
+}

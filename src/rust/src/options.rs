@@ -1,0 +1,83 @@
+//! The user's settings, read from R's options and the environment at each call.
+
+use crate::r;
+use engine::{Error, ErrorKind, Fallback, Options, Result};
+use extendr_api::prelude::*;
+use std::ffi::CStr;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+const LEAST_MEMORY: f64 = (1 << 20) as f64;
+
+/// `R CMD check` allows two.
+static DEFAULT_THREADS: LazyLock<usize> = LazyLock::new(|| {
+    let checking =
+        variable("_R_CHECK_LIMIT_CORES_").is_some_and(|limit| !limit.eq_ignore_ascii_case("false"));
+    let limit = variable("OMP_THREAD_LIMIT").and_then(|limit| limit.parse().ok());
+    [checking.then_some(2), limit].into_iter().flatten().fold(ops::parallel::cores(), usize::min)
+});
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn read<T>(
+    name: &CStr,
+    expected: &str,
+    parse: impl FnOnce(&Robj) -> Option<T>,
+) -> Result<Option<T>> {
+    let refuse = || {
+        Error::new(
+            ErrorKind::Argument,
+            format!("The option {} must be {expected}.", name.to_string_lossy()),
+        )
+    };
+    r::option(name).map(|value| parse(&value).ok_or_else(refuse)).transpose()
+}
+
+fn at_least(least: f64) -> impl Fn(&Robj) -> Option<f64> {
+    move |value| {
+        value.as_real().or(value.as_integer().map(f64::from)).filter(|&number| number >= least)
+    }
+}
+
+fn flag(name: &CStr) -> Result<bool> {
+    Ok(read(name, "TRUE or FALSE", Robj::as_bool)?.unwrap_or_default())
+}
+
+fn fallback() -> Result<Fallback> {
+    const CHOICES: &str = "\"warn\", \"quiet\" or \"error\"";
+    let parse = |text: &str| match text.trim().to_ascii_lowercase().as_str() {
+        "warn" => Some(Fallback::Warn),
+        "quiet" => Some(Fallback::Quiet),
+        "error" => Some(Fallback::Error),
+        _ => None,
+    };
+    if let Some(chosen) = read(c"oclmatrix.fallback", CHOICES, |value| parse(value.as_str()?))? {
+        return Ok(chosen);
+    }
+    let refuse =
+        || Error::new(ErrorKind::Argument, format!("OCLMATRIX_FALLBACK must be {CHOICES}."));
+    variable("OCLMATRIX_FALLBACK")
+        .map_or(Ok(Fallback::Warn), |text| parse(&text).ok_or_else(refuse))
+}
+
+pub fn options() -> Result<Options> {
+    let seconds = read(c"oclmatrix.timeout", "a number of seconds, at least 1", at_least(1.0))?;
+    let bytes =
+        read(c"oclmatrix.memory", "a number of bytes, at least 2^20", at_least(LEAST_MEMORY))?;
+    let timeout =
+        seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    Ok(Options {
+        fallback: fallback()?,
+        verify: flag(c"oclmatrix.verify")?,
+        timeout: timeout.unwrap_or(Options::default().timeout),
+        memory: bytes.map(|bytes| bytes as usize),
+        portable: flag(c"oclmatrix.portable")?,
+    })
+}
+
+pub fn threads() -> Result<usize> {
+    let count = read(c"oclmatrix.threads", "a number, at least 1", at_least(1.0))?;
+    Ok(count.map_or(*DEFAULT_THREADS, |count| count.min(1024.0) as usize))
+}

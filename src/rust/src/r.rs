@@ -1,0 +1,218 @@
+//! R's C API, called so that its errors and interrupts become ours.
+
+use engine::{Error, ErrorKind, Result};
+use extendr_api::SEXP;
+use extendr_api::prelude::*;
+use ops::{Block, Element};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+
+unsafe extern "C" {
+    fn oclmatrix_guard(body: extern "C" fn(*mut c_void) -> SEXP, data: *mut c_void) -> SEXP;
+    fn oclmatrix_is_holding() -> c_int;
+    fn oclmatrix_elements(x: SEXP) -> *mut c_void;
+    pub fn oclmatrix_resume();
+
+    pub static R_NilValue: SEXP;
+    static R_BaseEnv: SEXP;
+    static R_ClassSymbol: SEXP;
+    static R_DimSymbol: SEXP;
+    fn DATAPTR_RO(x: SEXP) -> *const c_void;
+    fn MARK_NOT_MUTABLE(x: SEXP);
+    fn R_CheckUserInterrupt();
+    fn R_FlushConsole();
+    fn R_ParseEvalString(code: *const c_char, environment: SEXP) -> SEXP;
+    fn REprintf(format: *const c_char, ...);
+    fn Rf_GetOption1(name: SEXP) -> SEXP;
+    fn Rf_allocVector(kind: c_uint, length: isize) -> SEXP;
+    fn Rf_asS4(x: SEXP, flag: c_int, complete: c_int) -> SEXP;
+    fn Rf_getAttrib(x: SEXP, name: SEXP) -> SEXP;
+    fn Rf_install(name: *const c_char) -> SEXP;
+    fn Rf_isS4(x: SEXP) -> c_int;
+    fn Rf_protect(x: SEXP) -> SEXP;
+    fn Rf_setAttrib(x: SEXP, name: SEXP, value: SEXP) -> SEXP;
+    fn Rf_unprotect(count: c_int);
+}
+
+/// Vectors up to this size are copied, which is cheaper than keeping track of them.
+pub const SMALL_BYTES: usize = 64 << 10;
+
+/// Whether R is waiting to jump, for an interrupt or an error of its own.
+pub fn is_leaving() -> bool {
+    // SAFETY: it reads a flag.
+    unsafe { oclmatrix_is_holding() != 0 }
+}
+
+/// Runs calls that may jump. `Copy` keeps destructors out of the frames that a jump skips.
+pub fn guard<F: FnOnce() -> SEXP + Copy>(mut body: F) -> Result<SEXP> {
+    extern "C" fn call<F: FnOnce() -> SEXP + Copy>(body: *mut c_void) -> SEXP {
+        // SAFETY: `guard` passes its own `body`.
+        unsafe { (*body.cast::<F>())() }
+    }
+    // SAFETY: `call` takes the pointer as what it is.
+    let result = unsafe { oclmatrix_guard(call::<F>, (&raw mut body).cast()) };
+    if result.is_null() {
+        Err(Error::new(ErrorKind::Interrupted, "Interrupted."))
+    } else {
+        Ok(result)
+    }
+}
+
+pub fn wrap(x: SEXP) -> Robj {
+    // SAFETY: every pointer that is wrapped has just come from R.
+    unsafe { Robj::from_sexp(x) }
+}
+
+pub fn raw(x: &Robj) -> SEXP {
+    // SAFETY: callers use the pointer only while they have `x`.
+    unsafe { x.get() }
+}
+
+pub fn check_interrupt() -> Result<()> {
+    // SAFETY: a plain call, under guard.
+    guard(|| unsafe {
+        R_CheckUserInterrupt();
+        R_NilValue
+    })
+    .map(drop)
+}
+
+pub fn collect_garbage(full: bool) -> Result<()> {
+    let code = if full { c"gc(FALSE, FALSE, TRUE)" } else { c"gc(FALSE, FALSE, FALSE)" };
+    // SAFETY: a plain call, under guard.
+    guard(|| unsafe { R_ParseEvalString(code.as_ptr(), R_BaseEnv) }).map(drop)
+}
+
+pub fn show_status(text: &str) {
+    // SAFETY: the format is ours, and the precision bounds the text.
+    guard(|| unsafe {
+        REprintf(c"%.*s".as_ptr(), text.len() as c_int, text.as_ptr());
+        R_FlushConsole();
+        R_NilValue
+    })
+    .ok();
+}
+
+fn unless_null(x: SEXP) -> Option<Robj> {
+    // SAFETY: R's NULL is set before any package loads.
+    (x != unsafe { R_NilValue }).then(|| wrap(x))
+}
+
+pub fn option(name: &CStr) -> Option<Robj> {
+    // SAFETY: a look-up by a C string.
+    unless_null(unsafe { Rf_GetOption1(Rf_install(name.as_ptr())) })
+}
+
+pub fn dim(x: &Robj) -> Vec<usize> {
+    // SAFETY: a look-up on a live object.
+    let dim = unless_null(unsafe { Rf_getAttrib(raw(x), R_DimSymbol) });
+    dim.iter()
+        .flat_map(|dim| dim.as_integer_slice().unwrap_or_default())
+        .map(|&extent| extent as usize)
+        .collect()
+}
+
+pub fn first_class(x: &Robj) -> Option<&'static str> {
+    // SAFETY: a look-up on a live object.
+    unless_null(unsafe { Rf_getAttrib(raw(x), R_ClassSymbol) })?.as_str_iter()?.next()
+}
+
+pub fn is_s4(x: &Robj) -> bool {
+    // SAFETY: it reads a flag of a live object.
+    unsafe { Rf_isS4(raw(x)) != 0 }
+}
+
+/// How R stores a vector, if it is numeric or logical.
+pub fn storage(x: &Robj) -> Option<Element> {
+    match x.rtype() {
+        Rtype::Doubles => Some(Element::Double),
+        Rtype::Integers => Some(Element::Integer),
+        Rtype::Logicals => Some(Element::Logical),
+        _ => None,
+    }
+}
+
+/// R's code for the type that it sees; it sees floats as doubles.
+pub fn type_code(element: Element) -> c_uint {
+    match element {
+        Element::Logical => 10,
+        Element::Integer => 13,
+        Element::Float | Element::Double => 14,
+    }
+}
+
+fn byte_length(x: &Robj) -> usize {
+    x.len() * storage(x).expect("the vector is numeric or logical").size()
+}
+
+/// The elements of a numeric or logical vector.
+pub fn bytes(x: &Robj) -> Result<&[u8]> {
+    if x.len() == 0 {
+        return Ok(bytemuck::cast_slice::<f64, u8>(&[]));
+    }
+    let vector = raw(x);
+    // SAFETY: under guard, as another package's ALTREP class may allocate. The pointer stays
+    // valid as long as the vector does.
+    unsafe {
+        guard(|| {
+            DATAPTR_RO(vector);
+            R_NilValue
+        })?;
+        Ok(std::slice::from_raw_parts(DATAPTR_RO(vector).cast(), byte_length(x)))
+    }
+}
+
+/// The elements of a vector that was just allocated, to be filled.
+pub fn bytes_mut(x: &mut Robj) -> &mut [u8] {
+    if x.len() == 0 {
+        return bytemuck::cast_slice_mut::<f64, u8>(&mut []);
+    }
+    // SAFETY: the vector is an ordinary one that nobody else has yet.
+    let bytes = unsafe {
+        std::slice::from_raw_parts_mut(oclmatrix_elements(raw(x)).cast(), byte_length(x))
+    };
+    ops::memory::prefer_huge_pages(bytes);
+    bytes
+}
+
+pub fn allocate(element: Element, length: usize) -> Result<Robj> {
+    // SAFETY: a plain call, under guard.
+    guard(|| unsafe { Rf_allocVector(type_code(element), length as isize) }).map(wrap)
+}
+
+struct Lent {
+    _vector: Robj,
+    bytes: *const [u8],
+}
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: the vector is kept alive, and R does not move it.
+        unsafe { &*self.bytes }
+    }
+}
+
+/// The vector's own memory; from now on R copies it before any change.
+pub fn borrow(x: &Robj) -> Result<Block> {
+    let elements = bytes(x)?;
+    if elements.len() <= SMALL_BYTES {
+        return Ok(Block::copy_of(elements)?);
+    }
+    // SAFETY: it sets a flag of a live object.
+    unsafe { MARK_NOT_MUTABLE(raw(x)) };
+    Ok(Block::borrowed(Box::new(Lent { _vector: x.clone(), bytes: elements })))
+}
+
+/// Gives the vector that `make` returns its dimensions and its S4 class, which may be NULL.
+pub fn dress(make: impl FnOnce() -> SEXP + Copy, dim: &Robj, class: &Robj) -> Result<Robj> {
+    let (dim, class) = (raw(dim), raw(class));
+    // SAFETY: under guard, with the vector protected. Nobody else has it, so it changes in place.
+    guard(|| unsafe {
+        let vector = Rf_protect(make());
+        Rf_setAttrib(vector, R_DimSymbol, dim);
+        Rf_setAttrib(vector, R_ClassSymbol, class);
+        let dressed = Rf_asS4(vector, (class != R_NilValue).into(), 0);
+        Rf_unprotect(1);
+        dressed
+    })
+    .map(wrap)
+}
