@@ -51,7 +51,19 @@ is_device_value <- function(x) {
 # Sets `method` for every call in which one of two arguments has a device class.
 set_pair_methods <- function(generic, method, others = "ANY") {
   for (ours in device_classes) {
-    for (other in c(device_classes, others)) setMethod(generic, c(ours, other), method)
-    for (other in others) setMethod(generic, c(other, ours), method)
+    for (other in c(device_classes, others)) {
+      setMethod(generic, c(ours, other), method)
+    }
+    for (other in others) {
+      setMethod(generic, c(other, ours), method)
+    }
   }
+}
+
+# For roxygen: the aliases of all our methods for some generics.
+method_aliases <- function(...) {
+  unlist(lapply(c(...), function(generic) {
+    signatures <- gsub("#", ",", names(findMethods(generic, classes = device_classes)))
+    paste0("\\alias{", gsub("%", "\\\\%", generic), ",", signatures, "-method}")
+  }))
 }

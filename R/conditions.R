@@ -25,9 +25,15 @@ native <- function(outcome) {
   if (!is.list(outcome)) {
     return(outcome)
   }
-  if (!is.null(outcome$leaving)) rust_resume()
-  for (notice in outcome$warnings) warn(notice$kind, notice$message)
-  if (!is.null(outcome$error)) abort(outcome$error$kind, outcome$error$message)
+  if (!is.null(outcome$leaving)) {
+    rust_resume()
+  }
+  for (notice in outcome$warnings) {
+    warn(notice$kind, notice$message)
+  }
+  if (!is.null(outcome$error)) {
+    abort(outcome$error$kind, outcome$error$message)
+  }
   outcome$value
 }
 
@@ -43,7 +49,9 @@ as_base <- function(expr, kind = "argument") {
     expr,
     error = function(error) if (!inherits(error, "oclmatrix_error")) stop(relabel(error, "error")),
     warning = function(warning) {
-      if (inherits(warning, "oclmatrix_warning")) return()
+      if (inherits(warning, "oclmatrix_warning")) {
+        return()
+      }
       warning(relabel(warning, "warning"))
       invokeRestart("muffleWarning")
     }

@@ -20,28 +20,37 @@
 #' as.gpuMatrix(trees)
 #' gpuVector(c(a = 1, b = 2))
 #' @export
-gpuMatrix <- function(data = NA, nrow = NULL, ncol = NULL, type = NULL, byrow = FALSE,
-                      dimnames = NULL) {
+gpuMatrix <- function(
+  data = NA,
+  nrow = NULL,
+  ncol = NULL,
+  type = NULL,
+  byrow = FALSE,
+  dimnames = NULL
+) {
   data <- as_numbers(data)
   type <- check_type(type, data)
-  if (!is.null(nrow)) nrow <- check_count(nrow, "nrow")
-  if (!is.null(ncol)) ncol <- check_count(ncol, "ncol")
-  if (is.null(nrow) && is.null(ncol) && is.matrix(data) && isFALSE(byrow)) {
-    nrow <- nrow(data)
-    ncol <- ncol(data)
+  if (!is.null(nrow)) {
+    nrow <- check_count(nrow, "nrow")
+  }
+  if (!is.null(ncol)) {
+    ncol <- check_count(ncol, "ncol")
+  }
+  shape <- c(nrow = nrow, ncol = ncol)
+  if (is.null(shape) && is.matrix(data)) {
+    shape <- c(nrow = nrow(data), ncol = ncol(data))
     if (is.null(dimnames)) dimnames <- dimnames(data)
   }
-  shape <- c(nrow, ncol)
-  in_shape <- length(shape) == 2 && all(shape <= .Machine$integer.max) && prod(shape) == length(data)
-  if (!in_shape || !isFALSE(byrow)) {
+  fills <- length(shape) == 2 && prod(shape) == length(data) && max(shape) <= .Machine$integer.max
+  if (!fills || !isFALSE(byrow)) {
     native(rust_check_room(prod(shape), typeof(data)))
-    if (is.null(nrow) && is.null(ncol) && is.matrix(data)) nrow <- nrow(data)
-    extents <- Filter(Negate(is.null), list(nrow = nrow, ncol = ncol))
-    data <- as_base(do.call(matrix, c(list(quote(data), byrow = byrow), extents)))
+    data <- as_base(do.call(matrix, c(list(quote(data), byrow = byrow), shape)))
     shape <- dim(data)
   }
   result <- to_device(data, type, as.integer(shape))
-  if (!is.null(dimnames)) as_base(dimnames(result) <- dimnames)
+  if (!is.null(dimnames)) {
+    as_base(dimnames(result) <- dimnames)
+  }
   result
 }
 
@@ -58,7 +67,9 @@ gpuVector <- function(data, length = NULL, type = NULL) {
     data <- as_base(rep_len(as.vector(data), length))
   }
   result <- to_device(data, type, NULL)
-  if (!is.null(names(data))) names(result) <- names(data)
+  if (!is.null(names(data))) {
+    names(result) <- names(data)
+  }
   result
 }
 
@@ -107,13 +118,22 @@ check_type <- function(type, data) {
   if (is.null(type)) {
     return(if (has_device_class(data)) gpuType(data) else typeof(data))
   }
-  types <- c(double = "double", numeric = "double", float = "float", integer = "integer",
-             logical = "logical")
+  types <- c(
+    double = "double",
+    numeric = "double",
+    float = "float",
+    integer = "integer",
+    logical = "logical"
+  )
   # Not tolower(), which turns "I" into a dotless letter in Turkish.
   known <- if (is.character(type) && length(type) == 1) types[chartr("A-Z", "a-z", type)] else NA
   if (is.na(known)) {
-    abort("type", "`type` must be \"double\", \"float\", \"integer\" or \"logical\", not ",
-          deparse(type, nlines = 1), ".")
+    abort(
+      "type",
+      "`type` must be \"double\", \"float\", \"integer\" or \"logical\", not ",
+      deparse(type, nlines = 1),
+      "."
+    )
   }
   unname(known)
 }
@@ -130,7 +150,9 @@ as_numbers <- function(data) {
   if (is.data.frame(data)) {
     return(frame_as_matrix(data))
   }
-  if (isS4(data) && !is.atomic(data) && length(dim(data)) == 2) data <- as.matrix(data)
+  if (isS4(data) && !is.atomic(data) && length(dim(data)) == 2) {
+    data <- as.matrix(data)
+  }
   if (!is_numbers(data)) {
     abort("type", "The data must be numeric or logical, but is ", describe_class(data), ".")
   }
@@ -149,8 +171,12 @@ frame_as_matrix <- function(frame) {
   refused <- !vapply(frame, is_numbers, NA)
   if (any(refused)) {
     kinds <- vapply(frame[refused], describe_class, "")
-    abort("type", "Every column must be numeric or logical, but ",
-          toString(paste0("`", names(frame)[refused], "` is ", kinds)), ".")
+    abort(
+      "type",
+      "Every column must be numeric or logical, but ",
+      toString(paste0("`", names(frame)[refused], "` is ", kinds)),
+      "."
+    )
   }
   frame <- as.data.frame(frame)
   frame[] <- lapply(frame, function(column) ordinary(as_numbers(column)))

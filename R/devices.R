@@ -100,7 +100,9 @@ currentPlatform <- function() {
 #' @export
 gpuInfo <- function(device_idx = NULL, context_idx = currentContext()) {
   context <- find_context(device_idx, context_idx)
-  if (is.null(device_idx) && missing(context_idx)) context <- nearest("gpu", context, context)
+  if (is.null(device_idx) && missing(context_idx)) {
+    context <- nearest("gpu", context, context)
+  }
   context_info(context)
 }
 
@@ -128,8 +130,17 @@ deviceType <- function(device_idx = NULL, context_idx = currentContext()) {
 
 check_index <- function(index, count, what) {
   if (!is.numeric(index) || length(index) != 1 || !index %in% seq_len(count)) {
-    abort("device", "There is no ", what, " ", deparse(index, nlines = 1, control = NULL),
-          ": there ", ngettext(count, "is ", "are "), count, ".")
+    abort(
+      "device",
+      "There is no ",
+      what,
+      " ",
+      deparse(index, nlines = 1, control = NULL),
+      ": there ",
+      ngettext(count, "is ", "are "),
+      count,
+      "."
+    )
   }
   index
 }
@@ -155,10 +166,18 @@ context_info <- function(context) {
     return(listing$devices[[context]]$info)
   }
   list(
-    deviceName = "host", deviceVendor = R.version$platform, numberOfCores = listing$threads,
-    maxWorkGroupSize = NA_real_, maxWorkItemDim = NA_real_, maxWorkItemSizes = NA_real_,
-    deviceMemory = listing$memory, clockFreq = NA_real_, localMem = NA_real_,
-    maxAllocatableMem = listing$memory, available = "yes", deviceExtensions = character(),
+    deviceName = "host",
+    deviceVendor = R.version$platform,
+    numberOfCores = listing$threads,
+    maxWorkGroupSize = NA_real_,
+    maxWorkItemDim = NA_real_,
+    maxWorkItemSizes = NA_real_,
+    deviceMemory = listing$memory,
+    clockFreq = NA_real_,
+    localMem = NA_real_,
+    maxAllocatableMem = listing$memory,
+    available = "yes",
+    deviceExtensions = character(),
     double_support = TRUE
   )
 }

@@ -8,7 +8,8 @@
 #' A product is double, as in base R, unless an operand is a float on the device and the other is
 #' not a double on the device. An element is `NA` if its row or column of the operands holds one.
 #'
-#' @param x,y Numeric or logical matrices or vectors, at least one of them on the device.
+#' @param x A `gpuMatrix` or `gpuVector`. In a product, one operand may be an ordinary numeric or
+#'   logical matrix or vector.
 #' @return A `gpuMatrix`; a result that is one number is an ordinary 1 x 1 matrix.
 #' @examples
 #' X <- as.gpuMatrix(trees)
@@ -16,7 +17,7 @@
 #' X %*% c(1, 0, -1)
 #' t(X) %*% X
 #' @name products
-#' @aliases %*%,gpuMatrix,ANY-method %*%,gpuMatrix,gpuMatrix-method %*%,gpuMatrix,gpuVector-method
+#' @evalRd method_aliases("%*%", "crossprod", "tcrossprod")
 #' @include classes.R
 #' @exportMethod "%*%" crossprod tcrossprod
 NULL
@@ -45,8 +46,12 @@ multiply_elsewhere <- function(x, y, form) {
   for (operand in list(x, y)) {
     is_foreign <- isS4(operand) && !has_device_class(operand)
     if (!is_numbers(operand) && !is.complex(operand) && !is_foreign) {
-      abort("type", "requires numeric/complex matrix/vector arguments, but one is ",
-            describe_class(operand), if (is.data.frame(operand)) "; use as.gpuMatrix() on it")
+      abort(
+        "type",
+        "requires numeric/complex matrix/vector arguments, but one is ",
+        describe_class(operand),
+        if (is.data.frame(operand)) "; use as.gpuMatrix() on it"
+      )
     }
   }
   as_base(match.fun(form)(ordinary(x), ordinary(y)), "shape")
@@ -56,7 +61,11 @@ product_dimnames <- function(x, y, form, shape) {
   # An array that is not a matrix lends its first names where it spans the whole side.
   side <- function(operand, margin, extent, lends) {
     labels <- attr(operand, "dimnames")
-    if (is.matrix(operand)) labels[margin] else if (lends && length(operand) == extent) labels[1]
+    if (is.matrix(operand)) {
+      labels[margin]
+    } else if (lends && length(operand) == extent) {
+      labels[1]
+    }
   }
   rows <- side(x, if (form == "crossprod") 2 else 1, shape[1], form == "%*%")
   cols <- side(y, if (form == "tcrossprod") 1 else 2, shape[2], form != "tcrossprod")

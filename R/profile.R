@@ -40,7 +40,9 @@ gpuProfile <- function(expr, quiet = FALSE) {
 
   counts <- c(list(launches = sum(kernels$launches)), Map(`-`, after$counts, before$counts))
   profile <- structure(c(counts, list(kernels = kernels, value = value)), class = "gpuProfile")
-  if (!quiet) print(profile)
+  if (!quiet) {
+    print(profile)
+  }
   invisible(profile)
 }
 
@@ -49,10 +51,17 @@ gpuProfile <- function(expr, quiet = FALSE) {
 print.gpuProfile <- function(x, ...) {
   cat(sprintf(
     "launches: %.0f   builds: %.0f   up: %s   down: %s   fallbacks: %.0f\n",
-    x$launches, x$builds, format_bytes(x$bytes_up), format_bytes(x$bytes_down), x$fallbacks
+    x$launches,
+    x$builds,
+    format_bytes(x$bytes_up),
+    format_bytes(x$bytes_down),
+    x$fallbacks
   ))
   if (nrow(x$kernels) > 0) {
-    table <- cbind(x$kernels[c("device", "kernel", "launches")], ms = round(1e3 * x$kernels$seconds, 3))
+    table <- cbind(
+      x$kernels[c("device", "kernel", "launches")],
+      ms = round(1e3 * x$kernels$seconds, 3)
+    )
     print(table, row.names = FALSE, right = FALSE)
   }
   invisible(x)

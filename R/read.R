@@ -44,7 +44,7 @@ ordinary <- function(x) {
   }
   subscripts <- nargs() - 1 - !missing(drop)
   whole <- subscripts < 2 || (is.matrix(x) && all(dim(x) != 1))
-  if (whole) ordinary(x) else ordinary(x)[, , drop = drop]
+  if (whole) ordinary(x) else ordinary(x)[,, drop = drop]
 }
 
 #' @rdname as.matrix.gpuMatrix
@@ -78,8 +78,12 @@ print.gpuMatrix <- function(x, rows = 10, cols = 6, ...) {
   hidden <- shape - shown
   units <- paste0(if (is.matrix(x)) c("row", "column") else "element", ifelse(hidden == 1, "", "s"))
   if (any(hidden > 0)) {
-    cat("... and ", paste(paste(count(hidden), "more", units)[hidden > 0], collapse = ", "), "\n",
-        sep = "")
+    cat(
+      "... and ",
+      paste(paste(count(hidden), "more", units)[hidden > 0], collapse = ", "),
+      "\n",
+      sep = ""
+    )
   }
   invisible(x)
 }
@@ -107,7 +111,11 @@ setMethod("show", "gpuVector", function(object) print.gpuMatrix(object))
 #' system.time(synchronize(A %*% A))
 #' @export
 synchronize <- function(x = NULL) {
-  values <- if (is.list(x)) Filter(is_device_value, x) else if (is_device_value(x)) list(x)
+  values <- if (is.list(x)) {
+    Filter(is_device_value, x)
+  } else if (is_device_value(x)) {
+    list(x)
+  }
   native(rust_synchronize(as.list(values)))
   invisible(x)
 }

@@ -22,8 +22,14 @@ gpuReport <- function() {
     paste("nothing.", conditionMessage(error))
   })
   lines <- c(
-    paste0("oclmatrix ", getNamespaceVersion("oclmatrix"), ", ", R.version.string, ", ",
-           R.version$platform),
+    paste0(
+      "oclmatrix ",
+      getNamespaceVersion("oclmatrix"),
+      ", ",
+      R.version.string,
+      ", ",
+      R.version$platform
+    ),
     paste("In use:", in_use),
     report_settings(),
     unlist(lapply(seq_along(listing$platforms), report_platform, listing = listing)),
@@ -46,7 +52,11 @@ indent <- function(lines) {
 
 report_settings <- function() {
   variables <- Sys.getenv(c(
-    "OCLMATRIX_DEVICE", "OCLMATRIX_FALLBACK", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "RUSTICL_ENABLE"
+    "OCLMATRIX_DEVICE",
+    "OCLMATRIX_FALLBACK",
+    "OCL_ICD_VENDORS",
+    "OCL_ICD_FILENAMES",
+    "RUSTICL_ENABLE"
   ))
   chosen <- options()[startsWith(names(options()), "oclmatrix.")]
   settings <- c(variables[nzchar(variables)], vapply(chosen, toString, ""))
@@ -57,7 +67,15 @@ report_platform <- function(index, listing) {
   platform <- listing$platforms[[index]]
   contexts <- which(vapply(listing$devices, function(device) device$platform + 1 == index, NA))
   devices <- unlist(Map(report_device, contexts, listing$devices[contexts]))
-  title <- paste0("Platform ", index, ": ", platform$platformName, " (", platform$platformVersion, ")")
+  title <- paste0(
+    "Platform ",
+    index,
+    ": ",
+    platform$platformName,
+    " (",
+    platform$platformVersion,
+    ")"
+  )
   c("", title, indent(if (length(devices)) devices else "no devices"))
 }
 
@@ -67,8 +85,14 @@ report_device <- function(context, device) {
   details <- c(
     paste0(device$version, ", driver ", device$driver),
     paste0(
-      format_bytes(info$deviceMemory), " in buffers of up to ", format_bytes(info$maxAllocatableMem),
-      "; work-groups of ", info$maxWorkGroupSize, "; ", format_bytes(info$localMem), " local; ",
+      format_bytes(info$deviceMemory),
+      " in buffers of up to ",
+      format_bytes(info$maxAllocatableMem),
+      "; work-groups of ",
+      info$maxWorkGroupSize,
+      "; ",
+      format_bytes(info$localMem),
+      " local; ",
       if (info$double_support) "doubles" else "no doubles"
     ),
     if (is.na(device$reason)) "supported" else paste("not supported:", device$reason),

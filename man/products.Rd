@@ -2,9 +2,6 @@
 % Please edit documentation in R/products.R
 \name{products}
 \alias{products}
-\alias{\%*\%,gpuMatrix,ANY-method}
-\alias{\%*\%,gpuMatrix,gpuMatrix-method}
-\alias{\%*\%,gpuMatrix,gpuVector-method}
 \alias{t.gpuMatrix}
 \alias{t.gpuVector}
 \title{Matrix products and transposes}
@@ -14,7 +11,8 @@
 \method{t}{gpuVector}(x)
 }
 \arguments{
-\item{x, y}{Numeric or logical matrices or vectors, at least one of them on the device.}
+\item{x}{A \code{gpuMatrix} or \code{gpuVector}. In a product, one operand may be an ordinary numeric or
+logical matrix or vector.}
 }
 \value{
 A \code{gpuMatrix}; a result that is one number is an ordinary 1 x 1 matrix.
@@ -35,3 +33,27 @@ crossprod(X)
 X \%*\% c(1, 0, -1)
 t(X) \%*\% X
 }
+\alias{\%*\%,ANY,gpuMatrix-method}
+\alias{\%*\%,ANY,gpuVector-method}
+\alias{\%*\%,gpuMatrix,ANY-method}
+\alias{\%*\%,gpuMatrix,gpuMatrix-method}
+\alias{\%*\%,gpuMatrix,gpuVector-method}
+\alias{\%*\%,gpuVector,ANY-method}
+\alias{\%*\%,gpuVector,gpuMatrix-method}
+\alias{\%*\%,gpuVector,gpuVector-method}
+\alias{crossprod,ANY,gpuMatrix-method}
+\alias{crossprod,ANY,gpuVector-method}
+\alias{crossprod,gpuMatrix,ANY-method}
+\alias{crossprod,gpuMatrix,gpuMatrix-method}
+\alias{crossprod,gpuMatrix,gpuVector-method}
+\alias{crossprod,gpuVector,ANY-method}
+\alias{crossprod,gpuVector,gpuMatrix-method}
+\alias{crossprod,gpuVector,gpuVector-method}
+\alias{tcrossprod,ANY,gpuMatrix-method}
+\alias{tcrossprod,ANY,gpuVector-method}
+\alias{tcrossprod,gpuMatrix,ANY-method}
+\alias{tcrossprod,gpuMatrix,gpuMatrix-method}
+\alias{tcrossprod,gpuMatrix,gpuVector-method}
+\alias{tcrossprod,gpuVector,ANY-method}
+\alias{tcrossprod,gpuVector,gpuMatrix-method}
+\alias{tcrossprod,gpuVector,gpuVector-method}

@@ -11,7 +11,9 @@ tools <- vapply(c("cargo", "rustc"), function(tool) as.character(version_of(tool
 found <- numeric_version(sub("^[a-z]+ ([0-9.]+).*", "\\1", tools), strict = FALSE)
 if (anyNA(found) || any(found < least)) {
   stop(
-    "oclmatrix needs Rust ", least, " or later (cargo and rustc), but found ",
+    "oclmatrix needs Rust ",
+    least,
+    " or later (cargo and rustc), but found ",
     if (anyNA(tools)) "none" else toString(tools),
     ".\nInstall it from your system's packages or from https://rustup.rs, and try again.",
     call. = FALSE

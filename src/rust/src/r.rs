@@ -170,7 +170,7 @@ pub fn bytes_mut(x: &mut Robj) -> &mut [u8] {
     let bytes = unsafe {
         std::slice::from_raw_parts_mut(oclmatrix_elements(raw(x)).cast(), byte_length(x))
     };
-    ops::memory::prefer_huge_pages(bytes);
+    ops::memory::make_resident(bytes);
     bytes
 }
 

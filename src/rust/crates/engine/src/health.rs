@@ -28,6 +28,8 @@ pub struct Health {
     pub(crate) memory_cap: Option<usize>,
     /// What the user has been warned of.
     pub(crate) warned: HashSet<String>,
+    /// A restart that the user has not heard of, and what was under way.
+    pub(crate) untold: Option<(Fault, Option<Operation>)>,
     strikes: usize,
     careful_calls: usize,
 }

@@ -18,20 +18,12 @@ impl Engine {
         mut attempt: impl FnMut(&mut Self) -> Attempt<T>,
     ) -> Result<T> {
         self.leave_inherited_workers();
-        let told = self.notices.len();
         let mut unexplained: Vec<usize> = Vec::new();
-        let mut restart = None;
+
         loop {
             let (slot, fault, culprit) = match attempt(self) {
                 Ok(outcome) => {
-                    let slots = self.roster.iter_mut().flat_map(|roster| &mut roster.slots);
-                    slots.for_each(|slot| slot.health.call_succeeded());
-                    // A warning of a detour has told the story already.
-                    if let Some((slot, fault, operation)) =
-                        restart.filter(|_| self.notices.len() == told)
-                    {
-                        self.note_restart(slot, &fault, operation);
-                    }
+                    self.note_success();
                     return Ok(outcome);
                 }
                 Err(Failure::Final(error)) => return Err(error),
@@ -50,7 +42,7 @@ impl Engine {
                     self.slot_mut(slot).health.set_aside = Some(fault.clone());
                 }
             }
-            restart = Some((slot, fault, culprit.or(latest)));
+            self.slot_mut(slot).health.untold = Some((fault, culprit.or(latest)));
         }
     }
 
@@ -100,25 +92,29 @@ impl Engine {
         Ok(true)
     }
 
-    fn note_restart(&mut self, slot: usize, fault: &Fault, operation: Option<Operation>) {
-        let quiet = self.options.fallback == Fallback::Quiet;
-        let slot = self.slot_mut(slot);
-        let condemned = operation
-            .is_some_and(|operation| matches!(slot.health.verdicts.get(&operation), Some(Some(_))));
-        // What was given up is told of when work first goes elsewhere.
-        if quiet
-            || condemned
-            || slot.obstacle().is_some()
-            || !slot.health.warned.insert("restart".into())
-        {
-            return;
+    /// Tells of a restart once the new worker has done some work. If the device is given up before
+    /// that, the warning of the detour is the only one.
+    fn note_success(&mut self) {
+        for slot in self.roster.iter_mut().flat_map(|roster| &mut roster.slots) {
+            let working = slot.connection.as_ref().is_some_and(|connection| {
+                !connection.completed.is_empty() || !slot.health.is_careful()
+            });
+            slot.health.call_succeeded();
+            let Some((fault, operation)) = slot.health.untold.take_if(|_| working) else {
+                continue;
+            };
+            if self.options.fallback != Fallback::Quiet
+                && slot.health.warned.insert("restart".into())
+            {
+                let during =
+                    operation.map_or(String::new(), |operation| format!(" during a {operation}"));
+                let message = format!(
+                    "{} was restarted{during}: {fault}. No value was lost; gpuReport() has the details.",
+                    slot.info.name
+                );
+                self.notices.push(Notice { kind: NoticeKind::Restart, message });
+            }
         }
-        let during = operation.map_or(String::new(), |operation| format!(" during a {operation}"));
-        let message = format!(
-            "{} was restarted{during}: {fault}. No value was lost; gpuReport() has the details.",
-            slot.info.name
-        );
-        self.notices.push(Notice { kind: NoticeKind::Restart, message });
     }
 
     /// A forked child starts workers of its own, and computes its values there again.
@@ -150,6 +146,7 @@ impl Engine {
         if !was_open {
             self.slot_mut(slot).connection = None;
         }
+        self.slot_mut(slot).health.untold = None;
         self.notices.truncate(told);
         Ok(())
     }

@@ -241,6 +241,7 @@ impl Engine {
         let is_new = match slot {
             Some(slot) => {
                 let subject = if general { String::new() } else { operation.to_string() };
+                roster.slots[slot].health.untold = None;
                 roster.slots[slot].health.warned.insert(subject)
             }
             None => !std::mem::replace(&mut roster.warned, true),

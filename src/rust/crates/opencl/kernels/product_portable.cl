@@ -84,19 +84,18 @@ KERNEL product_portable(PRODUCT) {
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
+  // Stores from a copy can stay a loop, which compiles several times faster than unrolled ones.
+  real results[ITEM_COLS * ITEM_ROWS];
   #pragma unroll
-  for (uint j = 0; j < ITEM_COLS; j++) {
+  for (uint at = 0; at < ITEM_COLS * ITEM_ROWS / 4; at++)
+    vstore4(sums[at / (ITEM_ROWS / 4)][at % (ITEM_ROWS / 4)], at, results);
+  for (uint at = 0; at < ITEM_COLS * ITEM_ROWS; at++) {
+    const uint i = at % ITEM_ROWS, j = at / ITEM_ROWS;
+    const uint row = tile.row + (i / 4 * ITEMS_DOWN + down) * 4 + i % 4;
     const uint col = tile.col + (j / 4 * ITEMS_ACROSS + across) * 4 + j % 4;
-    #pragma unroll
-    for (uint i = 0; i < ITEM_ROWS; i++) {
-      const uint row = tile.row + (i / 4 * ITEMS_DOWN + down) * 4 + i % 4;
-      const real4 four = sums[j][i / 4];
-      real sum = i % 4 == 0 ? four.x : i % 4 == 1 ? four.y : i % 4 == 2 ? four.z : four.w;
-      if (row < m && col < n) {
-        if (first_depth) sum += c[row + (ulong)col * m];
-        c[row + (ulong)col * m] = sum;
-        if (tile.mirrored) c[col + (ulong)row * m] = sum;
-      }
-    }
+    if (row >= m || col >= n) continue;
+    const real sum = results[at] + (first_depth ? c[row + (ulong)col * m] : 0);
+    c[row + (ulong)col * m] = sum;
+    if (tile.mirrored) c[col + (ulong)row * m] = sum;
   }
 }

@@ -25,7 +25,7 @@ impl Block {
         } else {
             memory::check_room(bytes)?;
             let mut mapping = MmapMut::map_anon(bytes).map_err(|_| memory::no_room(bytes))?;
-            memory::prefer_huge_pages(&mut mapping);
+            memory::make_resident(&mut mapping);
             Storage::Mapped(mapping)
         };
         Ok(Self { storage, bytes })

@@ -46,17 +46,21 @@ pub(crate) fn no_room(bytes: usize) -> Fault {
     Fault::new(Cause::OutOfMemory, format!("{wanted} is needed and the host has {free} free"))
 }
 
-/// Page faults dominate the filling of new memory, and huge pages take 512 times fewer.
-pub fn prefer_huge_pages(memory: &mut [u8]) {
+/// Readies new memory for filling, which page faults would dominate: huge pages take 512 times
+/// fewer, and threads that take whole pages do not wait for each other. It may write zeros.
+pub fn make_resident(memory: &mut [u8]) {
     const HUGE_PAGE: usize = 2 << 20;
     let start = memory.as_ptr().align_offset(HUGE_PAGE).min(memory.len());
-    let whole_pages = &mut memory[start..];
+    let bytes = (memory.len() - start) / HUGE_PAGE * HUGE_PAGE;
+    let pages = &mut memory[start..start + bytes];
     #[cfg(target_os = "linux")]
-    if whole_pages.len() >= HUGE_PAGE {
-        let bytes = whole_pages.len() / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
         // SAFETY: the range is ours, and the advice changes no byte of it.
-        unsafe { libc::madvise(whole_pages.as_mut_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
     }
+    crate::parallel::for_each(pages.chunks_mut(HUGE_PAGE), |page| {
+        page.iter_mut().step_by(4096).for_each(|byte| *byte = 0);
+    });
 }
 
 pub fn describe(bytes: usize) -> String {

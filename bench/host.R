@@ -1,0 +1,32 @@
+# The host back end beside base R on its BLAS, with as many threads:
+#
+#   Rscript bench/host.R [pattern of the cases to run]
+
+source(sub("^--file=(.*)host.R$", "\\1harness.R", grep("^--file=", commandArgs(), value = TRUE)))
+setContext("host")
+message("BLAS: ", extSoftVersion()[["BLAS"]])
+
+versus_base <- function(name, expr, data, target) {
+  if (!is_wanted(name)) {
+    return(invisible())
+  }
+  expr <- substitute(expr)
+  ours <- lapply(data, gpuMatrix)
+  stopifnot(all.equal(as.vector(eval(expr, ours)), as.vector(eval(expr, data))))
+  theirs <- seconds(function() eval(expr, data))
+  # OpenBLAS's threads spin for a while after their work.
+  Sys.sleep(0.5)
+  record(name, seconds(function() synchronize(eval(expr, ours))), "base R", theirs, target)
+}
+
+square <- list(A = random(2048, 2048), B = random(2048, 2048))
+versus_base("A %*% B, 2048", A %*% B, square, 0.8)
+versus_base("crossprod(A), 2048", crossprod(A), square, NA)
+versus_base("t(A), 2048", t(A), square, NA)
+versus_base("A %*% B, 300", A %*% B, list(A = random(300, 300), B = random(300, 300)), NA)
+tall <- list(X = random(100003, 201), v = random(201, 1), w = random(100003, 1))
+versus_base("crossprod(X), 100003 x 201", crossprod(X), tall, NA)
+versus_base("X %*% v, 100003 x 201", X %*% v, tall, NA)
+versus_base("crossprod(X, w), 100003 x 201", crossprod(X, w), tall, NA)
+
+report()

@@ -1,0 +1,90 @@
+"""Times the peers for bench/harness.R, by the same method as it times oclmatrix.
+
+Each line of input is "repeats <tab> set-up <tab> expression"; each line of output is the median
+seconds for one evaluation, or NA.
+"""
+
+import ctypes
+import math
+import statistics
+import sys
+import time
+import traceback
+from typing import Any, Callable
+
+import torch
+
+ROUNDS = 9
+
+
+def randn(*shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
+    return torch.randn(*shape, dtype=dtype, device="cuda")
+
+
+class Clblast:
+    """CLBlast's product of random n x n matrices, on the first OpenCL device of a type."""
+
+    GPU, CPU = 4, 2
+
+    def __init__(self, n: int, dtype: torch.dtype = torch.float64, kind: int = GPU) -> None:
+        self.opencl = opencl = ctypes.CDLL("libOpenCL.so.1")
+        pointer, size = ctypes.c_void_p, ctypes.c_size_t
+        for name in ("clCreateContext", "clCreateCommandQueue", "clCreateBuffer"):
+            getattr(opencl, name).restype = pointer
+        platforms, count, device = (pointer * 16)(), ctypes.c_uint(), pointer()
+        opencl.clGetPlatformIDs(16, platforms, ctypes.byref(count))
+        for platform in platforms[: count.value]:
+            if opencl.clGetDeviceIDs(pointer(platform), size(kind), 1, ctypes.byref(device), None) == 0:
+                break
+        context = pointer(opencl.clCreateContext(None, 1, ctypes.byref(device), None, None, None))
+        self.queue = pointer(opencl.clCreateCommandQueue(context, device, size(0), None))
+
+        def operand() -> tuple:
+            data, copied_from_host = torch.randn(n, n, dtype=dtype), size(1 | 32)
+            buffer = opencl.clCreateBuffer(
+                context, copied_from_host, size(data.nbytes), pointer(data.data_ptr()), None
+            )
+            return pointer(buffer), size(0), size(n)
+
+        library, is_double = ctypes.CDLL("libclblast.so.1"), dtype == torch.float64
+        self.gemm = library.CLBlastDgemm if is_double else library.CLBlastSgemm
+        scalar = ctypes.c_double if is_double else ctypes.c_float
+        column_major, plain = 102, 111
+        self.arguments = (
+            *(column_major, plain, plain, size(n), size(n), size(n), scalar(1)),
+            *(*operand(), *operand(), scalar(0), *operand(), ctypes.byref(self.queue), None),
+        )
+
+    def __call__(self) -> None:
+        assert self.gemm(*self.arguments) == 0 and self.opencl.clFinish(self.queue) == 0
+
+
+def seconds(work: Callable[[], Any], repeats: int) -> float:
+    times = []
+    for turn in range(ROUNDS + 1):
+        start = time.perf_counter()
+        for _ in range(repeats):
+            work()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        times.append((time.perf_counter() - start) / repeats)
+        if turn >= 3 and sum(times[1:]) > 2:
+            break
+    return statistics.median(times[1:])
+
+
+def main() -> None:
+    for line in sys.stdin:
+        repeats, setup, expression = line.rstrip("\n").replace("\\n", "\n").split("\t")
+        scope = {"torch": torch, "math": math, "randn": randn, "Clblast": Clblast}
+        try:
+            exec(setup, scope)
+            print(seconds(eval("lambda: " + expression, scope), int(repeats)), flush=True)
+        except Exception:
+            traceback.print_exc()
+            print("NA", flush=True)
+        scope.clear()
+        torch.cuda.empty_cache()
+
+
+main()

@@ -1,0 +1,4 @@
+library(testthat)
+library(oclmatrix)
+
+test_check("oclmatrix")

@@ -1,0 +1,63 @@
+G <- gpuMatrix
+
+# The host, PoCL, and whatever OCLMATRIX_DEVICE names.
+contexts_under_test <- function() {
+  contexts <- listContexts()
+  pocl <- which(contexts$platform == "Portable Computing Language" & contexts$supported)
+  pocl <- if (identical(Sys.getenv("NOT_CRAN"), "true")) head(pocl, 1)
+  named <- Sys.getenv("OCLMATRIX_DEVICE")
+  contexts[unique(c(nrow(contexts), pocl, if (nzchar(named)) setContext(named))), ]
+}
+
+# Runs a test on each back end. No work may fall back, so the host cannot pass for a device.
+test_everywhere <- function(description, code, devices_only = FALSE) {
+  code <- substitute(code)
+  contexts <- contexts_under_test()
+  if (devices_only) {
+    contexts <- contexts[contexts$device_type != "host", ]
+  }
+  before <- currentContext()
+  withr::defer(setContext(before))
+  withr::local_options(oclmatrix.fallback = "error")
+  for (row in seq_len(nrow(contexts))) {
+    setContext(contexts$context[row])
+    withr::with_seed(
+      1,
+      eval(
+        bquote(test_that(.(paste0(description, " [", contexts$device[row], "]")), .(code))),
+        parent.frame()
+      )
+    )
+  }
+}
+
+test_on_devices <- function(description, code) {
+  eval.parent(substitute(test_everywhere(description, code, devices_only = TRUE)))
+}
+
+random_matrix <- function(rows, cols) {
+  matrix(rnorm(rows * cols), rows, cols)
+}
+
+# Small whole numbers, whose products are exact in every type and order of summation.
+whole_matrix <- function(rows, cols) {
+  matrix(as.double(sample(-4:4, rows * cols, replace = TRUE)), rows, cols)
+}
+
+profile_of <- function(expr) {
+  gpuProfile(expr, quiet = TRUE)
+}
+
+# Base R's identical() tells NA from NaN, which not every version of testthat does.
+expect_same <- function(object, expected, info = NULL) {
+  object <- oclmatrix:::ordinary(object)
+  if (identical(object, expected)) {
+    return(succeed())
+  }
+  expect_identical(object, expected, info = info)
+  expect_identical(is.nan(object), is.nan(expected), info = info)
+}
+
+outcome_of <- function(expr) {
+  tryCatch(oclmatrix:::ordinary(expr), error = function(error) "an error")
+}

@@ -1,0 +1,292 @@
+# Each test runs a new R process beside driver/faulty.c, under the default settings. Only the wait
+# for a hung driver is shortened.
+
+# Trial runs are smaller than this job's launches and copies.
+large_launch <- 1100
+large_copy <- 2e5
+
+job <- quote({
+  x <- matrix(as.double(sample(-4:4, 300^2, replace = TRUE)), 300)
+  A <- gpuMatrix(x)
+  profiles <- lapply(1:3, function(turn) gpuProfile(as.matrix(A %*% A %*% A), quiet = TRUE))
+  list(
+    right = all(vapply(profiles, function(profile) identical(profile$value, x %*% x %*% x), NA)),
+    device = unique(profiles[[3]]$kernels$device),
+    report = capture.output(gpuReport())
+  )
+})
+
+run_job <- function(drivers, timeout = 30, ...) {
+  session <- in_new_session(variables = drivers, ..., {
+    options(oclmatrix.timeout = .(timeout))
+    .(job)
+  })
+  expect_true(session$value$right)
+  expect_identical(session$output, character())
+  expect_identical(count_events(drivers, "violation"), 0L)
+  session
+}
+
+points <- list(
+  "listing devices" = list(at = "list"),
+  "building" = list(at = "build", match = "product_portable"),
+  "checking a new program" = list(at = "launch", match = "product_portable"),
+  "computing" = list(at = "launch", least = large_launch),
+  "copying" = list(at = "transfer", least = large_copy)
+)
+causes <- c(
+  abort = "SIGABRT",
+  segfault = "SIGSEGV",
+  hang = "no progress for 4 s",
+  exit = "status 3"
+)
+
+for (point in names(points)) {
+  for (action in names(causes)) {
+    test_that(paste("the host takes over from a driver that does", action, "while", point), {
+      drivers <- local_drivers(faulty = c(points[[point]], action = action))
+      session <- run_job(drivers, timeout = if (action == "hang") 4 else 30)
+      expect_gt(count_events(drivers, "fault"), 0)
+      expect_identical(session$value$device, "host")
+      expect_one_warning(
+        session,
+        "fallback",
+        paste0("matrix product.*faulty.*", causes[[action]], " while ", point)
+      )
+      expect_match(session$value$report, causes[[action]], all = FALSE)
+      expect_match(session$value$report, "faulty driver: last words", all = FALSE)
+    })
+  }
+}
+
+for (action in c("abort", "segfault", "hang")) {
+  test_that(paste("a driver that would", action, "at exit is never let to"), {
+    drivers <- local_drivers(faulty = list(at = "exit", action = action))
+    session <- run_job(drivers)
+    expect_gt(count_events(drivers, "armed"), 0)
+    expect_identical(count_events(drivers, "fault"), 0L)
+    expect_identical(list(session$value$device, session$warnings), list("faulty", list()))
+  })
+}
+
+for (action in c("abort", "hang", "error", "skip")) {
+  test_that(paste("work stays on a device that does", action, "once, at a later launch"), {
+    drivers <- local_drivers(
+      faulty = list(at = "launch", least = large_launch, from = 4, times = 1, action = action)
+    )
+    session <- run_job(drivers, timeout = if (action == "hang") 4 else 30)
+    expect_identical(count_events(drivers, "fault"), 1L)
+    expect_identical(session$value$device, "faulty")
+    expect_one_warning(session, "restart", "faulty was restarted during a double matrix product")
+  })
+}
+
+wrongs <- list(
+  "skips every kernel" = list(list(action = "skip"), "did not run a kernel"),
+  "skips large kernels" = list(list(action = "skip", least = large_launch), "did not run a kernel"),
+  "is always wrong" = list(list(action = "wrong"), "where the answer is"),
+  "is wrong on large inputs" = list(
+    list(action = "wrong", least = large_launch),
+    "where the answer is"
+  ),
+  "refuses launches" = list(list(action = "error"), "CL_OUT_OF_RESOURCES")
+)
+for (wrong in names(wrongs)) {
+  test_that(paste("no result is taken from a driver that", wrong), {
+    drivers <- local_drivers(faulty = c(wrongs[[wrong]][[1]], at = "launch"))
+    session <- run_job(drivers)
+    expect_gt(count_events(drivers, "fault"), 0)
+    expect_identical(session$value$device, "host")
+    expect_one_warning(session, "fallback", wrongs[[wrong]][[2]])
+  })
+}
+
+test_that("a driver that goes wrong later is caught: at once if asked, else by random probes", {
+  drivers <- local_drivers(
+    faulty = list(at = "launch", action = "wrong", least = large_launch, from = 5)
+  )
+  for (verify in c(TRUE, FALSE)) {
+    session <- in_new_session(variables = drivers, {
+      options(oclmatrix.verify = .(verify))
+      x <- matrix(as.double(sample(-4:4, 300^2, replace = TRUE)), 300)
+      A <- gpuMatrix(x)
+      kept <- lapply(seq_len(.(if (verify) 6 else 400)), function(turn) synchronize(A %*% A))
+      all(vapply(kept, function(product) identical(as.matrix(product), x %*% x), NA))
+    })
+    expect_true(session$value)
+    expect_match(conditionMessage(session$warnings[[1]]), "where the answer is")
+  }
+})
+
+test_that("a failed build is never launched, and its operation alone leaves the device", {
+  drivers <- local_drivers(
+    faulty = list(at = "build", action = "error", match = "product_portable")
+  )
+  session <- in_new_session(variables = drivers, {
+    A <- gpuMatrix(as.double(1:400), 20)
+    gpuProfile(as.matrix(t(A %*% A)), quiet = TRUE)
+  })
+  expect_identical(session$value$value, t(matrix(1:400, 20) %*% matrix(1:400, 20)))
+  expect_setequal(
+    with(session$value$kernels, paste(device, kernel)),
+    c("host double matrix product", "faulty transpose 8-byte")
+  )
+  expect_identical(session$value$fallbacks, 1)
+  expect_one_warning(
+    session,
+    "fallback",
+    "CL_BUILD_PROGRAM_FAILURE.*Other work stays on the device"
+  )
+})
+
+modest <- list(
+  "has only OpenCL 1.1" = list(old = 1, group = 256, local = 2^15, buffer = 2^28),
+  "aborts on pow" = list(old = 1, at = "build", action = "abort", match = "pow("),
+  "has small limits" = list(group = 64, local = 2^14, buffer = 2^26, memory = 2^28),
+  "writes to stdout" = list(at = "launch", action = "print")
+)
+for (kind in names(modest)) {
+  test_that(paste("products run on a device that", kind), {
+    drivers <- local_drivers(faulty = modest[[kind]])
+    session <- run_job(drivers)
+    expect_identical(list(session$value$device, session$warnings), list("faulty", list()))
+    if (kind == "writes to stdout") expect_gt(count_events(drivers, "fault"), 0)
+  })
+}
+
+test_that("a device without fp64 keeps floats and gives doubles to the host", {
+  drivers <- local_drivers(faulty = list(no_fp64 = 1))
+  session <- in_new_session(variables = drivers, {
+    x <- matrix(as.double(1:400), 20)
+    lapply(c("float", "double"), function(type) {
+      gpuProfile(as.matrix(gpuMatrix(x, type = type) %*% x), quiet = TRUE)
+    })
+  })
+  for (profile in session$value) {
+    expect_identical(profile$value, matrix(1:400, 20) %*% matrix(1:400, 20))
+  }
+  expect_identical(
+    vapply(session$value, function(profile) profile$kernels$device, ""),
+    c("faulty", "host")
+  )
+  expect_one_warning(session, "fallback", "no double precision")
+  expect_identical(count_events(drivers, "violation"), 0L)
+})
+
+test_that("a device without a compiler is listed as unsupported and never asked to build", {
+  drivers <- local_drivers(faulty = list(no_compiler = 1))
+  session <- run_job(drivers)
+  expect_one_warning(session, "fallback", "no OpenCL C compiler")
+  expect_match(
+    session$value$report,
+    "not supported: the device has no OpenCL C compiler",
+    all = FALSE
+  )
+  session <- in_new_session(
+    variables = drivers,
+    list(listContexts(), tryCatch(setContext(1), error = identity))
+  )
+  expect_identical(session$value[[1]]$supported, c(FALSE, TRUE))
+  expect_s3_class(session$value[[2]], "oclmatrix_error_device")
+  expect_identical(count_events(drivers, "build"), 0L)
+})
+
+test_that("a driver that fails every allocation is set aside", {
+  drivers <- local_drivers(faulty = list(at = "allocate", action = "error"))
+  session <- run_job(drivers)
+  expect_one_warning(session, "fallback", "kept failing.*CL_MEM_OBJECT_ALLOCATION_FAILURE")
+})
+
+test_that("a small device takes 100 times its memory in temporaries, and a product beyond it", {
+  drivers <- local_drivers(faulty = list(group = 64, local = 2^14, buffer = 2^23, memory = 2^25))
+  session <- in_new_session(variables = c(drivers, OCLMATRIX_FALLBACK = "error"), {
+    resident <- function() as.double(strsplit(readLines("/proc/self/statm"), " ")[[1]][2]) * 4096
+    v <- gpuVector(as.double(1:512))
+    before <- resident()
+    loop <- gpuProfile(
+      for (turn in 1:1600) {
+        square <- tcrossprod(v)
+      },
+      quiet = TRUE
+    )
+    grown <- resident() - before
+    x <- matrix(as.double(sample(-4:4, 2500 * 8, replace = TRUE)), 2500)
+    list(grown, loop$bytes_down, identical(as.matrix(gpuMatrix(x) %*% t(x)), x %*% t(x)))
+  })
+  expect_lt(session$value[[1]], 2^27)
+  expect_lt(session$value[[2]], 0.05 * 1600 * 2^21)
+  expect_true(session$value[[3]])
+  expect_identical(count_events(drivers, "violation"), 0L)
+})
+
+test_that("a device with less memory than it declares is used within what it has", {
+  drivers <- local_drivers(faulty = list(real_memory = 2^26))
+  session <- in_new_session(variables = c(drivers, OCLMATRIX_FALLBACK = "error"), {
+    kept <- lapply(1:20, function(i) synchronize(tcrossprod(gpuVector(i, 1024))))
+    vapply(kept, function(square) unique(c(as.matrix(square))), 0)
+  })
+  expect_gt(count_events(drivers, "fault"), 0)
+  expect_identical(session$value, (1:20)^2)
+})
+
+test_that("a slow but healthy driver is not condemned", {
+  drivers <- local_drivers(faulty = list(at = "launch", action = "slow", least = large_launch))
+  session <- in_new_session(variables = drivers, {
+    A <- synchronize(gpuMatrix(diag(300)) %*% diag(300))
+    options(oclmatrix.timeout = 1.5)
+    for (turn in 1:10) {
+      A <- A %*% A
+    }
+    identical(as.matrix(A), diag(300))
+  })
+  expect_gt(count_events(drivers, "fault"), 10)
+  expect_identical(list(session$value, session$warnings), list(TRUE, list()))
+})
+
+for (point in c("list", "build")) {
+  test_that(paste("a healthy driver is used beside one that aborts at", point), {
+    drivers <- local_drivers(faulty = list(at = point, action = "abort"), healthy = list())
+    session <- run_job(drivers)
+    expect_gt(count_events(drivers, "fault"), 0)
+    expect_identical(session$value$device, "healthy")
+    expect_length(session$warnings, if (point == "list") 0 else 1)
+  })
+}
+
+test_that("the policy decides between a warning, silence and an error", {
+  drivers <- local_drivers(faulty = list(no_fp64 = 1))
+  product <- quote(tryCatch(as.matrix(gpuMatrix(diag(2)) %*% diag(2)), error = identity))
+  quiet <- in_new_session(.(product), c(drivers, OCLMATRIX_FALLBACK = "Quiet"))
+  expect_identical(list(quiet$value, quiet$warnings), list(diag(2), list()))
+  expect_s3_class(
+    in_new_session(.(product), c(drivers, OCLMATRIX_FALLBACK = "error"))$value,
+    "oclmatrix_error_fallback"
+  )
+})
+
+test_that("a proven fault is remembered by later sessions, until the cache is reset", {
+  drivers <- local_drivers(
+    faulty = list(at = "build", action = "abort", match = "product_portable")
+  )
+  cache <- withr::local_tempdir()
+  run_job(drivers, cache = cache)
+  configure_driver(drivers, "faulty", list())
+  expect_one_warning(run_job(drivers, cache = cache), "fallback", "SIGABRT")
+  in_new_session(gpuResetCache(), drivers, cache)
+  expect_identical(run_job(drivers, cache = cache)$value$device, "faulty")
+})
+
+test_that("the cache is private, and damage to it or a place it cannot be in does no harm", {
+  drivers <- local_drivers(faulty = list())
+  cache <- withr::local_tempdir()
+  run_job(drivers, cache = cache)
+  files <- list.files(cache, recursive = TRUE, full.names = TRUE)
+  expect_identical(unique(format(file.mode(c(files, dirname(files))))), c("600", "700"))
+  for (file in files) {
+    writeBin(rev(readBin(file, "raw", 1000)), file)
+  }
+  for (place in c(cache, file.path(files[1], "beneath a file"))) {
+    session <- run_job(drivers, cache = place)
+    expect_identical(list(session$value$device, session$warnings), list("faulty", list()))
+  }
+})
