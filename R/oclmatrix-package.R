@@ -29,7 +29,7 @@
 #' | `oclmatrix_error_device` | A device does not exist or cannot be used. |
 #' | `oclmatrix_error_memory` | A result is too large for any memory at hand. |
 #' | `oclmatrix_error_fallback` | Work would leave the device, and that is forbidden. |
-#' | `oclmatrix_error_overwritten` | Compiled code has changed a vector that a value was made from. |
+#' | `oclmatrix_error_overwritten` | Compiled code has changed the vector behind a value. |
 #' | `oclmatrix_warning_fallback` | Work has left the device. |
 #' | `oclmatrix_warning_restart` | A driver failed and was restarted. |
 #'

@@ -44,7 +44,7 @@ ordinary <- function(x) {
   }
   subscripts <- nargs() - 1 - !missing(drop)
   whole <- subscripts < 2 || (is.matrix(x) && all(dim(x) != 1))
-  if (whole) ordinary(x) else ordinary(x)[,, drop = drop]
+  if (whole) ordinary(x) else ordinary(x)[, , drop = drop]
 }
 
 #' @rdname as.matrix.gpuMatrix

@@ -161,7 +161,7 @@ test_on_devices("a product larger than the device's memory runs on it in tiles",
   expect_identical(unique(profile$kernels$device), currentDevice()$device)
 })
 
-test_on_devices("NVIDIA's data-centre cards use their tensor cores, and others the portable kernel", {
+test_on_devices("double tensor cores are used where there are some", {
   A <- G(random_matrix(100, 100))
   has_cores <- grepl("NVIDIA.*(A100|H100|H200)", currentDevice()$device)
   expect_match(profile_of(A %*% A)$kernels$kernel, if (has_cores) "_tensor" else "_portable")
