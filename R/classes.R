@@ -2,7 +2,8 @@
 #'
 #' A `gpuMatrix` is an R matrix, and a `gpuVector` an R vector, whose elements may be on a device.
 #' The first letter of the class gives the type: `dgpuMatrix` (double), `fgpuMatrix` (float),
-#' `igpuMatrix` (integer) and `lgpuMatrix` (logical), and likewise for vectors.
+#' `igpuMatrix` (integer) and `lgpuMatrix` (logical), and likewise for vectors. All of them inherit
+#' from `gpuObject`.
 #'
 #' Functions without a method for these classes get the elements from the device when they ask for
 #' them. [saveRDS()] and [save()] store an ordinary vector with its attributes, which
@@ -16,18 +17,20 @@
 #' is.matrix(A)
 #' @name gpuMatrix-class
 #' @aliases dgpuMatrix-class fgpuMatrix-class igpuMatrix-class lgpuMatrix-class gpuVector-class
-#'   dgpuVector-class fgpuVector-class igpuVector-class lgpuVector-class
+#'   gpuObject-class dgpuVector-class fgpuVector-class igpuVector-class lgpuVector-class
 #' @exportClass gpuMatrix dgpuMatrix fgpuMatrix igpuMatrix lgpuMatrix
-#' @exportClass gpuVector dgpuVector fgpuVector igpuVector lgpuVector
+#' @exportClass gpuObject gpuVector dgpuVector fgpuVector igpuVector lgpuVector
 NULL
 
-setClass("gpuMatrix", contains = c("matrix", "VIRTUAL"))
+setClass("gpuObject", contains = "VIRTUAL")
+
+setClass("gpuMatrix", contains = c("gpuObject", "matrix", "VIRTUAL"))
 setClass("dgpuMatrix", contains = "gpuMatrix")
 setClass("fgpuMatrix", contains = "gpuMatrix")
 setClass("igpuMatrix", contains = "gpuMatrix")
 setClass("lgpuMatrix", contains = "gpuMatrix")
 
-setClass("gpuVector", contains = "VIRTUAL")
+setClass("gpuVector", contains = c("gpuObject", "VIRTUAL"))
 setClass("dgpuVector", contains = c("gpuVector", "numeric"))
 setClass("fgpuVector", contains = c("gpuVector", "numeric"))
 setClass("igpuVector", contains = c("gpuVector", "integer"))
@@ -36,7 +39,7 @@ setClass("lgpuVector", contains = c("gpuVector", "logical"))
 device_classes <- c("gpuMatrix", "gpuVector")
 
 has_device_class <- function(x) {
-  isS4(x) && inherits(x, device_classes)
+  isS4(x) && inherits(x, "gpuObject")
 }
 
 holds_numbers <- function(x) {
@@ -46,6 +49,12 @@ holds_numbers <- function(x) {
 # Base functions leak the class onto results of other types, such as those of fft().
 is_device_value <- function(x) {
   holds_numbers(x) && has_device_class(x)
+}
+
+set_methods <- function(generic, method) {
+  for (ours in device_classes) {
+    setMethod(generic, ours, method)
+  }
 }
 
 # Sets `method` for every call in which one of two arguments has a device class.

@@ -12,7 +12,7 @@
 #' @param type `"double"`, `"float"`, `"integer"` or `"logical"`. By default, the data's own type.
 #' @param length The length, to which `data` is recycled. Without `data`, the vector holds zeros.
 #' @return A [gpuMatrix-class] or [gpuVector-class] object.
-#' @seealso [as.matrix.gpuMatrix()] for the way back.
+#' @seealso [as.matrix.gpuObject()] for the way back.
 #' @examples
 #' A <- gpuMatrix(rnorm(6), 2, 3)
 #' A
@@ -108,7 +108,7 @@ gpuType <- function(x) {
 }
 
 to_device <- function(data, type, shape) {
-  if (type %in% c("integer", "logical") && typeof(data) != type) {
+  if (type %in% c("integer", "logical") && typeof(data) != type && !isS4(data)) {
     data <- as_base(as.vector(data, type))
   }
   native(rust_make(data, type, shape))
@@ -164,8 +164,6 @@ as_numbers <- function(data) {
   }
   data
 }
-
-shape_attributes <- c("dim", "dimnames", "names")
 
 frame_as_matrix <- function(frame) {
   refused <- !vapply(frame, is_numbers, NA)

@@ -21,17 +21,29 @@ rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)
 
 rust_profile <- function() .Call(wrap__rust_profile)
 
+rust_apply <- function(name, x, y, z) .Call(wrap__rust_apply, name, x, y, z)
+
+rust_spread <- function(x, margin, rows, cols, element, dim) .Call(wrap__rust_spread, x, margin, rows, cols, element, dim)
+
+rust_reduce <- function(x, fold, margin, skip_missing) .Call(wrap__rust_reduce, x, fold, margin, skip_missing)
+
+rust_scan <- function(x, fold) .Call(wrap__rust_scan, x, fold)
+
+rust_operations <- function() .Call(wrap__rust_operations)
+
 rust_check_room <- function(length, element) .Call(wrap__rust_check_room, length, element)
 
 rust_make <- function(x, element, dim) .Call(wrap__rust_make, x, element, dim)
 
+rust_bare <- function(x, element) .Call(wrap__rust_bare, x, element)
+
 rust_download <- function(x) .Call(wrap__rust_download, x)
 
-rust_corner <- function(x, height, rows, cols) .Call(wrap__rust_corner, x, height, rows, cols)
+rust_runs <- function(x, offsets, run) .Call(wrap__rust_runs, x, offsets, run)
 
 rust_describe <- function(x) .Call(wrap__rust_describe, x)
 
-rust_synchronize <- function(objects) .Call(wrap__rust_synchronize, objects)
+rust_synchronize <- function(objects, wait) .Call(wrap__rust_synchronize, objects, wait)
 
 rust_multiply <- function(x, y, form) .Call(wrap__rust_multiply, x, y, form)
 
@@ -40,5 +52,9 @@ rust_transpose <- function(x) .Call(wrap__rust_transpose, x)
 rust_set_up <- function(worker, cache, scratch, interactive) .Call(wrap__rust_set_up, worker, cache, scratch, interactive)
 
 rust_resume <- function() .Call(wrap__rust_resume)
+
+rust_pick <- function(x, i, j, numbers, dim) .Call(wrap__rust_pick, x, i, j, numbers, dim)
+
+rust_assign <- function(x, i, j, numbers, value) .Call(wrap__rust_assign, x, i, j, numbers, value)
 
 # nolint end

@@ -31,12 +31,14 @@
 #' | `oclmatrix_error_fallback` | Work would leave the device, and that is forbidden. |
 #' | `oclmatrix_error_overwritten` | Compiled code has changed the vector behind a value. |
 #' | `oclmatrix_warning_fallback` | Work has left the device. |
+#' | `oclmatrix_warning_value` | NaNs were produced, or the like; see [oclmatrix-differences]. |
 #' | `oclmatrix_warning_restart` | A driver failed and was restarted. |
 #'
 #' A function that knows nothing of this package reads a value through R's own interface, which
 #' can carry neither: there an error is a plain one, and a warning comes with the next call.
 #'
 #' @import methods
+#' @importFrom stats dnorm plogis pnorm sd var
 #' @keywords internal
 "_PACKAGE"
 
@@ -50,6 +52,11 @@
     scratch = file.path(tempdir(), "oclmatrix"),
     interactive = interactive()
   )
+}
+
+.onAttach <- function(libname, pkgname) {
+  # pmin() and pmax() hand ordinary calls on to base R's, so masking them is no news to the user.
+  assign(".conflicts.OK", TRUE, envir = as.environment(paste0("package:", pkgname)))
 }
 
 cache_folder <- function() {

@@ -77,7 +77,7 @@ product_dimnames <- function(x, y, form, shape) {
 
 #' @rdname products
 #' @export
-t.gpuMatrix <- function(x) {
+t.gpuObject <- function(x) {
   if (!holds_numbers(x) || length(dim(x)) > 2) {
     return(as_base(t(ordinary(x)), "shape"))
   }
@@ -88,12 +88,5 @@ t.gpuMatrix <- function(x) {
   } else if (!is.null(names(x))) {
     dimnames(result) <- c(list(NULL), if (is.array(x)) dimnames(x) else list(names(x)))
   }
-  for (name in names(kept)[!names(kept) %in% c(shape_attributes, "class")]) {
-    attr(result, name) <- kept[[name]]
-  }
-  result
+  copy_attributes(result, x, other_attributes(x))
 }
-
-#' @rdname products
-#' @export
-t.gpuVector <- t.gpuMatrix

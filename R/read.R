@@ -5,9 +5,8 @@
 #'
 #' @param x,object A `gpuMatrix` or `gpuVector`.
 #' @param rows,cols The most rows and columns to show; for a vector, `rows` is the most elements.
-#' @param i,j,drop Left empty, or as for [Extract].
 #' @param ... Passed on to the method for ordinary objects.
-#' @return `as.matrix()` and `[` return an ordinary object; `print()` returns `x`, invisibly.
+#' @return `as.matrix()` returns an ordinary object; `print()` returns `x`, invisibly.
 #' @examples
 #' A <- gpuMatrix(1:400, 20, 20)
 #' A
@@ -15,13 +14,9 @@
 #' str(as.matrix(A))
 #' @include classes.R
 #' @export
-as.matrix.gpuMatrix <- function(x, ...) {
+as.matrix.gpuObject <- function(x, ...) {
   as.matrix(ordinary(x), ...)
 }
-
-#' @rdname as.matrix.gpuMatrix
-#' @export
-as.matrix.gpuVector <- as.matrix.gpuMatrix
 
 # The same object without our class.
 ordinary <- function(x) {
@@ -33,34 +28,19 @@ ordinary <- function(x) {
   }
   kept <- attributes(x)
   kept$class <- NULL
-  `attributes<-`(native(rust_download(x)), kept)
+  `attributes<-`(native(rust_download(x)), lapply(kept, ordinary))
 }
 
-#' @rdname as.matrix.gpuMatrix
+#' @rdname as.matrix.gpuObject
 #' @export
-`[.gpuMatrix` <- function(x, i, j, ..., drop = TRUE) {
-  if (!missing(i) || !missing(j) || ...length() > 0) {
-    return(NextMethod())
-  }
-  subscripts <- nargs() - 1 - !missing(drop)
-  whole <- subscripts < 2 || (is.matrix(x) && all(dim(x) != 1))
-  if (whole) ordinary(x) else ordinary(x)[, , drop = drop]
-}
-
-#' @rdname as.matrix.gpuMatrix
-#' @export
-`[.gpuVector` <- `[.gpuMatrix`
-
-#' @rdname as.matrix.gpuMatrix
-#' @export
-print.gpuMatrix <- function(x, rows = 10, cols = 6, ...) {
+print.gpuObject <- function(x, rows = 10, cols = 6, ...) {
   if (!holds_numbers(x) || length(dim(x)) > 2) {
     print(ordinary(x), ...)
     return(invisible(x))
   }
   shape <- if (is.matrix(x)) dim(x) else c(length(x), 1)
   shown <- pmin(shape, c(check_count(rows, "rows"), check_count(cols, "cols")))
-  corner <- native(rust_corner(x, shape[1], shown[1], shown[2]))
+  corner <- native(rust_runs(x, (seq_len(shown[2]) - 1) * shape[1], shown[1]))
   first <- function(labels, count) labels[seq_len(count)]
   if (is.matrix(x)) {
     dim(corner) <- shown
@@ -88,34 +68,31 @@ print.gpuMatrix <- function(x, rows = 10, cols = 6, ...) {
   invisible(x)
 }
 
-#' @rdname as.matrix.gpuMatrix
+#' @rdname as.matrix.gpuObject
 #' @export
-print.gpuVector <- print.gpuMatrix
+setMethod("show", "gpuMatrix", function(object) print.gpuObject(object))
 
-#' @rdname as.matrix.gpuMatrix
+#' @rdname as.matrix.gpuObject
 #' @export
-setMethod("show", "gpuMatrix", function(object) print.gpuMatrix(object))
-
-#' @rdname as.matrix.gpuMatrix
-#' @export
-setMethod("show", "gpuVector", function(object) print.gpuMatrix(object))
+setMethod("show", "gpuVector", function(object) print.gpuObject(object))
 
 #' Wait for the device
 #'
 #' Operations return at once and leave the device to work. To time them, end with `synchronize()`.
 #'
 #' @param x Optionally, a value or a list of values to compute first. Nothing is downloaded.
+#' @param wait If `FALSE`, the work for `x` is only sent to the device.
 #' @return `x`, invisibly.
 #' @examples
 #' A <- gpuMatrix(rnorm(10000), 100, 100)
 #' system.time(synchronize(A %*% A))
 #' @export
-synchronize <- function(x = NULL) {
+synchronize <- function(x = NULL, wait = TRUE) {
   values <- if (is.list(x)) {
     Filter(is_device_value, x)
   } else if (is_device_value(x)) {
     list(x)
   }
-  native(rust_synchronize(as.list(values)))
+  native(rust_synchronize(as.list(values), !isFALSE(wait)))
   invisible(x)
 }

@@ -35,17 +35,25 @@ now <- function() {
   as.double(Sys.time())
 }
 
-seconds <- function(work, repeats = 1) {
+seconds <- function(work, repeats = 1, finish = TRUE) {
   times <- double()
   while (length(times) < 10 && (length(times) < 4 || sum(times[-1]) < 2)) {
     start <- now()
     for (turn in seq_len(repeats)) {
       work()
     }
-    synchronize()
+    if (finish) {
+      synchronize()
+    }
     times <- c(times, (now() - start) / repeats)
+    synchronize()
   }
   stats::median(times[-1])
+}
+
+# Elementwise work waits until it is needed; this sends it to the device without waiting for it.
+queue <- function(x) {
+  synchronize(x, wait = FALSE)
 }
 
 # Normal draws; beyond a few million they repeat, with a period that no shape here divides.

@@ -29,4 +29,10 @@ versus_base("crossprod(X), 100003 x 201", crossprod(X), tall, NA)
 versus_base("X %*% v, 100003 x 201", X %*% v, tall, NA)
 versus_base("crossprod(X, w), 100003 x 201", crossprod(X, w), tall, NA)
 
+large <- list(A = random(4096, 4096), B = random(4096, 4096))
+versus_base("exp(-A * A / 2) * B + 1, 4096", exp(-A * A / 2) * B + 1, large, 2)
+versus_base("sum((A - B)^2), 4096", sum((A - B)^2), large, 2)
+versus_base("scale(A), 4096", scale(A), large, 2)
+versus_base("softmax, 4096", (E <- exp(A - apply(A, 1, max))) / rowSums(E), large, 2)
+
 report()

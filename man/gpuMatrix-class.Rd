@@ -7,6 +7,7 @@
 \alias{igpuMatrix-class}
 \alias{lgpuMatrix-class}
 \alias{gpuVector-class}
+\alias{gpuObject-class}
 \alias{dgpuVector-class}
 \alias{fgpuVector-class}
 \alias{igpuVector-class}
@@ -15,7 +16,8 @@
 \description{
 A \code{gpuMatrix} is an R matrix, and a \code{gpuVector} an R vector, whose elements may be on a device.
 The first letter of the class gives the type: \code{dgpuMatrix} (double), \code{fgpuMatrix} (float),
-\code{igpuMatrix} (integer) and \code{lgpuMatrix} (logical), and likewise for vectors.
+\code{igpuMatrix} (integer) and \code{lgpuMatrix} (logical), and likewise for vectors. All of them inherit
+from \code{gpuObject}.
 }
 \details{
 Functions without a method for these classes get the elements from the device when they ask for

@@ -51,5 +51,5 @@ as.gpuMatrix(trees)
 gpuVector(c(a = 1, b = 2))
 }
 \seealso{
-\code{\link[=as.matrix.gpuMatrix]{as.matrix.gpuMatrix()}} for the way back.
+\code{\link[=as.matrix.gpuObject]{as.matrix.gpuObject()}} for the way back.
 }

@@ -2,13 +2,10 @@
 % Please edit documentation in R/products.R
 \name{products}
 \alias{products}
-\alias{t.gpuMatrix}
-\alias{t.gpuVector}
+\alias{t.gpuObject}
 \title{Matrix products and transposes}
 \usage{
-\method{t}{gpuMatrix}(x)
-
-\method{t}{gpuVector}(x)
+\method{t}{gpuObject}(x)
 }
 \arguments{
 \item{x}{A \code{gpuMatrix} or \code{gpuVector}. In a product, one operand may be an ordinary numeric or

@@ -4,10 +4,12 @@
 \alias{synchronize}
 \title{Wait for the device}
 \usage{
-synchronize(x = NULL)
+synchronize(x = NULL, wait = TRUE)
 }
 \arguments{
 \item{x}{Optionally, a value or a list of values to compute first. Nothing is downloaded.}
+
+\item{wait}{If \code{FALSE}, the work for \code{x} is only sent to the device.}
 }
 \value{
 \code{x}, invisibly.

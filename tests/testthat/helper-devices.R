@@ -54,8 +54,12 @@ expect_same <- function(object, expected, info = NULL) {
   if (identical(object, expected)) {
     return(succeed())
   }
-  expect_identical(object, expected, info = info)
-  expect_identical(is.nan(object), is.nan(expected), info = info)
+  texts <- lapply(list(object, expected), function(x) deparse(x, control = c("all", "digits17")))
+  if (identical(texts[[1]], texts[[2]])) {
+    return(fail("The two are printed alike, but are not identical.", info))
+  }
+  first <- which(!mapply(identical, texts[[1]][seq_along(texts[[2]])], texts[[2]]))[1]
+  fail(paste0("Found:    ", texts[[1]][first], "\nExpected: ", texts[[2]][first]), info)
 }
 
 outcome_of <- function(expr) {

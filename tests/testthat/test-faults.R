@@ -139,6 +139,60 @@ test_that("a failed build is never launched, and its operation alone leaves the 
   )
 })
 
+test_that("a compiler that aborts on pow costs that operation alone, however it is fused", {
+  drivers <- local_drivers(faulty = list(old = 1, at = "build", action = "abort", match = "pow("))
+  session <- in_new_session(variables = drivers, {
+    x <- matrix(runif(400), 20)
+    A <- gpuMatrix(x)
+    profiles <- list(
+      gpuProfile(as.matrix((A + 1)^A * 2), quiet = TRUE),
+      gpuProfile(sum(A^(A - 3)), quiet = TRUE)
+    )
+    list(
+      isTRUE(all.equal(lapply(profiles, `[[`, "value"), list((x + 1)^x * 2, sum(x^(x - 3))))),
+      lapply(profiles, function(profile) {
+        with(profile$kernels, list(kernel[device == "host"], sum(device == "faulty")))
+      })
+    )
+  })
+  expect_identical(session$value, list(TRUE, rep(list(list("double `^`", 2L)), 2)))
+  expect_one_warning(session, "fallback", "double `\\^` ran on the host.*SIGABRT while building")
+  expect_identical(count_events(drivers, "fault"), 2L)
+})
+
+test_that("a chain that fails although its parts pass runs unfused, on the device", {
+  drivers <- local_drivers(faulty = list(at = "build", action = "segfault", match = " v4 ="))
+  session <- in_new_session(variables = drivers, {
+    A <- gpuMatrix(c(1, 2, 3))
+    lapply(1:2, function(turn) gpuProfile(as.matrix((A + 1) * 2), quiet = TRUE))[[2]]
+  })
+  expect_identical(
+    session$value[c("launches", "fallbacks", "value")],
+    list(launches = 2, fallbacks = 0, value = matrix(c(4, 6, 8)))
+  )
+  expect_identical(count_events(drivers, "fault"), 1L)
+})
+
+for (call in alist(
+  as.matrix(exp(A) + 1),
+  sum(A * A),
+  as.matrix(rowSums(A)),
+  as.matrix(cumsum(A))
+)) {
+  test_that(
+    paste("no wrong", deparse(call), "is taken from a driver that fails only on large inputs"),
+    {
+      drivers <- local_drivers(faulty = list(at = "launch", action = "wrong", least = 2700))
+      session <- in_new_session(variables = drivers, {
+        x <- matrix(runif(2e6), 4000)
+        all.equal(eval(quote(.(call)), list(A = gpuMatrix(x))), eval(quote(.(call)), list(A = x)))
+      })
+      expect_gt(count_events(drivers, "fault"), 0)
+      expect_true(session$value)
+    }
+  )
+}
+
 modest <- list(
   "has only OpenCL 1.1" = list(old = 1, group = 256, local = 2^15, buffer = 2^28),
   "aborts on pow" = list(old = 1, at = "build", action = "abort", match = "pow("),
@@ -201,10 +255,10 @@ test_that("a small device takes 100 times its memory in temporaries, and a produ
   drivers <- local_drivers(faulty = list(group = 64, local = 2^14, buffer = 2^23, memory = 2^25))
   session <- in_new_session(variables = c(drivers, OCLMATRIX_FALLBACK = "error"), {
     resident <- function() as.double(strsplit(readLines("/proc/self/statm"), " ")[[1]][2]) * 4096
-    v <- gpuVector(as.double(1:512))
+    v <- gpuVector(as.double(1:256))
     before <- resident()
     loop <- gpuProfile(
-      for (turn in 1:1600) {
+      for (turn in 1:6400) {
         square <- tcrossprod(v)
       },
       quiet = TRUE
@@ -214,7 +268,7 @@ test_that("a small device takes 100 times its memory in temporaries, and a produ
     list(grown, loop$bytes_down, identical(as.matrix(gpuMatrix(x) %*% t(x)), x %*% t(x)))
   })
   expect_lt(session$value[[1]], 2^27)
-  expect_lt(session$value[[2]], 0.05 * 1600 * 2^21)
+  expect_lt(session$value[[2]], 0.05 * 6400 * 2^19)
   expect_true(session$value[[3]])
   expect_identical(count_events(drivers, "violation"), 0L)
 })

@@ -1,13 +1,5 @@
 forms <- list(`%*%`, crossprod, tcrossprod)
 
-on_device <- function(x, type = NULL) {
-  if (is.matrix(x)) {
-    return(G(x, type = type))
-  }
-  device <- gpuVector(x, type = type)
-  if (is.array(x)) `attributes<-`(device, c(attributes(x), attributes(device)["class"])) else device
-}
-
 test_everywhere("vectors, names and empty extents follow base R in every mix", {
   named <- function(rows, cols) {
     labels <- list(r = letters[seq_len(rows)], c = LETTERS[seq_len(cols)])

@@ -193,7 +193,7 @@ test_that("values work in socket clusters and futures, each process on its own d
     parallel::stopCluster(cluster)
     options(future.globals.onReference = "error")
     future::plan(future::multisession, workers = 2)
-    later <- future::value(future::future(A %*% A))
+    later <- future::value(future::future(A %*% A, packages = "oclmatrix"))
     future::plan(future::sequential)
     products <- c(lapply(answers, `[[`, "value"), list(later))
     list(

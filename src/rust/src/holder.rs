@@ -5,10 +5,10 @@
 
 use crate::r;
 use crate::session::{Caller, with_engine};
-use engine::{Engine, Result, Value};
+use engine::{Engine, Grid, Result, Term, Value};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
-use ops::{Block, Element, Scalar, Survey};
+use ops::{Access, Block, Element, Scalar, Survey};
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char, c_uint, c_void};
 
@@ -89,7 +89,7 @@ fn converted(engine: &mut Engine, x: &Robj, to: Element) -> Result<Value> {
 }
 
 /// The type that the class of `x` claims, if it is one of ours.
-fn declared(x: &Robj) -> Option<Element> {
+pub fn declared(x: &Robj) -> Option<Element> {
     let class = r::first_class(x)?;
     Some(Element::ALL[CLASSES.iter().position(|names| names.contains(&class))?])
 }
@@ -136,6 +136,39 @@ impl<'a> Argument<'a> {
         Ok(Self { vector: x, value, element })
     }
 
+    /// Only a device's double outranks float, so ordinary numbers do not widen floats.
+    pub fn common(arguments: &[Self]) -> Element {
+        match arguments.iter().filter_map(|argument| argument.element).max() {
+            Some(Element::Float) => Element::Float,
+            _ => arguments.iter().map(Self::storage).max().expect("there is an argument"),
+        }
+    }
+
+    /// Its elements as a term. Maps wait, so an ordinary vector is put in place now.
+    pub fn term(&self, engine: &mut Engine, wanted: Element, access: Access) -> Result<Term> {
+        if self.value.is_none() && self.vector.len() == 1 {
+            let bytes = r::bytes(self.vector)?;
+            return Ok(Term::Number(
+                ops::with_scalar!(self.storage(), T => bytemuck::cast_slice::<u8, T>(bytes)[0].to_double()),
+            ));
+        }
+        let value = self.value(engine, wanted)?;
+        if self.value.is_none() && value.bytes() > r::SMALL_BYTES {
+            engine.place(&value)?;
+        }
+        Ok(Term::Value(value, access))
+    }
+
+    /// How a vector is recycled over a grid.
+    pub fn recycled(&self, (rows, cols): Grid) -> Access {
+        match self.vector.len() {
+            length if length == rows * cols => Access::At,
+            1 => Access::First,
+            length if length == rows => Access::Row,
+            _ => Access::Cycle,
+        }
+    }
+
     pub fn storage(&self) -> Element {
         storage(self.vector)
     }
@@ -167,6 +200,16 @@ pub fn object(value: Value, dim: &Robj) -> Result<Robj> {
     let element = value.element();
     let class =
         &CLASS_ATTRIBUTES.with(|classes| *classes)[element as usize][usize::from(!dim.is_null())];
+    dressed(value, dim, class)
+}
+
+/// A vector of no class whose elements are still on the device.
+pub fn bare(value: Value) -> Result<Robj> {
+    dressed(value, &().into(), &().into())
+}
+
+fn dressed(value: Value, dim: &Robj, class: &Robj) -> Result<Robj> {
+    let element = value.element();
     let holder = Holder::boxed(value, 0);
     // SAFETY: R takes the holder over; `dress` runs this under guard.
     r::dress(|| unsafe { oclmatrix_vector(r::type_code(element), holder) }, dim, class)

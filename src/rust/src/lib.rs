@@ -6,18 +6,22 @@
 
 mod devices;
 mod holder;
+mod maps;
 mod matrices;
 mod options;
 mod products;
 mod r;
 mod session;
+mod subscripts;
 
 use extendr_api::prelude::*;
 
 extendr_module! {
     mod oclmatrix;
     use devices;
+    use maps;
     use matrices;
     use products;
     use session;
+    use subscripts;
 }

@@ -37,7 +37,17 @@ pub fn download(engine: &mut Engine, value: &Value) -> Result<Robj> {
     Ok(vector)
 }
 
-fn element_named(name: &str) -> Element {
+/// What an operation returns: a value on the device, unless it is one number.
+pub fn result(engine: &mut Engine, value: Value, dim: &Robj) -> Result<Robj> {
+    if value.length() != 1 {
+        return holder::object(value, dim);
+    }
+    let number = download(engine, &value)?;
+    let vector = r::raw(&number);
+    r::dress(|| vector, dim, &().into())
+}
+
+pub fn element_named(name: &str) -> Element {
     Element::ALL.into_iter().find(|element| element.name() == name).expect("R code checks the type")
 }
 
@@ -46,15 +56,27 @@ fn rust_check_room(length: f64, element: &str) -> Robj {
     call(|_| check_room(length as usize, element_named(element)).map(Robj::from))
 }
 
-// `x` is stored as `element` already, unless that is float or double.
+// An ordinary `x` is stored as `element` already, unless that is float or double.
 #[extendr]
 fn rust_make(x: Robj, element: &str, dim: Robj) -> Robj {
     call(|engine| {
         let element = element_named(element);
-        let value = Argument::new(engine, &x)?.value(engine, element)?;
-        let value = engine.convert(&value, element)?;
-        engine.place(&value)?;
-        holder::object(value, &dim)
+        let argument = Argument::new(engine, &x)?;
+        let value = argument.value(engine, element)?;
+        if argument.element.is_none() {
+            engine.place(&value)?;
+        }
+        holder::object(engine.convert(&value, element)?, &dim)
+    })
+}
+
+#[extendr]
+fn rust_bare(x: Robj, element: &str) -> Robj {
+    call(|engine| {
+        let (value, element) = (value_of(engine, &x)?, element_named(element));
+        // R sees floats as doubles already.
+        let is_seen = element == Element::Double && value.element() == Element::Float;
+        holder::bare(if is_seen { value } else { engine.convert(&value, element)? })
     })
 }
 
@@ -66,15 +88,16 @@ fn rust_download(x: Robj) -> Robj {
     })
 }
 
-// The first `rows` rows of the first `cols` columns, where a column is `height` long.
+// Runs of `run` elements, one from each offset.
 #[extendr]
-fn rust_corner(x: Robj, height: f64, rows: usize, cols: usize) -> Robj {
+fn rust_runs(x: Robj, offsets: Robj, run: usize) -> Robj {
     call(|engine| {
         let value = value_of(engine, &x)?;
-        let mut corner = r::allocate(value.element(), rows * cols)?;
-        let starts: Vec<usize> = (0..cols).map(|col| col * height as usize).collect();
-        holder::fill(engine, &value, &starts, rows, &mut corner)?;
-        Ok(corner)
+        let starts: Vec<usize> =
+            offsets.as_real_slice().unwrap_or_default().iter().map(|&at| at as usize).collect();
+        let mut runs = r::allocate(value.element(), run * starts.len())?;
+        holder::fill(engine, &value, &starts, run, &mut runs)?;
+        Ok(runs)
     })
 }
 
@@ -91,10 +114,16 @@ fn rust_describe(x: Robj) -> Robj {
 }
 
 #[extendr]
-fn rust_synchronize(objects: List) -> Robj {
+fn rust_synchronize(objects: List, wait: bool) -> Robj {
     call(|engine| {
         let values = objects.values().map(|x| value_of(engine, &x)).collect::<Result<Vec<_>>>()?;
-        engine.synchronize(&values).map(Robj::from)
+        for value in &values {
+            engine.queue(value.clone())?;
+        }
+        if wait {
+            engine.synchronize(&values)?;
+        }
+        Ok(().into())
     })
 }
 
@@ -102,8 +131,9 @@ extendr_module! {
     mod matrices;
     fn rust_check_room;
     fn rust_make;
+    fn rust_bare;
     fn rust_download;
-    fn rust_corner;
+    fn rust_runs;
     fn rust_describe;
     fn rust_synchronize;
 }

@@ -1,7 +1,7 @@
 //! Products and transposes, with base R's rules for operands that are not matrices.
 
 use crate::holder::{self, Argument};
-use crate::matrices::{dim, download, value_of};
+use crate::matrices::{dim, result, value_of};
 use crate::r;
 use crate::session::call;
 use engine::{Engine, Error, ErrorKind, Operand, Result};
@@ -83,23 +83,17 @@ fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Robj>
             format!("non-conformable arguments: {x} and {y}"),
         ));
     }
-    let (first, second) = (Argument::new(engine, x)?, Argument::new(engine, y)?);
-    // Only a device's double outranks float, so ordinary numbers do not widen a float product.
-    let element = match first.element.max(second.element) {
-        Some(Element::Float) => Element::Float,
-        _ => Element::Double,
-    };
+    let arguments = [Argument::new(engine, x)?, Argument::new(engine, y)?];
+    let element = Some(Argument::common(&arguments))
+        .filter(|common| common.is_real())
+        .unwrap_or(Element::Double);
+    let [first, second] = arguments;
     let a = first.value(engine, element)?;
     let b = if r::raw(x) == r::raw(y) { a.clone() } else { second.value(engine, element)? };
     let a = Operand { value: a, rows: left.0, cols: left.1, transposed: transpose_a };
     let b = Operand { value: b, rows: right.0, cols: right.1, transposed: transpose_b };
     let product = engine.multiply(a, b, element)?;
-    if m * n != 1 {
-        return holder::object(product, &dim(m, n));
-    }
-    let mut number = download(engine, &product)?;
-    number.set_attrib("dim", dim(1, 1)).expect("one number is a 1 x 1 matrix");
-    Ok(number)
+    result(engine, product, &dim(m, n))
 }
 
 // NULL if an operand is not one for us.

@@ -102,11 +102,16 @@ pub fn option(name: &CStr) -> Option<Robj> {
     unless_null(unsafe { Rf_GetOption1(Rf_install(name.as_ptr())) })
 }
 
-pub fn dim(x: &Robj) -> Vec<usize> {
+pub fn dim_attribute(x: &Robj) -> Robj {
     // SAFETY: a look-up on a live object.
-    let dim = unless_null(unsafe { Rf_getAttrib(raw(x), R_DimSymbol) });
-    dim.iter()
-        .flat_map(|dim| dim.as_integer_slice().unwrap_or_default())
+    wrap(unsafe { Rf_getAttrib(raw(x), R_DimSymbol) })
+}
+
+pub fn dim(x: &Robj) -> Vec<usize> {
+    dim_attribute(x)
+        .as_integer_slice()
+        .unwrap_or_default()
+        .iter()
         .map(|&extent| extent as usize)
         .collect()
 }
@@ -205,12 +210,12 @@ pub fn borrow(x: &Robj) -> Result<Block> {
 /// Gives the vector that `make` returns its dimensions and its S4 class, which may be NULL.
 pub fn dress(make: impl FnOnce() -> SEXP + Copy, dim: &Robj, class: &Robj) -> Result<Robj> {
     let (dim, class) = (raw(dim), raw(class));
-    // SAFETY: under guard, with the vector protected. Nobody else has it, so it changes in place.
+    // SAFETY: under guard, with the vector protected. Nobody else uses it, so it may change in place.
     guard(|| unsafe {
         let vector = Rf_protect(make());
         Rf_setAttrib(vector, R_DimSymbol, dim);
         Rf_setAttrib(vector, R_ClassSymbol, class);
-        let dressed = Rf_asS4(vector, (class != R_NilValue).into(), 0);
+        let dressed = if class == R_NilValue { vector } else { Rf_asS4(vector, 1, 0) };
         Rf_unprotect(1);
         dressed
     })

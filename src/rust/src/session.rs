@@ -1,7 +1,7 @@
 //! The one engine of an R process, and what surrounds each call into it.
 
 use crate::{options, r};
-use engine::{Collector, Engine, Error, ErrorKind, Notice, NoticeKind, Result};
+use engine::{Collector, Engine, Error, ErrorKind, Notice, Result};
 use extendr_api::prelude::*;
 use ops::cache::Cache;
 use ops::{Attendant, Fault, Stage};
@@ -121,9 +121,8 @@ pub fn call(body: impl FnOnce(&mut Engine) -> Result<Robj>) -> Robj {
     if r::is_leaving() {
         return list!(leaving = true).into();
     }
-    let warning = |notice: &Notice| match notice.kind {
-        NoticeKind::Fallback => list!(kind = "fallback", message = &notice.message),
-        NoticeKind::Restart => list!(kind = "restart", message = &notice.message),
+    let warning = |notice: &Notice| {
+        list!(kind = format!("{:?}", notice.kind).to_lowercase(), message = &notice.message)
     };
     let warnings = || List::from_values(notices.iter().map(warning));
     match outcome {

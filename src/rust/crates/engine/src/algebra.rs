@@ -1,7 +1,8 @@
-//! The operations that make new values from old ones.
+//! New nodes of the graph, and among them products and transposes.
 
 use crate::Engine;
 use crate::error::{Error, Result};
+use crate::fusion::MOST_STEPS;
 use crate::value::{Recipe, Value};
 use ops::{Element, Product, Task};
 
@@ -38,22 +39,60 @@ impl Operand {
 
 impl Engine {
     /// A value that is computed when it is first needed.
-    fn defer(&mut self, task: Task, inputs: Vec<Value>) -> Result<Value> {
+    pub(crate) fn defer(&mut self, task: Task, inputs: Vec<Value>) -> Result<Value> {
+        self.check_room(&task)?;
         self.clock.count_node();
         inputs.iter().try_for_each(|input| self.bound_history(input))?;
-        let may_have_na = inputs.iter().any(|input| input.may_have_na);
+        let backlog = self.bound_backlog(&task, &inputs)?;
+        let may_have_na = task.makes_na() || inputs.iter().any(|input| input.may_have_na);
         let value = Value::new(
             task.output_element(),
             task.output_length(),
             may_have_na,
             self.clock.epoch(),
         );
+        value.backlog.set(backlog);
         let nodes = inputs.iter().map(|input| input.node().clone()).collect();
-        value.recipe.replace(Some(Recipe { task, inputs: nodes, pending: inputs }));
+        value.recipe.replace(Some(Recipe {
+            task,
+            inputs: nodes,
+            pending: inputs,
+            kept: Vec::new(),
+        }));
         Ok(value)
     }
 
-    fn zeros(&mut self, element: Element, length: usize) -> Result<Value> {
+    /// Computes waiting inputs until the new chain fits in one kernel and holds little memory.
+    fn bound_backlog(&mut self, task: &Task, inputs: &[Value]) -> Result<(usize, usize)> {
+        let own = if let Task::Map(map) = task { map.steps.len() } else { 1 };
+        loop {
+            let distinct = inputs
+                .iter()
+                .enumerate()
+                .filter(|(at, input)| !inputs[..*at].iter().any(|other| other.is(input)));
+            let (steps, bytes) =
+                distinct.fold((own, 0), |(steps, bytes), (_, input)| match input.backlog.get() {
+                    (0, _) => (steps, bytes + input.bytes()),
+                    (more_steps, more_bytes) => (steps + more_steps, bytes + more_bytes),
+                });
+            let longest = inputs.iter().max_by_key(|input| input.backlog.get().0);
+            match longest.filter(|input| input.backlog.get().0 > 0) {
+                Some(input) if steps >= MOST_STEPS || bytes > self.room() / 4 => {
+                    drop(self.queue(input.clone())?)
+                }
+                _ => return Ok((steps, bytes)),
+            }
+        }
+    }
+
+    /// Starts the work that a value waits for.
+    pub fn queue(&mut self, value: Value) -> Result<Value> {
+        self.resilient(|engine| engine.compute(&value))?;
+        self.tidy();
+        Ok(value)
+    }
+
+    pub(crate) fn zeros(&mut self, element: Element, length: usize) -> Result<Value> {
         let block =
             self.host_block(length.saturating_mul(element.size())).map_err(|error| Error {
                 message: format!("A result of {length} elements is too large: {}.", error.message),
@@ -62,15 +101,6 @@ impl Engine {
         let value = Value::new(element, length, false, self.clock.epoch());
         value.settle(block);
         Ok(value)
-    }
-
-    /// `to` is float or double.
-    pub fn convert(&mut self, value: &Value, to: Element) -> Result<Value> {
-        match (value.element, value.length) {
-            (from, _) if from == to => Ok(value.clone()),
-            (_, 0) => self.zeros(to, 0),
-            (from, length) => self.defer(Task::Convert { from, to, length }, vec![value.clone()]),
-        }
     }
 
     pub fn transpose(&mut self, value: &Value, rows: usize, cols: usize) -> Result<Value> {
@@ -105,8 +135,6 @@ impl Engine {
         if result.may_have_na {
             result = self.defer(Task::RestoreNa(product), vec![left, right, result])?;
         }
-        self.resilient(|engine| engine.compute(&result))?;
-        self.tidy();
-        Ok(result)
+        self.queue(result)
     }
 }

@@ -81,8 +81,8 @@ impl Engine {
         slot: usize,
         task: &Task,
         inputs: &[BufferId],
-    ) -> Attempt<Resident> {
-        let output = self.allocate(slot, task.output_bytes())?;
+        output: &Resident,
+    ) -> Attempt<()> {
         let (careful, operation) = (self.slot(slot).health.is_careful(), task.operation());
         let connection = self.connect(slot)?;
         connection.latest = Some(operation);
@@ -95,7 +95,7 @@ impl Engine {
             connection.device.finish().map_err(blame)?;
             connection.completed.insert(operation);
         }
-        Ok(output)
+        Ok(())
     }
 
     pub(crate) fn finish(&mut self, slot: usize) -> Attempt<()> {

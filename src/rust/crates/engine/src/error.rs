@@ -46,6 +46,8 @@ impl From<Fault> for Error {
 pub enum NoticeKind {
     Fallback,
     Restart,
+    /// What base R warns of while it computes.
+    Value,
 }
 
 #[derive(Clone, Debug)]

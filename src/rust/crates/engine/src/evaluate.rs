@@ -2,65 +2,36 @@
 
 use crate::Engine;
 use crate::error::{Attempt, Error};
+use crate::residency::Resident;
 use crate::roster::{Detour, Place};
-use crate::value::{Node, Value};
+use crate::schedule::Job;
+use crate::value::{HostCopy, Value};
 use ops::memory::describe;
-use ops::{Block, Task};
-use std::collections::HashSet;
+use ops::{Block, Map, Operation, Task};
 use std::rc::Rc;
 use std::time::Instant;
-
-/// A value to compute. It holds its inputs, so each lives just until its last use.
-struct Step {
-    output: Value,
-    task: Task,
-    inputs: Vec<Value>,
-}
-
-/// The steps that end with `root`, inputs first. Histories are long, so this does not recurse.
-fn schedule(root: &Value) -> Vec<Step> {
-    let mut steps = Vec::new();
-    let mut visited: HashSet<*const Node> = HashSet::new();
-    let mut stack = vec![(root.node().clone(), false)];
-    while let Some((node, ready)) = stack.pop() {
-        if !ready && (node.exists() || !visited.insert(Rc::as_ptr(&node))) {
-            continue;
-        }
-        let recipe = node.recipe.borrow();
-        let recipe = recipe.as_ref().expect("a value without a host copy has a recipe");
-        if ready {
-            let inputs = recipe.inputs.iter().map(Value::of).collect();
-            steps.push(Step { output: Value::of(&node), task: recipe.task.clone(), inputs });
-        } else {
-            stack.push((node.clone(), true));
-            stack.extend(recipe.inputs.iter().map(|input| (input.clone(), false)));
-        }
-    }
-    steps
-}
 
 impl Engine {
     pub(crate) fn compute(&mut self, value: &Value) -> Attempt<()> {
         if value.exists() {
             return Ok(());
         }
-        for step in schedule(value) {
-            self.run(&step)?;
-            let mut recipe = step.output.recipe.borrow_mut();
-            recipe.iter_mut().for_each(|recipe| recipe.pending.clear());
+        for job in self.schedule(value)? {
+            self.run(&job)?;
+            job.output.has_run();
         }
         Ok(())
     }
 
-    fn run(&mut self, step: &Step) -> Attempt<()> {
-        let operation = step.task.operation();
+    fn run(&mut self, job: &Job) -> Attempt<()> {
+        let operation = job.task.operation();
         let (mut place, mut detour) = self.route(operation)?;
         let too_large = match place {
-            Place::Device(slot) => !self.fits(slot, &step.inputs, step.task.output_bytes()),
+            Place::Device(slot) => !self.fits(slot, &job.inputs, job.task.output_bytes()),
             Place::Host => false,
         };
         if let (Place::Device(slot), true, false) =
-            (place, too_large, matches!(step.task, Task::Product(_)))
+            (place, too_large, matches!(job.task, Task::Product(_)))
         {
             let reason = format!(
                 "its data exceeds the {} that the device offers",
@@ -71,14 +42,14 @@ impl Engine {
             place = Place::Host;
         }
         detour.iter().try_for_each(|detour| self.permit(detour, operation))?;
-        match (place, &step.task) {
+        match (place, &job.task) {
             (Place::Device(slot), Task::Product(product)) if too_large => {
-                let mut result = self.output_block(&step.task)?;
-                self.multiply_in_tiles(slot, product, &step.inputs, &mut result)?;
-                step.output.settle(result);
+                let mut result = self.output_block(&job.task)?;
+                self.multiply_in_tiles(slot, product, &job.inputs, &mut result)?;
+                job.output.settle(result);
             }
-            (Place::Device(slot), _) => self.run_on_device(slot, step)?,
-            (Place::Host, _) => self.run_on_host(step)?,
+            (Place::Device(slot), _) => self.run_on_device(slot, job, operation)?,
+            (Place::Host, _) => self.run_on_host(job)?,
         }
         if let Some(detour) = detour {
             self.note_detour(detour, operation, place);
@@ -86,34 +57,91 @@ impl Engine {
         Ok(())
     }
 
-    fn run_on_device(&mut self, slot: usize, step: &Step) -> Attempt<()> {
-        self.prepare(slot, &step.task)?;
-        let inputs = step.inputs.iter().map(|input| self.upload(slot, input, &step.inputs));
+    fn run_on_device(&mut self, slot: usize, job: &Job, operation: Operation) -> Attempt<()> {
+        if operation.name == Operation::CHAIN {
+            self.slot_mut(slot).health.last_chain = (job.task.key(), job.operations.clone());
+        }
+        self.prepare(slot, &job.task)?;
+        let spared = Vec::from_iter(job.inputs.iter().chain(&job.base).cloned());
+        let inputs = job.inputs.iter().map(|input| self.upload(slot, input, &spared));
         let inputs = inputs.collect::<Attempt<Vec<_>>>()?;
-        self.make_room(slot, step.task.output_bytes(), &step.inputs)?;
-        let output = self.launch(slot, &step.task, &inputs)?;
-        self.connect(slot)?.residency.attach(step.output.node(), output);
-        self.clock.count_task(self.replay_seconds(&step.task, slot));
+        let output = match &job.base {
+            Some(base) => self.buffer_like(slot, base, job.takes_base, &spared)?,
+            None => {
+                self.make_room(slot, job.task.output_bytes(), &spared)?;
+                self.allocate(slot, job.task.output_bytes())?
+            }
+        };
+        self.launch(slot, &job.task, &inputs, &output)?;
+        self.connect(slot)?.residency.attach(job.output.node(), output);
+        self.slot_mut(slot).health.suspects.remove(&operation);
+        self.clock.count_task(self.replay_seconds(&job.task, slot));
         Ok(())
     }
 
-    fn run_on_host(&mut self, step: &Step) -> Attempt<()> {
-        let mut output = self.output_block(&step.task)?;
+    /// A buffer with the elements of `base`: its own if that may be taken, else a copy.
+    fn buffer_like(
+        &mut self,
+        slot: usize,
+        base: &Value,
+        take: bool,
+        spared: &[Value],
+    ) -> Attempt<Resident> {
+        let buffer = self.upload(slot, base, spared)?;
+        if take {
+            let mut residents = base.residents.borrow_mut();
+            let own = residents
+                .iter()
+                .position(|resident| resident.is_alive() && resident.slot() == slot);
+            return Ok(residents.remove(own.expect("it was just uploaded")));
+        }
+        let copy = Task::Map(Map::conversion(base.element, base.element, base.length));
+        self.prepare(slot, &copy)?;
+        self.make_room(slot, base.bytes(), spared)?;
+        let output = self.allocate(slot, base.bytes())?;
+        self.launch(slot, &copy, &[buffer], &output)?;
+        Ok(output)
+    }
+
+    fn run_on_host(&mut self, job: &Job) -> Attempt<()> {
         let copies =
-            step.inputs.iter().map(|input| self.host_copy(input)).collect::<Attempt<Vec<_>>>()?;
+            job.inputs.iter().map(|input| self.host_copy(input)).collect::<Attempt<Vec<_>>>()?;
+        let mut output = match &job.base {
+            Some(base) => self.block_like(base, job.takes_base)?,
+            None => self.output_block(&job.task)?,
+        };
         let start = Instant::now();
         let inputs: Vec<&Block> = copies.iter().map(|copy| &copy.block).collect();
-        self.host.run(&step.task, &inputs, &mut output).map_err(Error::from)?;
+        self.host.run(&job.task, &inputs, &mut output).map_err(Error::from)?;
         if self.profiling > 0 {
             self.profile.count(
                 "host",
-                step.task.operation().to_string(),
+                job.task.operation().to_string(),
                 1,
                 start.elapsed().as_secs_f64(),
             );
         }
-        step.output.settle(output);
+        if job.output.lendable.get() {
+            job.output.host.replace(Some(HostCopy::new(output, None)));
+        } else {
+            job.output.settle(output);
+        }
         Ok(())
+    }
+
+    /// A block can be taken only from a value that could be computed again.
+    fn block_like(&mut self, base: &Value, take: bool) -> Attempt<Block> {
+        let copy = self.host_copy(base)?;
+        if take && base.recipe.borrow().is_some() {
+            base.host.take();
+            return Ok(Rc::into_inner(copy).expect("no input is the base").into_block());
+        }
+        let mut block = self.host_block(base.bytes())?;
+        ops::parallel::copy([(block.bytes_mut(), copy.block.bytes())]);
+        if self.profiling > 0 {
+            self.profile.count("host", format!("{} copy", base.element.name()), 1, 0.0);
+        }
+        Ok(block)
     }
 
     fn output_block(&mut self, task: &Task) -> Result<Block, Error> {

@@ -1,8 +1,8 @@
 //! What is known about how a device behaves.
 
 use ops::cache::Cache;
-use ops::{Cause, DeviceInfo, Fault, Operation};
-use std::collections::{BTreeMap, HashSet};
+use ops::{Cause, DeviceInfo, Fault, Map, Operation};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// Faults, and operations given up, at which a device is set aside.
 const MOST_STRIKES: usize = 5;
@@ -30,6 +30,11 @@ pub struct Health {
     pub(crate) warned: HashSet<String>,
     /// A restart that the user has not heard of, and what was under way.
     pub(crate) untold: Option<(Fault, Option<Operation>)>,
+    /// The key and the operations of the chain that was last sent.
+    pub(crate) last_chain: (u64, Vec<Operation>),
+    /// Operations that must run alone before they are fused again.
+    pub(crate) suspects: BTreeSet<Operation>,
+    failed_chains: HashSet<u64>,
     strikes: usize,
     careful_calls: usize,
 }
@@ -60,6 +65,17 @@ impl Health {
                 verdicts.filter(|verdict| verdict.cause != Cause::Unsupported).count() - 1;
             self.strike(fault);
         }
+    }
+
+    /// The last chain has failed, so its operations are tried singly.
+    pub(crate) fn split_chain(&mut self) {
+        let (key, operations) = std::mem::take(&mut self.last_chain);
+        self.failed_chains.insert(key);
+        self.suspects.extend(operations);
+    }
+
+    pub(crate) fn has_failed_as_chain(&self, map: &Map) -> bool {
+        !self.failed_chains.is_empty() && self.failed_chains.contains(&map.structure())
     }
 
     pub(crate) fn store_verdict(

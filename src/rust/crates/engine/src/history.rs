@@ -71,6 +71,7 @@ impl Engine {
                 engine.compute(value)?;
                 engine.host_copy(value)
             })?;
+            value.recipe.take();
         }
         Ok(())
     }
@@ -83,6 +84,7 @@ impl Engine {
             match &*node.recipe.borrow() {
                 Some(recipe) => {
                     load.nodes += 1;
+                    load.bytes += recipe.kept.iter().map(|kept| kept.bytes()).sum::<usize>();
                     load.seconds +=
                         slot.map_or(0.0, |slot| self.replay_seconds(&recipe.task, slot));
                     stack.extend(

@@ -5,13 +5,16 @@ mod algebra;
 mod connection;
 mod error;
 mod evaluate;
+mod fusion;
 mod health;
 mod history;
+mod maps;
 mod memory;
 mod profile;
 mod recovery;
 mod residency;
 mod roster;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod tiling;
@@ -21,13 +24,14 @@ mod value;
 pub use algebra::Operand;
 pub use error::{Error, ErrorKind, Notice, NoticeKind, Result};
 pub use health::Health;
+pub use maps::{Grid, Subscripts, Term};
 pub use memory::{Collector, MemoryUse};
 pub use profile::Profile;
 pub use roster::{Place, Roster, Slot};
 pub use value::Value;
 
 use ops::cache::Cache;
-use ops::{Drivers, HostBackend};
+use ops::{Alerts, Drivers, HostBackend};
 use std::time::Duration;
 
 /// What happens when work cannot run on the chosen device.
@@ -109,6 +113,13 @@ impl Engine {
 
     /// What the user should be told since the last call.
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        std::mem::take(&mut self.notices)
+        self.leave_inherited_workers();
+        let slots = self.roster.iter_mut().flat_map(|roster| &mut roster.slots);
+        let devices = slots.filter_map(|slot| Some(slot.connection.as_mut()?.device.take_alerts()));
+        let alerts = Alerts(devices.fold(self.host.take_alerts().0, |all, alerts| all | alerts.0));
+        let told = alerts
+            .messages()
+            .map(|message| Notice { kind: NoticeKind::Value, message: message.into() });
+        self.notices.drain(..).chain(told).collect()
     }
 }

@@ -1,10 +1,11 @@
 //! Keeps memory bounded. R feels neither a device's memory nor ours, so the engine asks for
 //! collections; what is still alive beyond the budget moves to the host.
 
-use crate::error::{Attempt, Result};
+use crate::error::{Attempt, Error, ErrorKind, Result};
 use crate::value::{self, Value};
 use crate::{Engine, Place};
-use ops::Block;
+use ops::memory::describe;
+use ops::{Block, Task};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -105,12 +106,32 @@ impl Engine {
         }
     }
 
-    /// Collects if it is due. This follows the queueing of work, so the device is busy meanwhile.
-    pub(crate) fn tidy(&mut self) {
-        let room = match self.chosen {
+    /// The memory that the work has at its disposal.
+    pub(crate) fn room(&self) -> usize {
+        match self.chosen {
             Some(Place::Device(slot)) => self.budget(slot).min(self.pacer.host_memory),
             _ => self.pacer.host_memory,
-        };
+        }
+    }
+
+    /// Refuses at the call a result that would fail whenever it came to be stored.
+    pub(crate) fn check_room(&self, task: &Task) -> Result<()> {
+        let (bytes, (rows, cols)) = (task.output_bytes(), task.output_shape());
+        let on_device =
+            if let Some(Place::Device(slot)) = self.chosen { self.capacity(slot) } else { 0 };
+        if bytes <= on_device.max(self.pacer.host_memory) {
+            return Ok(());
+        }
+        let (needed, most) = (describe(bytes), describe(on_device.max(self.pacer.host_memory)));
+        let message = format!(
+            "A {rows} x {cols} result is too large: {needed} is needed, and no memory here has over {most}."
+        );
+        Err(Error::new(ErrorKind::Memory, message))
+    }
+
+    /// Collects if it is due. This follows the queueing of work, so the device is busy meanwhile.
+    pub(crate) fn tidy(&mut self) {
+        let room = self.room();
         let urgent = (room / 8).max((room / 2).min(1 << 30));
         let grown = self.pacer.grown;
         if grown < urgent && (grown < WORTHWHILE_BYTES || !self.pacer.is_rested(false)) {
@@ -141,7 +162,8 @@ impl Engine {
             let Some(node) = self.connect(slot)?.residency.least_recently_used(is_spared) else {
                 break;
             };
-            self.host_copy(&Value::of(&node))?;
+            let value = Value::of(&node);
+            self.host_copy(&value)?;
             node.residents.borrow_mut().retain(|resident| resident.slot() != slot);
         }
         Ok(())

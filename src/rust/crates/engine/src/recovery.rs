@@ -30,7 +30,12 @@ impl Engine {
                 Err(Failure::Device { slot, fault, culprit }) => (slot, fault, culprit),
             };
             if let (Cause::Unsupported, Some(operation)) = (fault.cause, culprit) {
-                self.slot_mut(slot).health.condemn(operation, fault);
+                let health = &mut self.slot_mut(slot).health;
+                if operation.name == Operation::CHAIN {
+                    health.split_chain()
+                } else {
+                    health.condemn(operation, fault)
+                }
                 continue;
             }
             let latest =
@@ -70,6 +75,7 @@ impl Engine {
                 health.strike(fault.clone());
                 return Ok(false);
             }
+            (_, Some(Operation { name: Operation::CHAIN, .. })) => health.split_chain(),
             // A second wait would cost as much again.
             (Cause::Hung, Some(operation)) => health.condemn(operation, fault.clone()),
             (_, Some(operation)) if recurred => {

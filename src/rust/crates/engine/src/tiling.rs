@@ -74,7 +74,8 @@ impl Engine {
                 let task = Task::Product(part);
                 self.prepare(slot, &task)?;
                 self.finish(slot)?;
-                let tile = self.launch(slot, &task, &[left.id, right.id])?;
+                let tile = self.allocate(slot, task.output_bytes())?;
+                self.launch(slot, &task, &[left.id, right.id], &tile)?;
                 let next = InFlight {
                     result: tile,
                     window,

@@ -4,10 +4,12 @@
 use crate::residency::Resident;
 use ops::{Block, Element, Task};
 use std::cell::{Cell, RefCell};
+use std::mem::take;
 use std::ops::Deref;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 thread_local! {
+    static SERIALS: Cell<u64> = const { Cell::new(0) };
     static HOST_BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -29,6 +31,11 @@ impl HostCopy {
         HOST_BYTES.set(HOST_BYTES.get() + block.bytes().len());
         Rc::new(Self { block, checksum, fresh: Cell::new(true) })
     }
+
+    pub fn into_block(mut self) -> Block {
+        HOST_BYTES.set(HOST_BYTES.get() - self.block.bytes().len());
+        std::mem::take(&mut self.block)
+    }
 }
 
 impl Drop for HostCopy {
@@ -42,6 +49,9 @@ pub struct Recipe {
     pub inputs: Vec<Rc<Node>>,
     /// Keeps the inputs' data until the task has first run.
     pub pending: Vec<Value>,
+    /// Keeps what makes the replay of an assignment cheap: its operands, and a base that was
+    /// wanted again.
+    pub kept: Vec<Value>,
 }
 
 /// Has a host copy, a recipe or both, so that no device holds the only way to its elements.
@@ -54,6 +64,15 @@ pub struct Node {
     pub(crate) recipe: RefCell<Option<Recipe>>,
     /// When its history was last known to be within bounds.
     pub(crate) epoch: Cell<u64>,
+    /// The steps and the bytes of the chain that waits in this node.
+    pub(crate) backlog: Cell<(usize, usize)>,
+    pub(crate) serial: u64,
+    /// The serial of the node that this one was folded into, or its own once it is stored.
+    pub(crate) consumer: Cell<Option<u64>>,
+    pub(crate) refoldable: Cell<bool>,
+    /// Whether an assignment may take its memory, and the assignment that did.
+    pub(crate) lendable: Cell<bool>,
+    pub(crate) heir: RefCell<Weak<Node>>,
     handles: Cell<usize>,
 }
 
@@ -85,6 +104,12 @@ impl Node {
         self.host.borrow().is_some() || self.home().is_some()
     }
 
+    pub(crate) fn keep(&self, values: impl IntoIterator<Item = Value>) {
+        if let Some(recipe) = &mut *self.recipe.borrow_mut() {
+            recipe.kept.extend(values);
+        }
+    }
+
     /// From now on the elements are on the host, and their history is not needed.
     pub(crate) fn settle(&self, block: Block) -> Rc<HostCopy> {
         let copy = HostCopy::new(block, None);
@@ -98,8 +123,8 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         let mut recipes = Vec::from_iter(self.recipe.take());
-        while let Some(Recipe { inputs, pending, .. }) = recipes.pop() {
-            drop(pending);
+        while let Some(Recipe { inputs, pending, kept, .. }) = recipes.pop() {
+            drop((pending, kept));
             recipes.extend(
                 inputs.into_iter().filter_map(|input| Rc::into_inner(input)?.recipe.take()),
             );
@@ -120,6 +145,12 @@ impl Value {
             residents: RefCell::default(),
             recipe: RefCell::default(),
             epoch: Cell::new(epoch),
+            backlog: Cell::default(),
+            serial: SERIALS.replace(SERIALS.get() + 1),
+            consumer: Cell::default(),
+            refoldable: Cell::default(),
+            lendable: Cell::default(),
+            heir: RefCell::default(),
             handles: Cell::new(0),
         }))
     }
@@ -131,6 +162,21 @@ impl Value {
 
     pub(crate) fn node(&self) -> &Rc<Node> {
         &self.0
+    }
+
+    /// Lets go of the inputs. If an assignment had taken this value's memory, it is now kept, so
+    /// that the next replay starts here.
+    pub(crate) fn has_run(&self) {
+        self.backlog.take();
+        let released = self
+            .recipe
+            .borrow_mut()
+            .as_mut()
+            .map(|recipe| (take(&mut recipe.pending), take(&mut recipe.kept)));
+        drop(released);
+        if let Some(heir) = self.heir.borrow().upgrade() {
+            heir.keep([self.clone()]);
+        }
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -155,8 +201,14 @@ impl Clone for Value {
 impl Drop for Value {
     fn drop(&mut self) {
         self.handles.set(self.handles.get() - 1);
-        if !self.is_held() {
-            self.residents.take();
+        if self.is_held() {
+            return;
+        }
+        self.residents.take();
+        // This recurses through a waiting chain, which is short.
+        let pending = self.recipe.borrow_mut().as_mut().map(|recipe| take(&mut recipe.pending));
+        if pending.is_some() {
+            self.host.take();
         }
     }
 }

@@ -1,11 +1,14 @@
 //! The back end on the CPU: the last resort, and the reference that devices are checked against.
 
+pub mod fold;
+pub mod formula;
+mod map;
 mod product;
 mod rearrange;
 
 use ops::{
-    Attendant, Backend, Block, Element, HostBackend, Result, Stage, Task, Unattended, with_real,
-    with_scalar,
+    Alerts, Attendant, Backend, Block, Element, HostBackend, Result, Stage, Task, Unattended,
+    with_real, with_scalar,
 };
 use std::rc::Rc;
 
@@ -13,11 +16,12 @@ pub use rearrange::convert;
 
 pub struct Host {
     attendant: Rc<dyn Attendant>,
+    alerts: Alerts,
 }
 
 impl Host {
     pub fn new(attendant: Rc<dyn Attendant>) -> Self {
-        Self { attendant }
+        Self { attendant, alerts: Alerts::default() }
     }
 }
 
@@ -39,11 +43,13 @@ impl Backend for Host {
                 let from = inputs[0].elements();
                 rearrange::transpose::<T>(rows, cols, from, output.elements_mut(), &attend)?
             }),
-            Task::Convert { from, to, .. } => {
-                convert(from, inputs[0].bytes(), to, output.bytes_mut())
-            }
+            Task::Map(ref map) => self.alerts.0 |= map::run(map, inputs, output, &attend)?.0,
         }
         Ok(())
+    }
+
+    fn take_alerts(&mut self) -> Alerts {
+        std::mem::take(&mut self.alerts)
     }
 }
 

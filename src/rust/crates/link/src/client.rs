@@ -4,8 +4,8 @@ use crate::process::Process;
 use crate::protocol::{Piece, Reply, Request};
 use crate::shared::{SLOT_BYTES, SLOTS};
 use ops::{
-    Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result, Task,
-    parallel,
+    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result,
+    Task, parallel,
 };
 use std::collections::{HashSet, VecDeque};
 
@@ -13,8 +13,8 @@ const MOST_PREPARED: usize = 1 << 14;
 
 pub struct Client {
     process: Process,
-    /// Tasks that need no round trip before they run.
-    prepared: HashSet<Task>,
+    /// The keys of tasks that need no round trip before they run.
+    prepared: HashSet<u64>,
     next_slot: usize,
     /// Writes whose slots the worker still has.
     unanswered: usize,
@@ -83,6 +83,10 @@ impl Backend for Client {
         let inputs = inputs.iter().map(|&&input| input).collect();
         self.process.send(&Request::Run { task: task.clone(), inputs, output: *output })
     }
+
+    fn take_alerts(&mut self) -> Alerts {
+        self.process.shared.take_alerts()
+    }
 }
 
 impl Device for Client {
@@ -94,7 +98,7 @@ impl Device for Client {
     }
 
     fn prepare(&mut self, task: &Task) -> Result<Vec<Check>> {
-        if self.prepared.contains(task) {
+        if self.prepared.contains(&task.key()) {
             return Ok(Vec::new());
         }
         let Reply::Prepared(checks) = self.ask(&Request::Prepare(task.clone()))? else {
@@ -103,7 +107,7 @@ impl Device for Client {
         if self.prepared.len() == MOST_PREPARED {
             self.prepared.clear();
         }
-        self.prepared.insert(task.clone());
+        self.prepared.insert(task.key());
         Ok(checks)
     }
 

@@ -73,6 +73,7 @@ fn try_serve(driver: impl Driver) -> io::Result<()> {
     loop {
         let Some(request) = channel.try_receive()? else { continue };
         let outcome = server.handle(request);
+        server.device.iter_mut().for_each(|device| server.shared.raise(device.take_alerts()));
         let fatal = outcome.as_ref().is_err_and(|fault| fault.cause != Cause::Unsupported);
         if let Some(reply) = outcome.unwrap_or_else(|fault| Some(Reply::Failed(fault))) {
             channel.queue(&reply);

@@ -1,13 +1,13 @@
 //! The memory that a client and its worker share.
 //!
 //! ```text
-//! | heartbeat, stage | slot 0 | slot 1 | slot 2 | slot 3 |
+//! | heartbeat, stage, alerts | slot 0 | slot 1 | slot 2 | slot 3 |
 //! ```
 //!
 //! A slot is the worker's from the request that names it until that request's reply.
 
 use memmap2::MmapRaw;
-use ops::Stage;
+use ops::{Alerts, Stage};
 use std::fs::File;
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -27,14 +27,14 @@ impl Shared {
         Ok(Self { mapping: MmapRaw::map_raw(file)? })
     }
 
-    fn header(&self) -> &[AtomicUsize; 2] {
+    fn header(&self) -> &[AtomicUsize; 3] {
         // SAFETY: the mapping starts on a page, and both sides use these words atomically.
         unsafe { &*self.mapping.as_ptr().cast() }
     }
 
     /// Shows the client that the worker is getting on, and with what.
     pub fn beat(&self, stage: Stage) {
-        let [beats, current] = self.header();
+        let [beats, current, _] = self.header();
         current.store(stage as usize, Relaxed);
         beats.fetch_add(1, Relaxed);
     }
@@ -45,6 +45,16 @@ impl Shared {
 
     pub(crate) fn stage(&self) -> Stage {
         Stage::ALL[self.header()[1].load(Relaxed) % Stage::ALL.len()]
+    }
+
+    pub(crate) fn raise(&self, alerts: Alerts) {
+        if alerts.0 != 0 {
+            self.header()[2].fetch_or(alerts.0 as usize, Relaxed);
+        }
+    }
+
+    pub(crate) fn take_alerts(&self) -> Alerts {
+        Alerts(self.header()[2].swap(0, Relaxed) as u32)
     }
 
     /// All the slots, for a driver to pin.

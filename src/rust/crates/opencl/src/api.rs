@@ -117,12 +117,19 @@ impl Context {
             None => program::create_program_with_source(self.handle, &[&admitted.program().source])
                 .map_err(failed("clCreateProgramWithSource"))?,
         };
-        program::build_program(handle, &[self.device], c"", None, null_mut()).map_err(|code| {
-            let log =
-                program::get_program_build_info(handle, self.device, program::CL_PROGRAM_BUILD_LOG);
-            let log = log.map(String::from).unwrap_or_default().trim().into();
-            Fault { cause: Cause::Refused, log, ..failed("clBuildProgram")(code) }
-        })?;
+        let exactly = self.info.divides_exactly && self.info.language >= (1, 2);
+        let options = if exactly { c"-cl-fp32-correctly-rounded-divide-sqrt" } else { c"" };
+        program::build_program(handle, &[self.device], options, None, null_mut()).map_err(
+            |code| {
+                let log = program::get_program_build_info(
+                    handle,
+                    self.device,
+                    program::CL_PROGRAM_BUILD_LOG,
+                );
+                let log = log.map(String::from).unwrap_or_default().trim().into();
+                Fault { cause: Cause::Refused, log, ..failed("clBuildProgram")(code) }
+            },
+        )?;
         Ok(Compiled(handle))
     }
 

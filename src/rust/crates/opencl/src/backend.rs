@@ -2,12 +2,13 @@
 
 use crate::gate::{self, Proven};
 use crate::pool::Buffer;
-use crate::probes::Probes;
+use crate::probes::{Probes, Subject};
 use crate::queue::Queue;
-use crate::routines::{self, Plan, Routine};
+use crate::routines::{self, Routine};
 use ops::cache::{Cache, digest};
 use ops::{
-    Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result, Stage, Task,
+    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result,
+    Stage, Task,
 };
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -19,8 +20,9 @@ const PINNED_FROM_BYTES: usize = 1 << 20;
 
 struct Ready {
     program: Rc<Proven>,
-    plan: Plan,
-    has_run: bool,
+    /// The digest of its source.
+    key: u64,
+    routine: Box<dyn Routine>,
 }
 
 pub struct OpenClDevice {
@@ -30,7 +32,8 @@ pub struct OpenClDevice {
     buffers: HashMap<BufferId, Buffer>,
     /// By the digest of their source.
     programs: HashMap<u64, Result<Rc<Proven>>>,
-    ready: HashMap<Task, Ready>,
+    /// By the key of their tasks.
+    ready: HashMap<u64, Ready>,
     probes: Probes,
     /// The memory that copies come through, until it is pinned.
     unpinned: Option<*mut [u8]>,
@@ -96,26 +99,28 @@ impl Backend for OpenClDevice {
     type Buffer = BufferId;
 
     fn run(&mut self, task: &Task, inputs: &[&BufferId], output: &mut BufferId) -> Result<()> {
-        self.prepare(task)?;
+        let key = task.key();
+        if !self.ready.contains_key(&key) {
+            self.prepare(task)?;
+        }
         let start = Instant::now();
         self.queue.enter(Stage::Computing);
-        let ready = self.ready.get_mut(task).expect("the task was just prepared");
+        let Ready { program, key, routine } = &self.ready[&key];
         let buffers: Vec<&Buffer> =
             inputs.iter().copied().chain([&*output]).map(|id| &self.buffers[id]).collect();
-        self.queue.run(
-            ready.program.kernels(),
-            &ready.plan,
-            &buffers[..inputs.len()],
-            buffers[inputs.len()],
-        )?;
+        let (kernels, plan) = (program.kernels(), routine.plan(task, &self.queue.context.info));
+        self.queue.run(kernels, &plan, &buffers[..inputs.len()], buffers[inputs.len()])?;
         self.probes.earn(start.elapsed());
-        let first = !std::mem::replace(&mut ready.has_run, true)
-            && self.probes.is_first(digest(&ready.program.kernels().program), task);
-        if first || self.settings.verify {
-            self.probes.inspect(&mut self.queue, task, &buffers)
+        let subject = Subject { task, routine: &**routine, kernels, buffers: &buffers };
+        if self.probes.is_first(*key, task) || self.settings.verify {
+            self.probes.inspect(&mut self.queue, &subject)
         } else {
-            self.probes.spot(&mut self.queue, task, &buffers)
+            self.probes.spot(&mut self.queue, &subject)
         }
+    }
+
+    fn take_alerts(&mut self) -> Alerts {
+        std::mem::take(&mut self.queue.alerts)
     }
 }
 
@@ -132,7 +137,7 @@ impl Device for OpenClDevice {
 
     fn prepare(&mut self, task: &Task) -> Result<Vec<Check>> {
         let mut checks = Vec::new();
-        if self.ready.contains_key(task) {
+        if self.ready.contains_key(&task.key()) {
             return Ok(checks);
         }
         if self.ready.len() == MOST_READY {
@@ -143,8 +148,8 @@ impl Device for OpenClDevice {
         {
             match self.program(&*routine, &mut checks)? {
                 Ok(program) => {
-                    let plan = routine.plan(task, &self.queue.context.info);
-                    self.ready.insert(task.clone(), Ready { program, plan, has_run: false });
+                    let key = digest(&routine.program().source);
+                    self.ready.insert(task.key(), Ready { program, key, routine });
                     return Ok(checks);
                 }
                 // A failed build says more than a limit that a later candidate ran into.

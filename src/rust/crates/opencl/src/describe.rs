@@ -10,6 +10,9 @@ use opencl3::platform::{self, get_platforms};
 use opencl3::types::{cl_device_id, cl_platform_id};
 use ops::{Cause, DeviceInfo, DeviceKind, Fault, Platform, Result};
 
+/// From OpenCL 1.2, whose names this crate does not enable.
+const CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
+
 /// `None` where there is no OpenCL loader.
 pub fn platforms() -> Result<Option<Vec<Platform>>> {
     let describe = |platform: &platform::Platform| {
@@ -73,6 +76,9 @@ fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
         memory: device.global_mem_size().unwrap_or_default() as usize,
         max_buffer: device.max_mem_alloc_size().unwrap_or_default() as usize,
         local_memory: device.local_mem_size().unwrap_or_default() as usize,
+        divides_exactly: device.single_fp_config().unwrap_or_default()
+            & CORRECTLY_ROUNDED_DIVIDE_SQRT
+            != 0,
         ..DeviceInfo::default()
     };
     if info.has_extension("cl_nv_device_attribute_query") {
@@ -81,7 +87,9 @@ fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
     }
     info.unsupported = gate::unsupported(&info);
     let driver = (&info.name, &info.version, &info.driver_version, platform_version);
-    info.fingerprint = ops::cache::digest(&(driver, env!("CARGO_PKG_VERSION"), program::SOURCES));
+    let table: Vec<_> = ops::Op::all().map(|op| (op.row().real, op.row().integer)).collect();
+    info.fingerprint =
+        ops::cache::digest(&(driver, env!("CARGO_PKG_VERSION"), program::SOURCES, table));
     info
 }
 

@@ -4,6 +4,7 @@
 mod api;
 mod backend;
 mod describe;
+mod estimate;
 mod gate;
 mod oracle;
 mod pool;

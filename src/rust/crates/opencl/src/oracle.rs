@@ -1,5 +1,6 @@
 //! Judges a device's answer by the host's, allowing for every legal way to round.
 
+use crate::estimate;
 use ops::{
     Block, Cause, Element, Fault, Product, Real, Result, Scalar, Task, with_real, with_scalar,
 };
@@ -9,14 +10,21 @@ pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
     let mut random = fastrand::Rng::with_seed(1954);
     let mut inputs = Vec::new();
     for (element, length) in task.inputs() {
+        let mut numbers: Vec<f64> = match element {
+            Element::Logical => (0..length).map(|_| random.bool().into()).collect(),
+            // Integers may serve as subscripts, which must not repeat.
+            Element::Integer => (1..=length).map(|number| number as f64).collect(),
+            // Mostly small and positive, where most functions have values.
+            _ => (0..length)
+                .map(|_| (1.25 * random.f64() - 0.25) * [1.0, 4.0][random.usize(..2)])
+                .collect(),
+        };
+        random.shuffle(&mut numbers);
+        if !matches!(task, Task::Product(_)) {
+            numbers[length - 1 - random.usize(..length.min(9))] = f64::NA;
+        }
         let mut block = Block::zeroed(length * element.size())?;
-        with_scalar!(element, T => {
-            let elements = block.elements_mut::<T>();
-            elements.fill_with(|| T::from_double(200.0 * random.f64() - 100.0));
-            if !matches!(task, Task::Product(_)) {
-                elements[random.usize(..length)] = T::NA;
-            }
-        });
+        host::convert(Element::Double, bytemuck::cast_slice(&numbers), element, block.bytes_mut());
         inputs.push(block);
     }
     if matches!(task, Task::Product(Product { symmetric: true, .. })) {
@@ -25,38 +33,45 @@ pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
     Ok(inputs)
 }
 
+pub fn element_at(element: Element, block: &Block, index: usize) -> f64 {
+    with_scalar!(element, T => block.elements::<T>()[index].to_double())
+}
+
 pub fn judge(task: &Task, inputs: &[Block], output: &Block) -> Result<()> {
+    let element = task.output_element();
+    let slack = match task {
+        Task::Map(map) => {
+            let (count, depth) = map.results();
+            return estimate::judge(map, 0..count, depth, &mut |input, index| {
+                Ok(match map.inputs.get(input) {
+                    Some(&(element, _)) => element_at(element, &inputs[input], index),
+                    None => element_at(element, output, index),
+                })
+            });
+        }
+        Task::Product(product) => with_real!(element, T => product_slack::<T>(*product, inputs))?,
+        _ => vec![0.0; task.output_length()],
+    };
     let expected = host::reference(task, inputs)?;
-    let slack = slack(task, inputs)?;
-    let mismatch = with_scalar!(task.output_element(), T => {
-        let pairs = output.elements::<T>().iter().zip(expected.elements::<T>());
-        let mut pairs = pairs.map(|(found, expected)| (found.to_double(), expected.to_double())).zip(slack);
-        pairs.find(|&((found, expected), slack)| !agrees(found, expected, slack))
-    });
-    mismatch.map_or(Ok(()), |((found, expected), _)| {
-        let message = format!("the device gave {found:e} where the answer is {expected:e}");
-        Err(Fault::new(Cause::WrongAnswer, message))
+    (0..).zip(slack).try_for_each(|(index, slack)| {
+        verdict(element_at(element, output, index), element_at(element, &expected, index), slack)
     })
 }
 
-fn agrees(found: f64, expected: f64, slack: f64) -> bool {
-    slack == f64::INFINITY
+pub fn verdict(found: f64, expected: f64, slack: f64) -> Result<()> {
+    let agrees = slack == f64::INFINITY
         || found == expected
         || (found - expected).abs() <= slack
-        || (found.is_nan() && expected.is_nan() && found.is_na() == expected.is_na())
-}
-
-/// How far each element may lie from the host's.
-fn slack(task: &Task, inputs: &[Block]) -> Result<Vec<f64>> {
-    let same_for_all = match *task {
-        Task::Product(product) => {
-            return with_real!(product.element, T => product_slack::<T>(product, inputs));
-        }
-        // A device may flush subnormal floats to zero.
-        Task::Convert { from, to, .. } if [from, to].contains(&Element::Float) => f32::SMALLEST,
-        _ => 0.0,
-    };
-    Ok(vec![same_for_all; task.output_length()])
+        || (found.is_nan() && expected.is_nan() && found.is_na() == expected.is_na());
+    if agrees {
+        return Ok(());
+    }
+    let [found, expected] =
+        [found, expected].map(|x| if x.is_na() { "NA".into() } else { format!("{x:e}") });
+    Err(Fault::new(
+        Cause::WrongAnswer,
+        format!("the device gave {found} where the answer is {expected}"),
+    ))
 }
 
 /// In any order of summation, a sum of k products is within about k roundings of

@@ -1,10 +1,13 @@
 //! Samples results and has the host judge them.
 
-use crate::oracle;
+use crate::gate::Kernels;
 use crate::pool::Buffer;
 use crate::queue::Queue;
-use ops::{Result, Task};
-use std::collections::HashSet;
+use crate::routines::Routine;
+use crate::{estimate, oracle};
+use ops::{Map, Margin, Result, Sink, Task, Window};
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -14,13 +17,24 @@ const SHARE: f64 = 0.01;
 const SMALL_WORK: f64 = 4e6;
 /// A sample's rows and columns.
 const SIDE: usize = 8;
+/// The places of a map that are checked whole, and the elements that are read at a time.
+const PAGE: usize = 1024;
 /// What a probe costs beyond its elements, and for each byte.
-const FIXED_SECONDS: f64 = 5e-4;
+const FIXED_SECONDS: f64 = 1e-3;
 const BYTE_SECONDS: f64 = 4e-9;
 
+/// A task that has just been queued.
+pub struct Subject<'a> {
+    pub task: &'a Task,
+    pub routine: &'a dyn Routine,
+    pub kernels: &'a Kernels,
+    /// Its inputs, and then its output.
+    pub buffers: &'a [&'a Buffer],
+}
+
 pub struct Probes {
-    /// Each program's size classes that have been probed.
-    seen: HashSet<(u64, Vec<u32>)>,
+    /// The size classes in which each program has been probed.
+    seen: HashSet<u64>,
     credit_seconds: f64,
     random: fastrand::Rng,
 }
@@ -39,45 +53,52 @@ impl Probes {
     pub fn is_first(&mut self, program: u64, task: &Task) -> bool {
         let lengths =
             task.inputs().into_iter().map(|(_, length)| length).chain([task.output_length()]);
-        self.seen.insert((program, lengths.map(|length| length.ilog2() / 2).collect()))
+        self.seen.insert(
+            lengths.fold(program, |key, length| key.rotate_left(5) ^ u64::from(length.ilog2() / 2)),
+        )
     }
 
     /// Checks the last corner, where edges go wrong, and a place at random.
-    pub fn inspect(&mut self, queue: &mut Queue, task: &Task, buffers: &[&Buffer]) -> Result<()> {
-        let (rows, cols) = task.output_shape();
-        if task.work() <= SMALL_WORK {
-            return check(queue, task, 0..rows, 0..cols, buffers);
+    pub fn inspect(&mut self, queue: &mut Queue, subject: &Subject) -> Result<()> {
+        let (rows, cols) = extent(subject.task);
+        let is_small = match subject.task {
+            Task::Map(map) => map.places() <= PAGE,
+            task => task.work() <= SMALL_WORK,
+        };
+        if is_small {
+            return subject.check(queue, &[(0..rows, 0..cols)]);
         }
-        let (down, across) = self.sample(task);
-        check(queue, task, rows - down.len()..rows, cols - across.len()..cols, buffers)?;
-        check(queue, task, down, across, buffers)
+        let (down, across) = self.sample(subject.task);
+        subject
+            .check(queue, &[(rows - down.len()..rows, cols - across.len()..cols), (down, across)])
     }
 
     /// Checks a place at random, now and then, as the credit allows.
-    pub fn spot(&mut self, queue: &mut Queue, task: &Task, buffers: &[&Buffer]) -> Result<()> {
+    pub fn spot(&mut self, queue: &mut Queue, subject: &Subject) -> Result<()> {
         if self.credit_seconds < FIXED_SECONDS || self.random.u8(..4) != 0 {
             return Ok(());
         }
-        let (down, across) = self.sample(task);
-        let bytes: usize =
-            task.part(down.clone(), across.clone()).1.iter().map(|window| window.bytes()).sum();
+        let (down, across) = self.sample(subject.task);
+        let windows = subject.task.part(down.clone(), across.clone()).map(|(_, windows)| windows);
+        let bytes: usize = windows.iter().flatten().map(Window::bytes).sum();
         if self.credit_seconds < FIXED_SECONDS + BYTE_SECONDS * bytes as f64 {
             return Ok(());
         }
         queue.finish()?;
         let start = Instant::now();
-        check(queue, task, down, across, buffers)?;
+        subject.check(queue, &[(down, across)])?;
         self.credit_seconds -= start.elapsed().as_secs_f64().max(FIXED_SECONDS);
         Ok(())
     }
 
     fn sample(&mut self, task: &Task) -> (Range<usize>, Range<usize>) {
-        let (rows, cols) = task.output_shape();
+        let (rows, cols) = extent(task);
         let side = match task {
             // Each row and column of the sample brings a whole line of an operand along.
             Task::Product(product) | Task::RestoreNa(product) => {
                 ((1 << 16) / product.k).clamp(1, SIDE)
             }
+            Task::Map(Map { sink: Sink::Reduce { .. }, .. }) => 1,
             _ => SIDE,
         };
         let mut pick = |extent: usize| {
@@ -88,17 +109,76 @@ impl Probes {
     }
 }
 
-/// `buffers` are the task's inputs and then its output.
-fn check(
-    queue: &mut Queue,
-    task: &Task,
-    rows: Range<usize>,
-    cols: Range<usize>,
-    buffers: &[&Buffer],
-) -> Result<()> {
-    let (part, windows) = task.part(rows, cols);
-    let read = |(buffer, window): (&&Buffer, _)| queue.read_window(buffer, window);
-    let blocks = buffers.iter().zip(&windows).map(read).collect::<Result<Vec<_>>>()?;
-    let (output, inputs) = blocks.split_last().expect("a task has an output");
-    oracle::judge(&part, inputs, output)
+/// The rows and columns that samples are drawn from.
+fn extent(task: &Task) -> (usize, usize) {
+    match task {
+        Task::Map(map) => (map.results().0, 1),
+        _ => task.output_shape(),
+    }
+}
+
+impl Subject<'_> {
+    fn check(&self, queue: &mut Queue, samples: &[(Range<usize>, Range<usize>)]) -> Result<()> {
+        if let Task::Map(map) = self.task {
+            return self.check_map(queue, map, samples.iter().map(|(results, _)| results.clone()));
+        }
+        for (part, windows) in
+            samples.iter().filter_map(|(rows, cols)| self.task.part(rows.clone(), cols.clone()))
+        {
+            let read = |(buffer, window): (&&Buffer, _)| queue.read_window(buffer, window);
+            let blocks = self.buffers.iter().zip(&windows).map(read).collect::<Result<Vec<_>>>()?;
+            let (output, inputs) = blocks.split_last().expect("a task has an output");
+            oracle::judge(&part, inputs, output)?;
+        }
+        Ok(())
+    }
+
+    /// Checking a long line would download it, so the same launches run once more on the start of
+    /// each line, and that is checked. For the same reason a scan is checked from its start.
+    fn check_map(
+        &self,
+        queue: &mut Queue,
+        map: &Map,
+        samples: impl Iterator<Item = Range<usize>>,
+    ) -> Result<()> {
+        let strided =
+            matches!(map.sink, Sink::Reduce { margin: Margin::Rows, .. }) && map.rows > SIDE;
+        let depth = map.results().1.min(if strided && map.places() > PAGE { 32 } else { PAGE });
+        let shortened = self
+            .routine
+            .shortened(self.task, depth, &queue.context.info)
+            .filter(|_| depth < map.results().1);
+        let (mut buffers, mut rehearsal) = (self.buffers.to_vec(), None);
+        if let Some(plan) = shortened {
+            let output = rehearsal.insert(queue.rehearse(
+                self.kernels,
+                &plan,
+                &buffers[..map.inputs.len()],
+                self.task.output_bytes(),
+            )?);
+            buffers[map.inputs.len()] = output;
+        }
+        let mut pages = HashMap::new();
+        let mut fetch = |input: usize, index: usize| {
+            let (element, length) = map.inputs.get(input).copied().unwrap_or(map.output());
+            let page = match pages.entry((input, index / PAGE)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => {
+                    let rows = index / PAGE * PAGE..length.min((index / PAGE + 1) * PAGE);
+                    unknown.insert(queue.read_window(
+                        buffers[input],
+                        &Window::of_matrix(element.size(), length, &rows, &(0..1)),
+                    )?)
+                }
+            };
+            Ok(oracle::element_at(element, page, index % PAGE))
+        };
+        for sample in samples {
+            let sample =
+                if matches!(map.sink, Sink::Scan(_)) { 0..sample.end.min(PAGE) } else { sample };
+            estimate::judge(map, sample, depth, &mut fetch)?;
+        }
+        rehearsal.into_iter().for_each(|buffer| queue.pool.give(buffer));
+        Ok(())
+    }
 }

@@ -11,7 +11,11 @@ macro_rules! sources {
 
 pub const SOURCES: &[(&str, &str)] = &sources![
     "prelude",
-    "convert",
+    "fold",
+    "formula",
+    "map",
+    "reduce",
+    "scan",
     "product_portable",
     "product_tensor",
     "product_thin",
@@ -52,6 +56,11 @@ impl Program {
 
     pub fn define(mut self, name: &str, value: impl Display) -> Self {
         writeln!(self.source, "#define {name} {value}").expect("a string takes any text");
+        self
+    }
+
+    pub fn append(mut self, text: &str) -> Self {
+        self.source.push_str(text);
         self
     }
 

@@ -7,13 +7,14 @@ use crate::api::{Argument, CommandQueue, Context, Event, Memory};
 use crate::gate::Kernels;
 use crate::pool::{Buffer, Pool};
 use crate::routines::{Arg, Launch, Plan};
-use ops::{Block, Cause, Fault, KernelTime, Result, Stage, Window};
+use ops::{Alerts, Block, Cause, Fault, KernelTime, Result, Stage, Window};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::time::Instant;
 
 /// A display's watchdog resets a device after about 2 s.
 const LONGEST_LAUNCH_SECONDS: f64 = 0.2;
+const LEDGER_BYTES: usize = 4 * (1 + Alerts::COUNT);
 const MOST_IN_FLIGHT: usize = 256;
 /// As a double or a float this byte makes a huge number, which no trial has as its answer.
 const POISON: u8 = 0x5A;
@@ -31,17 +32,21 @@ pub struct Queue {
     /// Each launch, with its label if it is timed.
     in_flight: VecDeque<(Event, Option<String>)>,
     times: BTreeMap<String, (u64, f64)>,
-    /// Holds the ticket of the last launch in an unbroken row of launches that ran.
+    /// Holds the ticket of the last launch in an unbroken row of launches that ran, and then a
+    /// word for each alert.
     ledger: Memory,
     issued: u64,
     confirmed: u64,
+    pub alerts: Alerts,
+    /// Whether launches are our own checks, of which the user is told nothing.
+    checking: bool,
 }
 
 impl Queue {
     pub fn new(context: Context, beat: Rc<dyn Fn(Stage)>) -> Result<Self> {
         let (untimed, copies, ledger) =
-            (context.queue(false)?, context.queue(false)?, context.allocate(4)?);
-        untimed.write(&ledger, 0, &[0; 4])?;
+            (context.queue(false)?, context.queue(false)?, context.allocate(LEDGER_BYTES)?);
+        untimed.write(&ledger, 0, &[0; LEDGER_BYTES])?;
         Ok(Self {
             context,
             pool: Pool::default(),
@@ -56,6 +61,8 @@ impl Queue {
             ledger,
             issued: 0,
             confirmed: 0,
+            alerts: Alerts::default(),
+            checking: false,
         })
     }
 
@@ -98,7 +105,7 @@ impl Queue {
     ) -> Result<()> {
         let workspace =
             plan.workspace.iter().map(|&bytes| self.allocate(bytes)).collect::<Result<Vec<_>>>()?;
-        if self.stage == Stage::Proving {
+        if self.checking {
             for buffer in workspace.iter().chain([output]) {
                 self.write(buffer, 0, &vec![POISON; buffer.memory.bytes])?;
             }
@@ -126,6 +133,23 @@ impl Queue {
         self.kernels_queue().flush()
     }
 
+    /// Runs a plan to its end as a check, over a poisoned output and workspace.
+    pub fn rehearse(
+        &mut self,
+        kernels: &Kernels,
+        plan: &Plan,
+        inputs: &[&Buffer],
+        output_bytes: usize,
+    ) -> Result<Buffer> {
+        self.finish()?;
+        let output = self.allocate(output_bytes)?;
+        self.checking = true;
+        self.run(kernels, plan, inputs, &output)?;
+        self.finish()?;
+        self.checking = false;
+        Ok(output)
+    }
+
     /// Runs a plan from inputs on the host to a result on the host.
     pub fn run_once(
         &mut self,
@@ -140,8 +164,8 @@ impl Queue {
             self.write(&buffer, 0, input.bytes())?;
             buffers.push(buffer);
         }
-        let (output, mut result) = (self.allocate(output_bytes)?, Block::zeroed(output_bytes)?);
-        self.run(kernels, plan, &Vec::from_iter(&buffers), &output)?;
+        let output = self.rehearse(kernels, plan, &Vec::from_iter(&buffers), output_bytes)?;
+        let mut result = Block::zeroed(output_bytes)?;
         self.read(&output, 0, result.bytes_mut())?;
         buffers.into_iter().chain([output]).for_each(|buffer| self.pool.give(buffer));
         Ok(result)
@@ -198,7 +222,7 @@ impl Queue {
             groups,
             kernels.items,
         )?;
-        let timed = self.timing && self.stage != Stage::Proving;
+        let timed = self.timing && !self.checking;
         let label = timed.then(|| match kernels.program.starts_with(launch.kernel) {
             true => kernels.program.clone(),
             false => launch.kernel.into(),
@@ -230,14 +254,20 @@ impl Queue {
         self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
         // Reading the ledger is itself the wait for the last launch.
         self.wait(1)?;
-        let mut signed = [0; 4];
-        self.kernels_queue().read(&self.ledger, 0, &mut signed)?;
+        let mut ledger = [0_u32; 1 + Alerts::COUNT];
+        self.kernels_queue().read(&self.ledger, 0, bytemuck::cast_slice_mut(&mut ledger))?;
         self.wait(0)?;
-        if u32::from_ne_bytes(signed) != self.issued as u32 {
+        if ledger[0] != self.issued as u32 {
             return Err(Fault::new(
                 Cause::WrongAnswer,
                 "the driver did not run a kernel that it had accepted",
             ));
+        }
+        let raised =
+            ledger[1..].iter().rev().fold(0, |bits, &word| bits << 1 | u32::from(word != 0));
+        if raised != 0 {
+            self.kernels_queue().write(&self.ledger, 4, &[0; LEDGER_BYTES - 4])?;
+            self.alerts.raise_if(!self.checking, Alerts(raised));
         }
         self.confirmed = self.issued;
         self.enter(stage);

@@ -1,6 +1,6 @@
 //! The interfaces between the engine and whatever computes.
 
-use crate::{Block, Element, Fault, Listing, Result, Stage, Task};
+use crate::{Alerts, Block, Element, Fault, Listing, Result, Stage, Task};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -15,6 +15,9 @@ pub trait Backend {
         inputs: &[&Self::Buffer],
         output: &mut Self::Buffer,
     ) -> Result<()>;
+
+    /// What has come up, since the last call, in work that is known to have ended.
+    fn take_alerts(&mut self) -> Alerts;
 }
 
 /// A back end that works in the host's own memory. Its outputs start as zeros.

@@ -18,6 +18,12 @@ enum Storage {
     Borrowed(Box<dyn AsRef<[u8]>>),
 }
 
+impl Default for Block {
+    fn default() -> Self {
+        Self { storage: Storage::Words(Vec::new()), bytes: 0 }
+    }
+}
+
 impl Block {
     pub fn zeroed(bytes: usize) -> Result<Self> {
         let storage = if bytes < MAPPED_BYTES {

@@ -37,6 +37,8 @@ pub struct DeviceInfo {
     pub little_endian: bool,
     /// Whether the device computes in the host's memory, as integrated GPUs do.
     pub shares_memory: bool,
+    /// Whether it can round the division of floats correctly.
+    pub divides_exactly: bool,
     pub compute_units: usize,
     pub clock_mhz: usize,
     pub max_group: usize,

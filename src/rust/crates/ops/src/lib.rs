@@ -6,8 +6,10 @@ pub mod cache;
 mod device;
 mod element;
 mod fault;
+mod map;
 pub mod memory;
 pub mod parallel;
+mod table;
 mod task;
 mod window;
 
@@ -19,5 +21,7 @@ pub use block::{Block, Survey};
 pub use device::{DeviceInfo, DeviceKind, DriverFailure, Listing, Platform};
 pub use element::{Element, Real, Scalar};
 pub use fault::{Cause, Fault, Result, Stage};
+pub use map::{Access, Action, Alerts, Fold, Map, Margin, Sink, Step};
+pub use table::{Accuracy, Missing, Op, Row, Rule};
 pub use task::{Operation, Product, Task};
 pub use window::Window;

@@ -1,6 +1,7 @@
 //! The units of work that a back end runs. Every input and output is dense and column-major.
 
-use crate::{Element, Window};
+use crate::cache::digest;
+use crate::{Element, Map, Window};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::Range;
@@ -53,7 +54,7 @@ impl Product {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Task {
     /// Inputs: A, B.
     Product(Product),
@@ -61,9 +62,12 @@ pub enum Task {
     /// of B holds one. Arithmetic alone may turn NA into a plain NaN.
     RestoreNa(Product),
     /// Input: a `rows` x `cols` matrix.
-    Transpose { element: Element, rows: usize, cols: usize },
-    /// Input: `length` elements, which become floats or doubles.
-    Convert { from: Element, to: Element, length: usize },
+    Transpose {
+        element: Element,
+        rows: usize,
+        cols: usize,
+    },
+    Map(Map),
 }
 
 impl Task {
@@ -72,14 +76,23 @@ impl Task {
             Self::Product(product) => (PRODUCT, product.element),
             Self::RestoreNa(product) => ("NA propagation", product.element),
             Self::Transpose { element, .. } => ("transpose", element),
-            Self::Convert { from, to, .. } => ("conversion", from.max(to)),
+            Self::Map(ref map) => return map.operation(),
         };
         Operation { name, element }
     }
 
+    /// Equal for tasks that the same programs run.
+    pub fn key(&self) -> u64 {
+        match self {
+            Self::Product(product) => digest(product),
+            Self::Map(map) => map.structure(),
+            _ => digest(&self.operation()),
+        }
+    }
+
     pub fn output_element(&self) -> Element {
-        match *self {
-            Self::Convert { to, .. } => to,
+        match self {
+            Self::Map(map) => map.output().0,
             _ => self.operation().element,
         }
     }
@@ -89,7 +102,8 @@ impl Task {
         match *self {
             Self::Product(product) | Self::RestoreNa(product) => (product.m, product.n),
             Self::Transpose { rows, cols, .. } => (cols, rows),
-            Self::Convert { length, .. } => (length, 1),
+            Self::Map(ref map) if map.output().1 == map.places() => (map.rows, map.cols),
+            Self::Map(ref map) => (map.output().1, 1),
         }
     }
 
@@ -102,6 +116,16 @@ impl Task {
         self.output_length().saturating_mul(self.output_element().size())
     }
 
+    /// Whether the output must start as a copy of an earlier value, part of which is replaced.
+    pub fn updates(&self) -> bool {
+        matches!(self, Self::Map(Map { sink: crate::Sink::Scatter { .. }, .. }))
+    }
+
+    /// Whether the output may hold NA although no input does.
+    pub fn makes_na(&self) -> bool {
+        matches!(self, Self::Map(map) if map.makes_na())
+    }
+
     /// The type and length of each input.
     pub fn inputs(&self) -> Vec<(Element, usize)> {
         match *self {
@@ -112,29 +136,27 @@ impl Task {
                 vec![(element, m * k), (element, k * n), (element, m * n)]
             }
             Self::Transpose { element, rows, cols } => vec![(element, rows * cols)],
-            Self::Convert { from, length, .. } => vec![(from, length)],
+            Self::Map(ref map) => map.inputs.clone(),
         }
     }
 
     /// Roughly the work, in floating-point operations; moving an element counts as 64 of them.
     pub fn work(&self) -> f64 {
-        let moved = match *self {
-            Self::Product(p) | Self::RestoreNa(p) => (p.m + p.n) * p.k + p.m * p.n,
-            _ => 2 * self.output_length(),
-        };
-        let multiplied = match *self {
-            Self::Product(p) => 2.0 * (p.m * p.n) as f64 * p.k as f64,
-            _ => 0.0,
-        };
-        multiplied.max(64.0 * moved as f64)
+        let moving = |elements: usize| 64.0 * elements as f64;
+        match *self {
+            Self::Product(p) => {
+                moving((p.m + p.n) * p.k + p.m * p.n).max(2.0 * (p.m * p.n) as f64 * p.k as f64)
+            }
+            Self::RestoreNa(p) => moving((p.m + p.n) * p.k + p.m * p.n),
+            Self::Transpose { rows, cols, .. } => moving(2 * rows * cols),
+            Self::Map(ref map) => map.work(),
+        }
     }
 
     /// The task that computes only these rows and columns of the output, and where its inputs
-    /// and then its output lie in the whole ones.
-    pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> (Self, Vec<Window>) {
-        let output =
-            Window::of_matrix(self.output_element().size(), self.output_shape().0, &rows, &cols);
-        match *self {
+    /// and then its output lie in the whole ones. A map may read anywhere, so it has no parts.
+    pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Option<(Self, Vec<Window>)> {
+        Some(match *self {
             Self::Product(whole) => {
                 let (part, windows) = whole.part(rows, cols, 0..whole.k);
                 (Self::Product(part), windows.to_vec())
@@ -143,26 +165,33 @@ impl Task {
                 let (part, [a, b, c]) = whole.part(rows, cols, 0..whole.k);
                 (Self::RestoreNa(part), vec![a, b, c, c])
             }
-            Self::Transpose { element, rows: height, .. } => (
+            Self::Transpose { element, rows: height, cols: width } => (
                 Self::Transpose { element, rows: cols.len(), cols: rows.len() },
-                vec![Window::of_matrix(element.size(), height, &cols, &rows), output],
+                vec![
+                    Window::of_matrix(element.size(), height, &cols, &rows),
+                    Window::of_matrix(element.size(), width, &rows, &cols),
+                ],
             ),
-            Self::Convert { from, to, length } => (
-                Self::Convert { from, to, length: rows.len() },
-                vec![Window::of_matrix(from.size(), length, &rows, &cols), output],
-            ),
-        }
+            Self::Map(_) => return None,
+        })
     }
 
-    /// One small task of each operation, for examining a device.
+    /// One small task of each kind, for examining a device.
     pub fn examples() -> Vec<Self> {
         let of_type = |element: Element| {
             let product = Product::new(element, 100, 100, 100);
+            let conversion = Map::conversion(Element::Integer, element, 100);
+            let sink = crate::Sink::Reduce {
+                fold: crate::Fold::Sum,
+                margin: crate::Margin::All,
+                skip_missing: false,
+            };
             [
                 Self::Product(product),
                 Self::RestoreNa(product),
                 Self::Transpose { element, rows: 100, cols: 100 },
-                Self::Convert { from: Element::Integer, to: element, length: 100 },
+                Self::Map(Map { sink, ..conversion.clone() }),
+                Self::Map(conversion),
             ]
         };
         [Element::Double, Element::Float].into_iter().flat_map(of_type).collect()
@@ -177,6 +206,9 @@ pub struct Operation {
 }
 
 impl Operation {
+    /// The name of fused operations, on which no verdict is passed.
+    pub const CHAIN: &str = "chain of operations";
+
     /// Whether some vendor's devices have kernels of their own for it.
     pub fn has_vendor_kernels(&self) -> bool {
         self.name == PRODUCT && self.element == Element::Double
@@ -185,6 +217,7 @@ impl Operation {
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.element.name(), self.name)
+        let quote = if self.name.starts_with(char::is_alphabetic) { "" } else { "`" };
+        write!(f, "{} {quote}{}{quote}", self.element.name(), self.name)
     }
 }

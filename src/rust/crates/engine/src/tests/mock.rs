@@ -125,8 +125,15 @@ impl Backend for Mock {
         self.world.borrow_mut().runs.push((self.index, task.clone()));
         let inputs: Vec<_> =
             inputs.iter().map(|id| Block::copy_of(self.buffers[id].bytes()).unwrap()).collect();
-        self.buffers.insert(*output, host::reference(task, &inputs)?).unwrap();
-        Ok(())
+        let output = self.buffers.get_mut(output).unwrap();
+        if !task.updates() {
+            output.bytes_mut().fill(0);
+        }
+        host::Host::new(Rc::new(Unattended)).run(task, &Vec::from_iter(&inputs), output)
+    }
+
+    fn take_alerts(&mut self) -> Alerts {
+        Alerts::default()
     }
 }
 

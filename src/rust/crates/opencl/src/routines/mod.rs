@@ -1,12 +1,15 @@
 //! The ways to run each task. Everything here is plain data, worked out without a driver.
 
+mod lines;
+mod mapped;
+mod render;
 mod simple;
 mod thin;
 mod tiled;
 mod tuning;
 
 use crate::program::Program;
-use ops::{DeviceInfo, Product, Task};
+use ops::{DeviceInfo, Element, Product, Scalar, Task};
 
 /// Every task has a routine for groups of this size.
 pub const SMALLEST_GROUP: usize = 64;
@@ -17,6 +20,11 @@ pub trait Routine {
 
     /// Depends only on its arguments, so a task that is run again gives the same bits.
     fn plan(&self, task: &Task, device: &DeviceInfo) -> Plan;
+
+    /// For a reduction, the same launches over only the first `depth` elements of each line.
+    fn shortened(&self, _task: &Task, _depth: usize, _device: &DeviceInfo) -> Option<Plan> {
+        None
+    }
 
     /// Small tasks that reach every kernel of the program, and its edge cases.
     fn trials(&self) -> Vec<(Task, Plan)>;
@@ -46,6 +54,17 @@ pub enum Arg {
     Workspace(usize),
     Uint(usize),
     Ulong(usize),
+}
+
+impl Arg {
+    /// The bits of a number in the given type.
+    fn number(element: Element, number: f64) -> Self {
+        match element {
+            Element::Double => Self::Ulong(number.to_bits() as usize),
+            Element::Float => Self::Uint(f32::from_double(number).to_bits() as usize),
+            _ => Self::Uint(i32::from_double(number) as u32 as usize),
+        }
+    }
 }
 
 impl Launch {
@@ -95,6 +114,7 @@ pub fn candidates(task: &Task, device: &DeviceInfo, portable: bool) -> Vec<Box<d
                 tiled::candidates(product, device, tensor)
             }
         }
+        Task::Map(map) => in_both_sizes(|items| mapped::Mapped::new(map, items, device)),
         _ => in_both_sizes(|items| simple::Simple { like: task.clone(), items }),
     }
 }

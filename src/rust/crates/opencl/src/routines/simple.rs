@@ -25,9 +25,6 @@ impl Simple {
                 work: task.work(),
                 args: vec![Uint(rows), Uint(cols), Input(0), Output],
             }),
-            Task::Convert { length, .. } => {
-                alone(over("convert", length, vec![Ulong(length), Input(0), Output]))
-            }
             Task::RestoreNa(Product { m, n, k, transpose_a, transpose_b, .. }) => {
                 let flag = |input, lines: usize, along: bool, first| {
                     let step = Uint(if along { k } else { 1 });
@@ -53,7 +50,7 @@ impl Simple {
                 ];
                 Plan { workspace: vec![4 * (m + n)], launches }
             }
-            Task::Product(_) => unreachable!("products have routines of their own"),
+            _ => unreachable!("products and maps have routines of their own"),
         }
     }
 }
@@ -74,12 +71,6 @@ impl Routine for Simple {
                 .define("SIDE", SIDE)
                 .include("transpose", &["transpose"])
             }
-            Task::Convert { from, to, .. } => {
-                Program::new(format!("convert {} to {}", c_type(from), to.name()), needs)
-                    .define("source", c_type(from))
-                    .define("real", c_type(to))
-                    .include("convert", &["convert"])
-            }
             _ => Program::new(format!("restore_na {}", element.name()), needs)
                 .define("real", c_type(element))
                 .include("restore_na", &["clear_flags", "flag_lines", "restore_na"]),
@@ -93,7 +84,6 @@ impl Routine for Simple {
     fn trials(&self) -> Vec<(Task, Plan)> {
         let task = match self.like {
             Task::Transpose { element, .. } => Task::Transpose { element, rows: 37, cols: 70 },
-            Task::Convert { from, to, .. } => Task::Convert { from, to, length: 300 },
             _ => Task::RestoreNa(Product::new(self.like.operation().element, 19, 23, 17)),
         };
         let plan = self.launches(&task);

@@ -1,15 +1,12 @@
 //! Products of a matrix and a few vectors, on either side: `product_thin.cl`.
 
 use super::Arg::{Input, Uint};
+use super::lines::Sharing;
 use super::{Launch, Plan, Routine, most_slices, product_of};
 use crate::program::{Needs, Program, c_type};
-use ops::{DeviceInfo, DeviceKind, Element, Product, Task};
+use ops::{DeviceInfo, Element, Product, Task};
 
 const WIDEST: usize = 4;
-/// Groups for each compute unit that keep a GPU's memory busy.
-const CROWD: usize = 8;
-/// The fewest elements that are worth giving to a work-item.
-const LEAST_SHARE: usize = 8;
 
 /// Beyond one vector a narrow tensor tile is faster, unless the matrix is narrow too.
 pub fn suits(product: &Product, tensor: bool) -> bool {
@@ -62,7 +59,7 @@ impl Thin {
         Plan::in_slices(product, slices, self.items, |result| {
             vec![Launch {
                 kernel: "product_thin",
-                groups: lines.div_ceil(self.items / lanes) * slices,
+                groups: Sharing { lanes, slices }.groups(lines, self.items),
                 work: Task::Product(*product).work(),
                 args: sizes
                     .map(Uint)
@@ -95,23 +92,8 @@ impl Routine for Thin {
 
     fn plan(&self, task: &Task, device: &DeviceInfo) -> Plan {
         let product = product_of(task);
-        let (lines, k) = (Sides::of(product).lines, product.k);
-        let wanted = device.compute_units * CROWD;
-        let power_below = |count: usize| 1 << count.max(1).ilog2();
-        let lanes = if self.along {
-            power_below(k / LEAST_SHARE)
-        } else {
-            // Neighbouring lines are read together, so a group keeps at least a warp of them.
-            let spare = self.items / lines.next_power_of_two().min(self.items);
-            power_below((wanted * self.items / lines).min(self.items / 32).min(k / LEAST_SHARE))
-                .max(spare)
-        };
-        // A CPU runs a group's items one after another, so sharing a line gains nothing there.
-        let lanes =
-            if self.along && device.kind == DeviceKind::Cpu { 1 } else { lanes.min(self.items) };
-        let bands = lines.div_ceil(self.items / lanes);
-        let slices =
-            (wanted / bands).min(k / (lanes * 4 * LEAST_SHARE)).max(k.div_ceil(lanes << 16));
+        let Sharing { lanes, slices } =
+            Sharing::new(Sides::of(product).lines, product.k, self.along, self.items, device);
         self.launches(product, lanes, slices.min(most_slices(product, device)))
     }
 

@@ -7,7 +7,10 @@ use crate::gate::admit;
 use crate::program::{Program, SOURCES};
 use crate::queue::Queue;
 use crate::routines::{Routine, candidates};
-use ops::{Cause, DeviceInfo, Element, Product, Result, Stage, Task};
+use ops::{
+    Action, Cause, DeviceInfo, Element, Fold, Map, Margin, Op, Product, Result, Sink, Stage, Step,
+    Task,
+};
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -85,26 +88,56 @@ fn the_other_programs_give_the_hosts_answer() {
     prove_all(&products(&[(64, 1, 64), (3, 3, 64)]), "product_thin", 1);
     let mut tasks = Task::examples();
     tasks.retain(|task| !matches!(task, Task::Product(_)));
-    for (from, to) in [(Element::Double, Element::Float), (Element::Float, Element::Double)] {
-        tasks.push(Task::Convert { from, to, length: 1 });
+    let conversion = |from, to| Map::conversion(from, to, 1);
+    tasks.extend(Element::ALL.map(|to| Task::Map(conversion(Element::Double, to))));
+    for (turn, fold) in Fold::ALL.into_iter().enumerate() {
+        let margin = [Margin::All, Margin::Rows, Margin::Cols][turn % 3];
+        let sink = Sink::Reduce { fold, margin, skip_missing: false };
+        tasks.push(Task::Map(Map { sink, ..conversion(Element::Float, Element::Double) }));
     }
+    tasks.push(Task::Map(Map {
+        sink: Sink::Scan(Fold::Sum),
+        ..conversion(Element::Logical, Element::Logical)
+    }));
     prove_all(&tasks, "", 1);
 }
 
 #[test]
 #[ignore = "needs an OpenCL device"]
 fn a_program_that_is_wrong_idle_or_broken_is_not_proven() {
-    let task = Task::Convert { from: Element::Integer, to: Element::Float, length: 1 };
+    let task = Task::Map(Map::conversion(Element::Integer, Element::Float, 1));
     let routine = candidates(&task, &nvidia((9, 0)), true).remove(0);
     let spoilt = [
-        ("(real)element", "(real)element + 1", Cause::WrongAnswer),
-        ("at >= length", "at >= length - 1", Cause::WrongAnswer),
+        ("(float)v0", "(float)v0 + 1", Cause::WrongAnswer),
+        ("targets[i] < length", "targets[i] < length - 1", Cause::WrongAnswer),
         ("  SIGN_LEDGER;", "", Cause::WrongAnswer),
-        ("(real)element", "undeclared", Cause::Refused),
+        ("(float)v0", "undeclared", Cause::Refused),
     ];
     for (right, wrong, cause) in spoilt {
         let mut program = routine.program();
         program.source = program.source.replace(right, wrong);
         assert_eq!(prove(program, &*routine).unwrap_err().cause, cause, "{wrong}");
     }
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn every_row_of_the_table_gives_the_hosts_answer_in_every_type() {
+    let mut tasks = Vec::new();
+    for (op, common) in Op::all().flat_map(|op| {
+        [Element::Integer, Element::Float, Element::Double].map(|common| (op, common))
+    }) {
+        let ((types, result), arity) = (op.types(common), op.row().arity);
+        let load =
+            |(input, &element)| Step::new(element, Action::Load { input, access: ops::Access::At });
+        let mut steps: Vec<_> = types[..arity].iter().enumerate().map(load).collect();
+        steps.push(Step {
+            args: [0, 1, 2].map(|arg| arg.min(arity - 1)),
+            ..Step::new(result, Action::Apply(op))
+        });
+        let inputs = types[..arity].iter().map(|&element| (element, 1)).collect();
+        tasks.push(Task::Map(Map { rows: 1, cols: 1, inputs, steps, sink: Sink::Store }));
+    }
+    // Each map has two sizes of group.
+    prove_all(&tasks, "map", 2);
 }

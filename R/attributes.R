@@ -1,0 +1,122 @@
+shape_attributes <- c("dim", "dimnames", "names")
+
+# Whether there is more to `x` than its elements, its dimensions and our class.
+has_extras <- function(x) {
+  length(attributes(x)) > isS4(x) + is.array(x)
+}
+
+other_attributes <- function(x) {
+  names <- names(attributes(x))
+  names[!names %in% c(shape_attributes, "class")]
+}
+
+copy_attributes <- function(result, x, names) {
+  for (name in names) {
+    value <- attr(x, name, exact = TRUE)
+    if (!is.null(value)) attr(result, name) <- value
+  }
+  result
+}
+
+# Gives a result the names of an operand of its own size and, with `all`, its other attributes.
+inherit <- function(result, x, all = TRUE) {
+  if (!has_extras(x) || length(x) != length(result)) {
+    return(result)
+  }
+  labels <- if (is.array(result)) "dimnames" else "names"
+  copy_attributes(result, x, c(labels, if (all) other_attributes(x)))
+}
+
+# The same elements as a matrix or, if `shape` is NULL, as a vector.
+reshape <- function(x, shape) {
+  if (!is_device_value(x) || length(x) == 1) {
+    return(`dim<-`(as.vector(ordinary(x)), shape))
+  }
+  native(rust_make(x, gpuType(x), if (!is.null(shape)) as.integer(shape)))
+}
+
+# Has base R compute `fun` from downloaded values.
+in_base <- function(fun, ...) {
+  arguments <- list(...)
+  back_to_device(as_base(do.call(fun, lapply(arguments, ordinary), quote = TRUE)), arguments)
+}
+
+# Puts a result of at least `least` elements on the device, as floats if `sources` would give them.
+back_to_device <- function(result, sources, least = 2) {
+  if (!holds_numbers(result) || is.object(result) || length(result) < least) {
+    return(result)
+  }
+  type <- if (is.double(result) && gives_floats(sources)) "float" else typeof(result)
+  inherit(to_device(result, type, dim(result)), result)
+}
+
+gives_floats <- function(values) {
+  types <- unlist(lapply(Filter(is_device_value, values), gpuType))
+  "float" %in% types && !"double" %in% types
+}
+
+#' Change a value's shape or type
+#'
+#' These leave the elements on the device. `as.double()`, `as.integer()` and `as.logical()` return
+#' vectors of no class, as base R's do, whose elements are downloaded only when R asks for them.
+#' [as.gpuMatrix()] changes the type and keeps the class.
+#'
+#' @param x A `gpuMatrix` or `gpuVector`.
+#' @param value The new dimensions, or `NULL`.
+#' @param ... Ignored.
+#' @return As in base R.
+#' @examples
+#' v <- gpuVector(1:6)
+#' dim(v) <- c(6, 1)
+#' drop(v)
+#' as.logical(v - 1L)
+#' @name shapes
+#' @evalRd method_aliases("drop")
+#' @include classes.R
+#' @exportMethod drop
+NULL
+
+set_methods("drop", function(x) {
+  shape <- dim(x)
+  if (!holds_numbers(x) || length(shape) != 2 || length(x) == 1) {
+    return(in_base(base::drop, x))
+  }
+  if (all(shape != 1)) {
+    return(x)
+  }
+  result <- `names<-`(reshape(x, NULL), dimnames(x)[[which(shape != 1)]])
+  copy_attributes(result, x, other_attributes(x))
+})
+
+#' @rdname shapes
+#' @export
+`dim<-.gpuObject` <- function(x, value) {
+  checked <- as_base(NextMethod(), "shape")
+  if (!holds_numbers(x) || is.array(checked) == inherits(x, "gpuMatrix")) {
+    return(checked)
+  }
+  inherit(native(rust_make(x, gpuType(x), dim(checked))), checked)
+}
+
+as_type <- function(x, type) {
+  if (!holds_numbers(x)) {
+    return(as.vector(ordinary(x), type))
+  }
+  # Nothing of ours may read the result again, so a warning must come now.
+  if (type == "integer" && is.double(x)) {
+    x <- synchronize(change_type(x, type))
+  }
+  native(rust_bare(x, type))
+}
+
+#' @rdname shapes
+#' @export
+as.double.gpuObject <- function(x, ...) as_type(x, "double")
+
+#' @rdname shapes
+#' @export
+as.integer.gpuObject <- function(x, ...) as_type(x, "integer")
+
+#' @rdname shapes
+#' @export
+as.logical.gpuObject <- function(x, ...) as_type(x, "logical")

@@ -1,0 +1,115 @@
+#' Put matrices together
+#'
+#' `cbind()` and `rbind()` take any mix of device and ordinary matrices and vectors. `diag()` of a
+#' `gpuVector` gives the diagonal matrix, on the device.
+#'
+#' @param ...,deparse.level As for [base::cbind()].
+#' @return A `gpuMatrix`.
+#' @examples
+#' X <- as.gpuMatrix(trees)
+#' cbind(intercept = 1, X)
+#' rbind(X[1:2, ], mean = colMeans(X))
+#' diag(gpuVector(1:3))
+#' @evalRd method_aliases("diag")
+#' @include classes.R
+#' @exportMethod diag
+#' @export
+cbind.gpuObject <- function(..., deparse.level = 1) {
+  bind(base::cbind, 2, labelled(list(...), substitute(list(...))[-1], deparse.level))
+}
+
+#' @rdname cbind.gpuObject
+#' @export
+rbind.gpuObject <- function(..., deparse.level = 1) {
+  bind(base::rbind, 1, labelled(list(...), substitute(list(...))[-1], deparse.level))
+}
+
+# A vector without a tag is named by the variable that it came from.
+labelled <- function(parts, expressions, deparse.level) {
+  tags <- names(parts) %or% character(length(parts))
+  for (at in which(!nzchar(tags) & lengths(lapply(parts, dim)) < 2)) {
+    expression <- expressions[[at]]
+    if (deparse.level == 2 || (deparse.level == 1 && is.name(expression))) {
+      tags[at] <- deparse(expression, nlines = 1)
+    }
+  }
+  Filter(Negate(is.null), `names<-`(parts, tags))
+}
+
+# Joins `parts` along `margin`.
+bind <- function(fun, margin, parts) {
+  is_matrix <- vapply(parts, is.matrix, NA)
+  spans <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[3 - margin] else length(x), 0)
+  span <- max(if (any(is_matrix)) spans[is_matrix] else spans)
+  fit <- all(vapply(parts, is_plain, NA)) &&
+    all(spans[is_matrix] == span) &&
+    all(span %% spans == 0)
+  if (!fit) {
+    return(do.call(in_base, c(list(fun), parts, deparse.level = 0)))
+  }
+  widths <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[margin] else 1, 0)
+  arrange <- function(along, across) if (margin == 1) list(along, across) else list(across, along)
+  shape <- unlist(arrange(sum(widths), span))
+  type <- if (gives_floats(parts)) {
+    "float"
+  } else {
+    typeof(unlist(lapply(parts, function(x) vector(typeof(x)))))
+  }
+  result <- native(rust_spread(FALSE, 0, shape[1], shape[2], type, as.integer(shape)))
+  for (at in seq_along(parts)) {
+    places <- arrange(as.integer(sum(widths[seq_len(at - 1)]) + seq_len(widths[at])), NULL)
+    layout <- c(shape[1], unlist(arrange(widths[at], span)), 0)
+    result <- native(rust_assign(result, places[[1]], places[[2]], layout, parts[[at]]))
+  }
+
+  along <- Map(
+    function(x, tag) {
+      if (is.matrix(x)) {
+        dimnames(x)[[margin]]
+      } else if (nzchar(tag)) {
+        tag
+      }
+    },
+    parts,
+    names(parts)
+  )
+  along <- if (any(lengths(along) > 0)) {
+    unlist(Map(`%or%`, along, lapply(widths, character)), use.names = FALSE)
+  }
+  # Across, the first matrix that has names gives them, or else the first vector that spans it.
+  across <- c(
+    lapply(parts[is_matrix], function(x) dimnames(x)[[3 - margin]]),
+    lapply(parts[!is_matrix & spans == span], names)
+  )
+  across <- Find(Negate(is.null), across)
+  if (!is.null(along) || !is.null(across)) {
+    dimnames(result) <- arrange(along, across)
+  }
+  result
+}
+
+set_methods("diag", function(x = 1, nrow, ncol, names = TRUE) {
+  if (!missing(nrow) || !missing(ncol)) {
+    sizes <- c(if (!missing(nrow)) list(nrow = nrow), if (!missing(ncol)) list(ncol = ncol))
+    return(do.call(
+      in_base,
+      c(list(base::diag, x), sizes, if (!missing(names)) list(names = names))
+    ))
+  }
+  if (is.matrix(x)) {
+    return(base::diag(x, names = names))
+  }
+  if (!is_plain(x) || is.array(x) || length(x) == 1) {
+    return(in_base(base::diag, x))
+  }
+  shape <- c(length(x), length(x))
+  on_diagonal <- spread(NULL, 1, shape, as_matrix = TRUE) == spread(NULL, 2, shape)
+  result <- native(rust_apply("replace", on_diagonal, x, FALSE))
+  # Versions of R differ in whether they keep the names.
+  keeps_names <- !is.null(base::names(x)) &&
+    !is.null(dimnames(base::diag(c(a = 0, b = 0), names = names)))
+  if (keeps_names) {
+    dimnames(result) <- rep(list(base::names(x)), 2)
+  }
+  result
+})

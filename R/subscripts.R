@@ -1,0 +1,251 @@
+#' Read and replace elements
+#'
+#' Subscripts are base R's: positive, negative, zero, `NA`, logical, names and matrices, ordinary or
+#' on the device. `head()`, `tail()`, `diag()` and `diag<-` build on them. `x[]` and `x[, ]` give
+#' the whole value as an ordinary object.
+#'
+#' Assignment copies on modify, as in base R: the first assignment to a value copies it on the
+#' device, and those that follow change that copy in place. An assignment that makes a vector longer
+#' is done by base R, from a download.
+#'
+#' @param x A `gpuMatrix` or `gpuVector`.
+#' @param i,j,...,drop,value As for [Extract].
+#' @return A value on the device; a result that is one number is an ordinary one.
+#' @examples
+#' X <- as.gpuMatrix(trees)
+#' X[X[, "Height"] > 85, c("Girth", "Volume")]
+#' X[X < 10] <- NA
+#' X[1, ] <- 0
+#' head(X, 3)
+#' @name subscripts
+NULL
+
+is_within <- function(index, extent) {
+  is.numeric(index) &&
+    length(index) > 0 &&
+    (!is.object(index) || has_device_class(index)) &&
+    isTRUE(min(index) >= 1 && max(index) <= extent)
+}
+
+as_indices <- function(index) {
+  if (isS4(index)) reshape(change_type(index, "integer"), NULL) else as.integer(index)
+}
+
+# A logical value on the device as positions, with NA where it is NA.
+mask_indices <- function(mask) {
+  places <- spread(NULL, 0, c(length(mask), 1))
+  missing <- reshape(is.na(mask), NULL)
+  compact(mask | is.na(mask), native(rust_apply("replace", missing, NA, places)))
+}
+
+is_device_mask <- function(index, extent) {
+  is.logical(index) && length(index) == extent && extent > 1 && has_device_class(index)
+}
+
+# One margin's subscript as integers from 1, or NA. Base R settles all but the plain cases.
+resolve_margin <- function(index, x, margin) {
+  extent <- dim(x)[margin]
+  if (is_within(index, extent)) {
+    return(as_indices(index))
+  }
+  if (is_device_mask(index, extent)) {
+    return(mask_indices(index))
+  }
+  places <- matrix(seq_len(extent), extent, 1, dimnames = list(dimnames(x)[[margin]], NULL))
+  as.vector(as_base(places[ordinary(index), 1]))
+}
+
+# What a single subscript selects: `i`, and `j` if it pairs rows with columns, and any `names`.
+resolve_elements <- function(index, x) {
+  pairs <- is.matrix(x) && is.matrix(index) && ncol(index) == 2 && !is.logical(index)
+  if (pairs && is_within(index[, 1], nrow(x)) && is_within(index[, 2], ncol(x))) {
+    return(list(i = as_indices(index[, 1]), j = as_indices(index[, 2])))
+  }
+  if (!pairs && is.null(names(x))) {
+    if (is_within(index, length(x))) {
+      return(list(i = as_indices(index)))
+    }
+    if (is_device_mask(index, length(x))) {
+      return(list(i = mask_indices(index)))
+    }
+  }
+  places <- seq_along(x)
+  attributes(places) <- attributes(x)[c(
+    if (pairs) c("dim", if (!is.null(dimnames(x))) "dimnames"),
+    if (!is.null(names(x))) "names"
+  )]
+  places <- as_base(places[ordinary(index)])
+  list(i = as.vector(places), names = names(places))
+}
+
+is_subscriptable <- function(x) {
+  is_countable(x) && length(dim(x)) %in% c(0, 2)
+}
+
+# A method's own call, on ordinary objects.
+subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
+  subscripts <- alist(ordinary(i), ordinary(j), ...)
+  subscripts[which(c(lacks_i, lacks_j))] <- list(substitute())
+  as.call(c(as.name(name), quote(ordinary(x)), subscripts[seq_len(min(count, 3))], list(...)))
+}
+
+#' @rdname subscripts
+#' @export
+`[.gpuObject` <- function(x, i, j, ..., drop = TRUE) {
+  count <- nargs() - 1 - !missing(drop)
+  if (count < 2 && missing(i)) {
+    return(ordinary(x))
+  }
+  if (!is_subscriptable(x) || count > 1 + is.matrix(x) || (missing(i) && missing(j))) {
+    return(as_base(eval(subscript_call("[", count, missing(i), missing(j), drop = quote(drop)))))
+  }
+  if (count == 1) {
+    return(pick_elements(x, resolve_elements(i, x)))
+  }
+  rows <- if (!missing(i)) resolve_margin(i, x, 1)
+  cols <- if (!missing(j)) resolve_margin(j, x, 2)
+  pick_block(x, rows, cols, !isFALSE(as.logical(drop)[1]))
+}
+
+#' @rdname subscripts
+#' @export
+`[[.gpuObject` <- function(x, ...) {
+  if (!is_subscriptable(x)) {
+    return(as_base(ordinary(x)[[...]]))
+  }
+  native(rust_runs(x, one_place(x, ...) - 1, 1))
+}
+
+# Base R's `[[` on a stand-in checks the subscripts, and tells which element they mean.
+one_place <- function(x, ...) {
+  places <- seq_along(x)
+  attributes(places) <- attributes(x)[intersect(names(attributes(x)), shape_attributes)]
+  as.double(as_base(places[[...]]))
+}
+
+element_at <- function(x, row, col, height) {
+  if (is.na(row) || is.na(col)) {
+    return(as.vector(NA, typeof(x)))
+  }
+  native(rust_runs(x, row - 1 + (col - 1) * height, 1))
+}
+
+pick_elements <- function(x, selected) {
+  height <- if (is.null(selected$j)) 0 else nrow(x)
+  count <- length(selected$i)
+  result <- if (count == 1) {
+    element_at(x, selected$i, selected$j %or% 1, height)
+  } else {
+    native(rust_pick(x, selected$i, selected$j, c(height, count, 1, 1), NULL))
+  }
+  if (!is.null(selected$names)) {
+    names(result) <- selected$names
+  }
+  result
+}
+
+block_shape <- function(x, rows, cols) {
+  c(if (is.null(rows)) nrow(x) else length(rows), if (is.null(cols)) ncol(x) else length(cols))
+}
+
+pick_block <- function(x, rows, cols, drop) {
+  shape <- block_shape(x, rows, cols)
+  labels <- dimnames(x)
+  if (!is.null(labels)) {
+    select <- function(names, index) {
+      if (is.null(index) || is.null(names)) names else names[ordinary(index)]
+    }
+    labels <- Map(select, labels, list(rows, cols))
+  }
+  if (all(shape == 1)) {
+    one <- matrix(element_at(x, rows %or% 1, cols %or% 1, nrow(x)), dimnames = labels)
+    return(one[1, 1, drop = drop])
+  }
+  drops <- drop && any(shape == 1)
+  result <- native(rust_pick(x, rows, cols, c(nrow(x), shape, 0), if (!drops) shape))
+  if (is.null(labels)) {
+    result
+  } else if (drops) {
+    `names<-`(result, if (length(result) > 0) labels[[which(shape != 1)]])
+  } else {
+    `dimnames<-`(result, labels)
+  }
+}
+
+#' @rdname subscripts
+#' @export
+`[<-.gpuObject` <- function(x, i, j, ..., value) {
+  if (missing(value)) {
+    # Called by name, base R takes the last argument for the value.
+    call <- `[[<-`(sys.call(), 2, x)
+    names(call) <- c(character(length(call) - 1), "value")
+    return(eval.parent(call))
+  }
+  count <- nargs() - 2
+  result <- if (!is_subscriptable(x) || !is_plain(value) || count > 1 + is.matrix(x)) {
+    NULL
+  } else if (count == 2) {
+    rows <- if (!missing(i)) resolve_margin(i, x, 1)
+    cols <- if (!missing(j)) resolve_margin(j, x, 2)
+    replace_at(x, rows, cols, c(nrow(x), block_shape(x, rows, cols), 0), value)
+  } else if (missing(i)) {
+    replace_at(x, NULL, NULL, c(0, length(x), 1, 0), value)
+  } else {
+    replace_elements(x, i, value)
+  }
+  if (!is.null(result)) {
+    return(inherit(result, x))
+  }
+  call <- subscript_call("[<-", count, missing(i), missing(j), value = quote(ordinary(value)))
+  back_to_device(as_base(eval(call)), list(x, value), least = 0)
+}
+
+#' @rdname subscripts
+#' @export
+`[[<-.gpuObject` <- function(x, ..., value) {
+  fits <- is_subscriptable(x) && is_plain(value) && length(value) == 1
+  place <- if (fits) tryCatch(one_place(x, ...), oclmatrix_error = function(error) NA) else NA
+  if (!is.na(place)) {
+    return(`[<-`(x, place, value = value))
+  }
+  back_to_device(
+    as_base(`[[<-`(ordinary(x), ..., value = ordinary(value))),
+    list(x, value),
+    least = 0
+  )
+}
+
+# These give NULL for whatever base R refuses, warns of, or does by making `x` longer.
+replace_elements <- function(x, index, value) {
+  if (is.logical(index) && length(index) == length(x) && length(value) == 1 && length(x) > 1) {
+    mask <- if (identical(dim(index), dim(x))) index else reshape(index, dim(x))
+    return(native(rust_apply("replace", mask, value, x)))
+  }
+  selected <- resolve_elements(index, x)
+  if (is_device_mask(index, length(x)) || !anyNA(selected$i)) {
+    height <- if (is.null(selected$j)) 0 else nrow(x)
+    # Rows may repeat among pairs, so pairs are told apart by their place.
+    places <- if (height > 0) selected$i + (selected$j - 1L) * height else selected$i
+    replace_at(x, places, NULL, c(0, length(places), 1, 0), value, distinct = is.logical(index))
+  }
+}
+
+replace_at <- function(x, rows, cols, layout, value, distinct = FALSE) {
+  count <- layout[2] * layout[3]
+  if (count %% length(value) != 0 || (length(value) > 1 && (anyNA(rows) || anyNA(cols)))) {
+    return(NULL)
+  }
+  # Of two values for one element, the last counts.
+  keep_last <- function(index) {
+    if (distinct || length(index) < 2) {
+      return(index)
+    }
+    index <- ordinary(index)
+    if (isFALSE(is.unsorted(index, strictly = TRUE))) {
+      index
+    } else {
+      replace(index, duplicated(index, fromLast = TRUE), NA)
+    }
+  }
+  native(rust_assign(x, keep_last(rows), keep_last(cols), layout, value))
+}

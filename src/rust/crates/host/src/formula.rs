@@ -1,0 +1,147 @@
+//! Evaluates a formula on blocks of places that stay in the cache. Every step's results are
+//! held as doubles, narrowed to what its type can hold.
+
+use ops::{Access, Action, Alerts, Block, Element, Map, Scalar, Step, with_scalar};
+use std::ops::Range;
+
+pub const BLOCK: usize = 512;
+const BEYOND_INTEGER: f64 = 2_147_483_648.0;
+
+/// The results of a cast or an operation of the table; `operand` is its first operand's type.
+pub fn compute(
+    step: &Step,
+    operand: Element,
+    out: &mut [f64],
+    args: [&[f64]; 3],
+    alerts: &mut Alerts,
+) {
+    let overflow = match step.action {
+        Action::Apply(op) => {
+            alerts.raise_if((op.row().host)(out, args), Alerts::NAN);
+            Alerts::OVERFLOW
+        }
+        _ => {
+            out.copy_from_slice(args[0]);
+            Alerts::BEYOND_INTEGER
+        }
+    };
+    let mut narrow = |narrow: fn(f64) -> f64| out.iter_mut().for_each(|x| *x = narrow(*x));
+    match step.element {
+        Element::Double => {}
+        Element::Float => narrow(|x| f32::from_double(x).to_double()),
+        Element::Logical => narrow(|x| if x.is_nan() { f64::NA } else { f64::from(x != 0.0) }),
+        Element::Integer => {
+            // Integers reach infinity only by a division by zero, which gives NA silently.
+            let counts =
+                |x: &f64| x.abs() >= BEYOND_INTEGER && (x.is_finite() || operand.is_real());
+            alerts.raise_if(out.iter().any(counts), overflow);
+            out.iter_mut().for_each(|x| *x = i32::from_double(*x).to_double());
+        }
+    }
+}
+
+/// The index of the element at a row and column that count from 1, if there is one.
+pub fn index_of(row: f64, col: f64, height: usize, length: usize) -> Option<usize> {
+    let index = (row >= 1.0 && col >= 1.0).then(|| row as usize - 1 + (col as usize - 1) * height);
+    index.filter(|&index| index < length)
+}
+
+/// Cuts a range of places at the ends of columns, and gives each piece's row and column.
+pub fn columns(
+    places: Range<usize>,
+    rows: usize,
+) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+    let (mut row, mut col, mut done) = (places.start % rows, places.start / rows, 0);
+    std::iter::from_fn(move || {
+        let count = (rows - row).min(places.len() - done);
+        let piece = (row, col, done..done + count);
+        (row, col, done) = (0, col + 1, done + count);
+        (count > 0).then_some(piece)
+    })
+}
+
+pub struct Evaluator<'a> {
+    map: &'a Map,
+    inputs: &'a [&'a [u8]],
+    width: usize,
+    results: Vec<f64>,
+    pub alerts: Alerts,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(map: &'a Map, inputs: &'a [&'a [u8]]) -> Self {
+        let width = BLOCK.min(map.places());
+        let results = map.steps.iter().flat_map(|step| std::iter::repeat_n(step.numbers[0], width));
+        Self { map, inputs, width, results: results.collect(), alerts: Alerts::default() }
+    }
+
+    /// A step's results at the places that were last evaluated.
+    pub fn results(&self, step: usize, count: usize) -> &[f64] {
+        &self.results[step * self.width..][..count]
+    }
+
+    /// The last step's results at no more than [`BLOCK`] places.
+    pub fn evaluate(&mut self, places: Range<usize>) -> &[f64] {
+        let (count, rows) = (places.len(), self.map.rows);
+        for (index, step) in self.map.steps.iter().enumerate() {
+            let (earlier, out) = self.results.split_at_mut(index * self.width);
+            let (out, arg) =
+                (&mut out[..count], |at: usize| &earlier[step.args[at] * self.width..][..count]);
+            match step.action {
+                Action::Constant => {}
+                Action::Load { input, access } => with_scalar!(step.element, T => {
+                    load::<T>(bytemuck::cast_slice(self.inputs[input]), access, places.clone(), rows, out)
+                }),
+                Action::Sequence(access) => {
+                    let [start, stride] = step.numbers;
+                    for (row, col, piece) in columns(places.clone(), rows) {
+                        let (first, slope) = match access {
+                            Access::Row => (row, stride),
+                            Access::Col => (col, 0.0),
+                            _ => (places.start + piece.start, stride),
+                        };
+                        let first = start + stride * first as f64;
+                        (0..)
+                            .zip(&mut out[piece])
+                            .for_each(|(at, out)| *out = first + slope * f64::from(at));
+                    }
+                }
+                Action::Pick { input } => with_scalar!(step.element, T => {
+                    let from: &[T] = bytemuck::cast_slice(self.inputs[input]);
+                    for ((out, &row), &col) in out.iter_mut().zip(arg(0)).zip(arg(1)) {
+                        let index = index_of(row, col, step.numbers[0] as usize, from.len());
+                        *out = index.map_or(f64::NA, |index| from[index].to_double());
+                    }
+                }),
+                Action::Cast | Action::Apply(_) => {
+                    let operand = self.map.steps[step.args[0]].element;
+                    compute(step, operand, out, [0, 1, 2].map(arg), &mut self.alerts);
+                }
+            }
+        }
+        self.results(self.map.steps.len() - 1, count)
+    }
+}
+
+fn load<T: Scalar>(from: &[T], access: Access, places: Range<usize>, rows: usize, out: &mut [f64]) {
+    let widen = |out: &mut [f64], from: &[T]| {
+        out.iter_mut().zip(from).for_each(|(out, x)| *out = x.to_double())
+    };
+    match access {
+        Access::At => widen(out, &from[places]),
+        Access::First => out.fill(from[0].to_double()),
+        Access::Col => {
+            columns(places, rows).for_each(|(_, col, piece)| out[piece].fill(from[col].to_double()))
+        }
+        Access::Row | Access::Cycle => {
+            let period = if access == Access::Row { rows } else { from.len() };
+            columns(places, period)
+                .for_each(|(row, _, piece)| widen(&mut out[piece], &from[row..]));
+        }
+    }
+}
+
+/// Threads may share a block's bytes, but not the block, which can hold an R object.
+pub fn bytes_of<'a>(blocks: &[&'a Block]) -> Vec<&'a [u8]> {
+    blocks.iter().map(|block| block.bytes()).collect()
+}

@@ -1,0 +1,140 @@
+// The running state of a reduction over elements of the type `real`, which may be int here. The
+// host defines one FOLD_* and `result`. States merge in any order that is the same every time.
+//
+//              a               b                        c
+//   sums       the sum         what its rounding lost
+//   product    the mantissa    the power of two
+//   variance   an element      the mean, less a         the squared deviations
+//   extremes   the extreme     its index
+#if defined(FOLD_Sum) || defined(FOLD_Mean) || defined(FOLD_Scale)
+#define ADDS 1
+#else
+#define ADDS 0
+#endif
+#if defined(FOLD_Sum) && !IS_REAL
+typedef long first_type;
+#else
+typedef real first_type;
+#endif
+#if ADDS || defined(FOLD_Variance)
+typedef first_type second_type;
+#else
+typedef long second_type;
+#endif
+
+typedef struct {
+  first_type a;
+  second_type b;
+#ifdef FOLD_Variance
+  real c;
+#endif
+  long count;
+  uint missing;  // 1 after a NaN, 2 after an NA
+} State;
+
+State empty(void) {
+  const State state = {0};
+  return state;
+}
+
+State merge(State left, State right) {
+  const long count = left.count + right.count;
+  const uint missing = left.missing | right.missing;
+#if ADDS
+  const first_type sum = left.a + right.a, taken = sum - left.a;
+  left.b += (left.a - (sum - taken)) + (right.a - taken) + right.b;
+  left.a = sum;
+#else
+  if (left.count == 0) {
+    left = right;
+  } else if (right.count > 0) {
+#if defined(FOLD_Product)
+    int exponent;
+    left.a = frexp(left.a * right.a, &exponent);
+    left.b += right.b + (isfinite(left.a) ? exponent : 0);
+#elif defined(FOLD_Variance)
+    const real gap = (right.a - left.a) + (right.b - left.b);
+    const real weight = (real)right.count / (real)count;
+    left.b += gap * weight;
+    left.c += right.c + gap * gap * ((real)left.count * weight);
+#elif defined(FOLD_Min)
+    if (right.a < left.a) left = right;
+#elif defined(FOLD_Max)
+    if (right.a > left.a) left = right;
+#elif defined(FOLD_FirstMin)
+    if (right.a < left.a || (right.a == left.a && right.b < left.b)) left = right;
+#elif defined(FOLD_FirstMax)
+    if (right.a > left.a || (right.a == left.a && right.b < left.b)) left = right;
+#else
+    if (right.a > left.a || (right.a == left.a && right.b > left.b)) left = right;
+#endif
+  }
+#endif
+  left.count = count;
+  left.missing = missing;
+  return left;
+}
+
+State absorb(State state, real x, ulong index) {
+  State one = empty();
+  if (MISSING(x)) {
+    one.missing = IS_NA(real, x) ? 2 : 1;
+  } else {
+    one.a = x;
+    one.count = 1;
+#if defined(FOLD_Product)
+    int exponent;
+    one.a = frexp(x, &exponent);
+    one.b = isfinite(x) ? exponent : 0;
+#elif defined(FOLD_Scale)
+    one.a = x * x;
+#elif GIVES_INDEX
+    one.b = index + 1;
+#endif
+  }
+  return merge(state, one);
+}
+
+// The bits of the double nearest below in size, so that counting needs no double precision.
+ulong double_bits(long whole) {
+  if (whole == 0) return 0;
+  const ulong size = abs(whole), shift = clz(size);
+  return (ulong)(whole < 0) << 63 | (1086 - shift) << 52 | size << shift << 1 >> 12;
+}
+#define NA_ulong 0x7FF80000000007A2ul
+
+result finish(State state, bool skip_missing, uint *alerts) {
+  if (state.missing && !skip_missing) {
+#if IS_REAL && !GIVES_INDEX && !defined(FOLD_Variance)
+    if (state.missing == 1) return NAN;
+#endif
+    return NA(result);
+  }
+  const real count = (real)state.count;
+#if defined(FOLD_Sum) && !IS_REAL
+  return sizeof(result) == 8 ? double_bits(state.a) : state.a;
+#elif defined(FOLD_Sum)
+  return isfinite(state.a) ? state.a + state.b : state.a;
+#elif defined(FOLD_Mean)
+  const real mean = state.a / count;
+  return isfinite(mean) ? mean + (fma(-mean, count, state.a) + state.b) / count : mean;
+#elif defined(FOLD_Scale)
+  return sqrt((isfinite(state.a) ? state.a + state.b : state.a) / fmax(count - 1, C(1.0)));
+#elif defined(FOLD_Product)
+  return state.count ? ldexp(state.a, (int)clamp(state.b, -4096l, 4096l)) : 1;
+#elif defined(FOLD_Variance)
+  return state.count < 2 ? NA(result) : isfinite(state.a + state.b) ? state.c / (count - 1) : NAN;
+#elif GIVES_INDEX
+  return state.count ? (int)state.b : NA_int;
+#elif !IS_REAL
+  return state.count ? state.a : NA_int;
+#else
+  if (state.count) return state.a;
+  *alerts |= ALERT_NO_VALUES;
+#ifdef FOLD_Min
+  return INFINITY;
+#else
+  return -INFINITY;
+#endif
+#endif
+}

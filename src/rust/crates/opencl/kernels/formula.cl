@@ -1,0 +1,45 @@
+// What a generated formula builds on. The host appends one function for each operation that the
+// formula uses, and then
+//
+//   value formula(PARAMETERS, ulong at, uint row, uint col, uint *alerts, ulong *target)
+//
+// R rounds after every operation, so none may be fused with the next.
+#pragma OPENCL FP_CONTRACT OFF
+
+#define MISSING_int(x) ((x) == NA_int)
+#define MISSING_float(x) isnan(x)
+#define MISSING_double(x) isnan(x)
+#define MISSING(x) JOIN(MISSING_, real)(x)
+#define LITERAL_float(x) x##f
+#define LITERAL_double(x) x
+#define C(x) JOIN(LITERAL_, real)(x)
+
+#define ALERT_NAN 1u
+#define ALERT_OVERFLOW 2u
+#define ALERT_BEYOND_INTEGER 4u
+#define ALERT_NO_VALUES 8u
+// The ledger's further words are only ever set, so the order of the writes does not matter.
+#define REPORT(alerts)                                                     \
+  for (uint bit = 0; (alerts) >> bit; bit++)                               \
+    if ((alerts) >> bit & 1) ledger[1 + bit] = 1
+
+#define checked(x) within_int(x, alerts)
+int within_int(long x, uint *alerts) {
+  if (x > INT_MIN && x <= INT_MAX) return (int)x;
+  *alerts |= ALERT_OVERFLOW;
+  return NA_int;
+}
+
+// The index of the element at a row and column that count from 1, or one beyond any input.
+ulong index_of(int row, int col, ulong height) {
+  return row > 0 && col > 0 ? row - 1 + (col - 1) * height : ULONG_MAX;
+}
+
+// `inverse` is ULONG_MAX / rows, which spares each place a division.
+#define GRID uint rows, ulong inverse
+uint2 place_of(ulong at, GRID) {
+  const ulong col = mul_hi(at, inverse), row = at - col * rows;
+  return row < rows ? (uint2)((uint)row, (uint)col) : (uint2)((uint)(row - rows), (uint)col + 1);
+}
+#define EVALUATE_AT(at, place) formula(ARGUMENTS, at, (place).x, (place).y, &alerts, &target)
+#define EVALUATE(at) EVALUATE_AT(at, place_of(at, rows, inverse))

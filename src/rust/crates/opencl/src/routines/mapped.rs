@@ -1,0 +1,278 @@
+//! Maps: a generated formula inside `map.cl`, `reduce.cl` or `scan.cl`.
+
+use super::Arg::{self, Output, Uint, Ulong, Workspace};
+use super::lines::{Sharing, power_below};
+use super::{Launch, Plan, Routine, render};
+use crate::program::{Needs, Program, c_type};
+use ops::{
+    Access, Accuracy, Action, DeviceInfo, DeviceKind, Element, Fold, Map, Margin, Sink, Task,
+};
+
+/// No `State` of `fold.cl` is larger.
+const STATE_BYTES: usize = 40;
+/// The neighbours that a work-item scans.
+const RUN: usize = 8;
+
+pub struct Mapped {
+    /// Any map of the structure that the program is for.
+    like: Map,
+    items: usize,
+    /// The places that a work-item evaluates together.
+    in_flight: usize,
+}
+
+fn map_of(task: &Task) -> &Map {
+    match task {
+        Task::Map(map) => map,
+        _ => unreachable!("only maps are given to this routine"),
+    }
+}
+
+fn grid_and_parameters(map: &Map) -> impl Iterator<Item = Arg> {
+    let rows = if map.needs_grid() { map.rows } else { 1 };
+    [Uint(rows), Ulong(usize::MAX / rows)]
+        .into_iter()
+        .chain(render::parameters(map).map(|(.., arg)| arg))
+}
+
+impl Mapped {
+    pub fn new(map: &Map, items: usize, device: &DeviceInfo) -> Self {
+        let is_costly = |step: &&ops::Step| matches!(step.action, Action::Apply(op) if !matches!(op.row().accuracy, Accuracy::Exact | Accuracy::Rounded));
+        // Repeating a long formula would cost more in compiling than it gains.
+        let in_flight = match map.steps.iter().filter(is_costly).count() {
+            _ if device.kind == DeviceKind::Cpu => 1,
+            0 if matches!(map.sink, Sink::Reduce { .. }) && map.inputs.len() == 1 => 8,
+            0 | 1 => 4,
+            2 => 2,
+            _ => 1,
+        };
+        Self { like: map.clone(), items, in_flight }
+    }
+
+    fn store(&self, map: &Map) -> Plan {
+        let args = [Ulong(map.places()), Ulong(map.output().1)]
+            .into_iter()
+            .chain(grid_and_parameters(map));
+        let groups = map.places().div_ceil(self.items * self.in_flight);
+        let launch = Launch {
+            kernel: "map",
+            groups,
+            work: map.work(),
+            args: args.chain([Output]).collect(),
+        };
+        Plan { workspace: Vec::new(), launches: vec![launch] }
+    }
+
+    fn first_pass(
+        &self,
+        map: &Map,
+        [lines, depth, slice_depth]: [usize; 3],
+        sharing: Sharing,
+        skip_missing: bool,
+    ) -> Launch {
+        let sizes = [
+            Uint(lines),
+            Ulong(depth),
+            Ulong(slice_depth),
+            Uint(sharing.slices),
+            Uint(sharing.lanes),
+            Uint(skip_missing.into()),
+        ];
+        let states = if sharing.slices > 1 { Workspace(0) } else { Output };
+        Launch {
+            kernel: "reduce",
+            groups: sharing.groups(lines, self.items),
+            work: map.work(),
+            args: sizes
+                .into_iter()
+                .chain(grid_and_parameters(map))
+                .chain([states, Output])
+                .collect(),
+        }
+    }
+
+    /// Folds only the first `depth` elements of each line.
+    fn reduce(&self, map: &Map, depth: usize, sharing: Sharing) -> Plan {
+        let Sink::Reduce { margin, skip_missing, .. } = map.sink else {
+            unreachable!("it is a reduction")
+        };
+        let (lines, slices) = (map.lines(margin).0, sharing.slices);
+        let slice_depth = depth.div_ceil(slices).next_multiple_of(sharing.lanes);
+        let mut launches =
+            vec![self.first_pass(map, [lines, depth, slice_depth], sharing, skip_missing)];
+        if slices == 1 {
+            return Plan { workspace: Vec::new(), launches };
+        }
+        let lanes = power_below(slices / 2).min(self.items);
+        let args = vec![
+            Uint(lines),
+            Uint(slices),
+            Uint(lanes),
+            Uint(skip_missing.into()),
+            Workspace(0),
+            Output,
+        ];
+        launches.push(Launch::over("merge_slices", lines * lanes, self.items, args));
+        Plan { workspace: vec![lines * slices * STATE_BYTES], launches }
+    }
+
+    fn scan(&self, map: &Map) -> Plan {
+        let (places, tile) = (map.places(), self.items * RUN);
+        let tiles = places.div_ceil(tile);
+        let mut launches = Vec::new();
+        if tiles > 1 {
+            launches.push(self.first_pass(
+                map,
+                [1, places, tile],
+                Sharing { lanes: self.items, slices: tiles },
+                false,
+            ));
+            launches.push(Launch::over("carry", 1, self.items, vec![Uint(tiles), Workspace(0)]));
+        }
+        let args = [Ulong(places)]
+            .into_iter()
+            .chain(grid_and_parameters(map))
+            .chain([Workspace(0), Output]);
+        launches.push(Launch {
+            kernel: "scan",
+            groups: tiles,
+            work: map.work(),
+            args: args.collect(),
+        });
+        Plan { workspace: vec![tiles * STATE_BYTES], launches }
+    }
+
+    fn sharing(&self, map: &Map, margin: Margin, device: &DeviceInfo) -> Sharing {
+        let (lines, depth) = map.lines(margin);
+        Sharing::new(lines, depth, margin != Margin::Rows, self.items, device)
+    }
+
+    fn with_fold(&self, program: Program, fold: Fold, margin: Margin) -> Program {
+        let (element, result) = (self.like.element(), self.like.output().0);
+        program
+            .define("real", c_type(element))
+            .define(
+                "result",
+                if result == Element::Double && !element.is_real() {
+                    "ulong"
+                } else {
+                    c_type(result)
+                },
+            )
+            .define("IS_REAL", u8::from(element.is_real()))
+            .define("GIVES_INDEX", u8::from(fold.gives_index()))
+            .define(&format!("FOLD_{fold:?}"), 1)
+            .define(&format!("MARGIN_{margin:?}"), 1)
+            .include("fold", &[])
+            .include("reduce", &["reduce", "merge_slices"])
+    }
+
+    /// The same formula on a small grid, with every size made to fit it.
+    fn small(&self, rows: usize, cols: usize) -> Map {
+        let mut map = Map { rows, cols, ..self.like.clone() };
+        map.inputs.iter_mut().for_each(|(_, length)| *length = rows * cols);
+        for step in &mut map.steps {
+            match step.action {
+                Action::Sequence(_) => step.numbers = [1.0, 1.0],
+                Action::Pick { .. } => step.numbers[0] = rows as f64,
+                Action::Load { input, access: Access::Cycle }
+                    if self.reads_only_by_cycle(input) =>
+                {
+                    map.inputs[input].1 = 5
+                }
+                _ => {}
+            }
+        }
+        match &mut map.sink {
+            // So that no two rows and columns name one element.
+            Sink::Scatter { height, length, .. } => {
+                (*height, *length) = (rows * cols, (rows * cols).pow(2))
+            }
+            Sink::Reduce { skip_missing, .. } => *skip_missing = true,
+            _ => {}
+        }
+        map
+    }
+
+    fn reads_only_by_cycle(&self, wanted: usize) -> bool {
+        !self.like.steps.iter().any(|step| matches!(step.action, Action::Load { input, access } if input == wanted && access != Access::Cycle))
+    }
+}
+
+impl Routine for Mapped {
+    fn program(&self) -> Program {
+        let map = &self.like;
+        let applied = map.steps.iter().filter_map(|step| match step.action {
+            Action::Apply(op) => Some(op.row().name),
+            Action::Pick { .. } => Some("["),
+            _ => None,
+        });
+        let applied: String = applied.map(|name| format!(" {name}")).collect();
+        let (kernel, ending, local_bytes) = match map.sink {
+            Sink::Store => ("map", String::new(), 0),
+            Sink::Scatter { .. } => ("map", " [<-".into(), 0),
+            Sink::Reduce { fold, margin, .. } => {
+                ("reduce", format!(" {} of {margin:?}", fold.name()).to_lowercase(), STATE_BYTES)
+            }
+            Sink::Scan(fold) => ("scan", format!(" {}", fold.name()), STATE_BYTES + 8 * (RUN + 1)),
+        };
+        let double = map.widest() == Element::Double;
+        let needs = Needs {
+            double,
+            items: self.items,
+            local_bytes: local_bytes * self.items,
+            nvidia: None,
+        };
+        let program =
+            Program::new(format!("{kernel} {}{applied}{ending}", map.widest().name()), needs)
+                .define("value", c_type(map.element()))
+                .define("IN_FLIGHT", self.in_flight)
+                .include("formula", &[])
+                .append(&render::formula(map));
+        match map.sink {
+            Sink::Reduce { fold, margin, .. } => self.with_fold(program, fold, margin),
+            Sink::Scan(fold) => self
+                .with_fold(program, fold, Margin::All)
+                .define("RUN", RUN)
+                .include("scan", &["carry", "scan"]),
+            _ => program.include("map", &["map"]),
+        }
+    }
+
+    fn plan(&self, task: &Task, device: &DeviceInfo) -> Plan {
+        let map = map_of(task);
+        match map.sink {
+            Sink::Reduce { margin, .. } => {
+                self.reduce(map, map.lines(margin).1, self.sharing(map, margin, device))
+            }
+            Sink::Scan(_) => self.scan(map),
+            _ => self.store(map),
+        }
+    }
+
+    fn shortened(&self, task: &Task, depth: usize, device: &DeviceInfo) -> Option<Plan> {
+        let map = map_of(task);
+        let Sink::Reduce { margin, .. } = map.sink else { return None };
+        Some(self.reduce(map, depth, self.sharing(map, margin, device)))
+    }
+
+    fn trials(&self) -> Vec<(Task, Plan)> {
+        let trial = |rows, cols, plan: &dyn Fn(&Map) -> Plan| {
+            let map = self.small(rows, cols);
+            let plan = plan(&map);
+            (Task::Map(map), plan)
+        };
+        match self.like.sink {
+            Sink::Reduce { margin, .. } => [(4, 1), (2, 5)]
+                .map(|(lanes, slices)| {
+                    trial(37, 11, &|map| {
+                        self.reduce(map, map.lines(margin).1, Sharing { lanes, slices })
+                    })
+                })
+                .into(),
+            Sink::Scan(_) => vec![trial(self.items + 3, RUN, &|map| self.scan(map))],
+            Sink::Scatter { .. } => vec![trial(7, 5, &|map| self.store(map))],
+            Sink::Store => vec![trial(self.items / 3, 4 * self.in_flight, &|map| self.store(map))],
+        }
+    }
+}

@@ -1,0 +1,407 @@
+operations <- as.data.frame(oclmatrix:::rust_operations())
+operations <- operations[vapply(operations$name, exists, NA, envir = asNamespace("stats")), ]
+operations <- operations[operations$arity < 3, ]
+tolerances <- c(Exact = 0, Rounded = 0, Jumpy = 1e-15, Library = 1e-14, Wavy = 1e-14, Loose = 1e-12)
+
+call_of <- function(row, ...) {
+  as.call(c(as.name(row$name), list(...)[seq_len(row$arity)]))
+}
+
+# Where an NA meets a NaN, base R's answer depends on the machine; so does a huge remainder.
+is_settled <- function(row, x, y) {
+  meets <- is.na(x) & is.na(y) & is.nan(x) != is.nan(y)
+  huge <- row$accuracy == "Jumpy" &
+    is.finite(x) &
+    is.finite(y) &
+    y != 0 &
+    abs(x / y) > 2^10 &
+    is.double(x + 0L * y)
+  row$arity == 1 | !(meets | huge | (row$name == "^" & x %in% -Inf & abs(y) %in% 1e300))
+}
+
+test_everywhere("every row of the table agrees with base R on special values of every type", {
+  for (row in split(operations, seq_len(nrow(operations)))) {
+    # Integers reach the mathematical functions through one cast, which a few rows show.
+    is_exact <- row$accuracy %in% c("Exact", "Rounded", "Jumpy")
+    for (type in if (currentDevice()$device_type != "cpu") {
+      names(special)
+    } else {
+      c("double", if (is_exact) "integer")
+    }) {
+      pairs <- expand.grid(X = special[[type]], Y = special[[type]])
+      pairs <- pairs[is_settled(row, pairs$X, pairs$Y), ]
+      floor <- if (row$accuracy %in% c("Loose", "Jumpy")) 1 else 1e-300
+      expect_as_base(
+        list(call_of(row, quote(X), quote(Y))),
+        as.list(pairs),
+        tolerances[[row$accuracy]],
+        floor
+      )
+    }
+  }
+})
+
+test_everywhere("random chains give base R's answer at each step, and the same bits fused", {
+  draw <- function(shape) {
+    type <- sample(names(special), 1, prob = c(3, 1, 1))
+    pool <- c(special[[type]], if (type == "double") rnorm(30))
+    size <- sample(c(prod(shape), prod(shape), shape[1], 1), 1)
+    x <- sample(pool[!is.nan(pool)], size, replace = TRUE)
+    if (size == prod(shape)) matrix(x, shape[1]) else x
+  }
+  for (chain in seq_len(if (currentDevice()$device_type == "cpu") 5 else 60)) {
+    shape <- sample(c(2, 3, 17, 130), 2, replace = TRUE)
+    stepwise <- fused <- on_device(matrix(rnorm(prod(shape)), shape[1]))
+    for (step in 1:4) {
+      row <- operations[sample(nrow(operations), 1, prob = operations$arity^2), ]
+      other <- draw(shape)
+      moved <- if (runif(1) < 0.5) on_device(other) else other
+      call <- if (row$arity == 2 && runif(1) < 0.5 && !row$name %in% c("log", "pmin", "pmax")) {
+        call_of(row, quote(y), quote(x))
+      } else {
+        call_of(row, quote(x), quote(y))
+      }
+      x <- as.matrix(stepwise)
+      expected <- suppressWarnings(eval(call, list(x = x, y = other)))
+      suppressWarnings({
+        stepwise <- synchronize(eval(call, list(x = stepwise, y = moved)))
+        fused <- eval(call, list(x = fused, y = moved))
+      })
+      found <- snap(as.matrix(stepwise), expected, tolerances[[row$accuracy]], 1)
+      settled <- suppressWarnings(is_settled(row, x, other) & is_settled(row, other, x)) %in% TRUE
+      expect_same(
+        replace(found, !settled, NA),
+        replace(expected, !settled, NA),
+        info = deparse(call)
+      )
+    }
+    expect_same(suppressWarnings(as.matrix(fused)), as.matrix(stepwise))
+  }
+})
+
+test_everywhere("shapes, names and recycling follow base R", {
+  data <- list(
+    A = labelled_matrix(c(1, -2, NA, 4, 0, 6), 2, 3),
+    B = matrix(1:6 / 2, 2),
+    V = c(u = 1, v = 2),
+    E = matrix(0, 0, 3),
+    W = c(1, 2, 3),
+    One = matrix(7L),
+    b = matrix(6:1 / 2, 2),
+    named = c(p = 1, q = 2),
+    Tagged = structure(matrix(1:6 / 2, 2), unit = "m")
+  )
+  expect_as_base(
+    data = data,
+    alist(
+      A + B,
+      B + A,
+      b + A,
+      A + b,
+      A + V,
+      V + A,
+      named + B,
+      B + W,
+      B + 1:4 / 2,
+      V + named,
+      1 + V,
+      V + 1:4 / 2,
+      named + W,
+      A + t(B),
+      A + 1:12,
+      A + NULL,
+      A + double(),
+      E + 1,
+      E + W,
+      E + E,
+      exp(E),
+      A > "0",
+      A + "a",
+      A + 1i,
+      One / 2L,
+      One + W,
+      -A,
+      +(A > 0),
+      Tagged + B,
+      B + Tagged,
+      Tagged > B,
+      abs(Tagged),
+      is.na(Tagged),
+      !A,
+      xor(A > 0, B > 1),
+      A + factor(1:2),
+      B + data.frame(b),
+      W + ts(1:3),
+      as.Date("2020-01-01") + V,
+      log(B, 2),
+      log(base = 10, B),
+      gamma(B),
+      signif(B / 7, 2),
+      round(A / 7, 1:2),
+      as.integer(A),
+      as.double(V),
+      as.logical(A),
+      as.integer(B * 1e10),
+      as.vector(A),
+      drop(A),
+      drop(t(V)),
+      drop(One),
+      `dim<-`(A, NULL),
+      `dim<-`(A, 3:2),
+      `dim<-`(V, 1:2),
+      `dim<-`(A, 4),
+      `dimnames<-`(A, NULL),
+      `storage.mode<-`(A, "integer")
+    )
+  )
+  expect_s4_class(`dim<-`(gpuVector(1:4), c(2, 2)), "igpuMatrix")
+  expect_s4_class(drop(G(1:4)), "igpuVector")
+  expect_error(G(1, 2, 3) + G(1, 3, 2), "2 x 3 and 3 x 2", class = "oclmatrix_error_shape")
+})
+
+test_everywhere("pmin(), pmax() and ifelse() follow base R", {
+  data <- list(
+    A = labelled_matrix(c(1, -2, NA, 4, 0, 6), 2, 3),
+    V = c(u = 1, v = NA),
+    I = 1:6,
+    b = matrix(6:1 / 2, 3)
+  )
+  expect_as_base(
+    data = data,
+    alist(
+      pmax(A, 0),
+      pmax(0, A),
+      pmax(A, b),
+      pmax(b, A),
+      pmax(V, A),
+      pmax(A, V, 2, na.rm = TRUE),
+      pmin(V, 0),
+      pmin(I, 3L, na.rm = TRUE),
+      pmax(A),
+      pmax(A, 1:4),
+      pmax(A, NULL),
+      pmax(I, "3"),
+      pmax(1, 2, A),
+      ifelse(A > 0, A, 0),
+      ifelse(A > 0, V, b),
+      ifelse(A, 1L, 0L),
+      ifelse(I > 0, 1L, 0.5),
+      ifelse(I > 3, 1L, 0.5),
+      ifelse(V > 0, b, 2),
+      ifelse(A > 0, "yes", "no"),
+      ifelse(b > 1, A, 0)
+    )
+  )
+})
+
+test_everywhere("rounding to digits is base R's, exactly", {
+  x <- c(
+    0.15,
+    0.25,
+    0.35,
+    2.675,
+    -1.005,
+    1250,
+    1350,
+    1e15 + 0.5,
+    1e-20,
+    NA,
+    NaN,
+    Inf,
+    rnorm(500) * 10^runif(500, -3, 14)
+  )
+  calls <- lapply(c(-3, -2, 0, 1, 2, 2.4, 7, 15), function(digits) bquote(round(X, .(digits))))
+  expect_as_base(c(calls, quote(round(I, -1))), list(X = x, I = c(5L, 15L, NA)))
+})
+
+test_everywhere("distributions keep their accuracy in the tails, with any parameters", {
+  data <- list(
+    X = c(seq(-37, 37, length.out = 199), -Inf, Inf, NA),
+    Far = c(-38, -500, -1e10, 800),
+    S = c(1, 2)
+  )
+  expect_as_base(
+    data = data,
+    tolerance = 1e-14,
+    floor = 1e-300,
+    alist(
+      pnorm(X),
+      pnorm(X, lower.tail = FALSE),
+      dnorm(X),
+      plogis(X),
+      plogis(X, log.p = TRUE),
+      plogis(Far, log.p = TRUE),
+      pnorm(X, 1, 2),
+      dnorm(X, 1, S),
+      dnorm(X, 1, 2, log = TRUE),
+      plogis(X, 1, 2, FALSE),
+      pnorm(X, sd = 0),
+      dnorm(X, sd = -1)
+    )
+  )
+  expect_as_base(alist(pnorm(X, log.p = TRUE), pnorm(Far, log.p = TRUE)), data, 1e-12, 1e-300)
+})
+
+test_everywhere("floats stay floats beside ordinary numbers, and keep NA apart from NaN", {
+  x <- matrix(c(0.5, -2, NA, NaN, 3, Inf), 2)
+  A <- G(x, type = "float")
+  results <- list(
+    A * 2 + x,
+    sqrt(abs(A)) %% 1.5,
+    pmax(A, 0) + G(1L, 2, 3),
+    ifelse(A > 0, A, 0.25),
+    round(A / 3, 2),
+    gamma(abs(A))
+  )
+  expected <- list(
+    x * 2 + x,
+    sqrt(abs(x)) %% 1.5,
+    pmax(x, 0) + 1,
+    ifelse(x > 0, x, 0.25),
+    round(x / 3, 2),
+    gamma(abs(x))
+  )
+  expect_identical(unique(vapply(results, gpuType, "")), "float")
+  for (at in seq_along(results)) {
+    expect_same(snap(results[[at]][], expected[[at]], 1e-6), expected[[at]])
+  }
+  expect_identical(gpuType(A + G(x)), "double")
+  expect_same(G(2^24, 2, type = "float") + 1, matrix(2^24, 2))
+})
+
+test_everywhere("a warning about values comes once, with the first read", {
+  A <- G(c(-1, 4))
+  expect_silent(root <- sqrt(A))
+  expect_warning(as.matrix(root), "NaNs produced", class = "oclmatrix_warning_value")
+  expect_silent(as.matrix(root))
+  expect_warning(sum(G(1:2) + .Machine$integer.max), "integer overflow")
+})
+
+test_everywhere("a chain is one launch, and a loop over numbers and sizes builds once", {
+  turn <- function(size, number) {
+    A <- G(rnorm(size * 3), size)
+    profile_of(exp(-A * A / number) * G(1, size, 3) + seq_len(size))
+  }
+  expect_identical(turn(10, 2)$launches, 1)
+  for (size in c(11, 300, 5000)) {
+    expect_identical(unlist(turn(size, size)[c("launches", "builds")]), c(launches = 1, builds = 0))
+  }
+  A <- G(rnorm(600), 20)
+  profile <- profile_of(sum((A - 1)^2))
+  expect_identical(profile$launches, 1)
+})
+
+test_everywhere("a value that is used again is stored, and a long chain is cut", {
+  shared <- G(rnorm(50)) * 2 + 1
+  expect_identical(
+    profile_of(
+      for (turn in 1:10) {
+        sum(shared)
+      }
+    )$launches,
+    11
+  )
+  A <- G(0, 10, 10)
+  profile <- profile_of({
+    for (turn in 1:3000) {
+      A <- A + 1
+    }
+    A
+  })
+  expect_same(A, matrix(3000, 10, 10))
+  expect_true(profile$launches %in% 100:200)
+  for (turn in 1:200) {
+    A <- (A + A) / 2
+  }
+  expect_same(A, matrix(3000, 10, 10))
+})
+
+test_on_devices("elementwise work stays on the device", {
+  data <- list(A = random_matrix(30, 20), V = rnorm(30))
+  expect_resident(
+    data = data,
+    alist(
+      pmax(0, A) + round(A, 2) * V,
+      ifelse(A > 0, 1L, 0.5),
+      pnorm(A, V, 2),
+      as.gpuMatrix(A, "integer")
+    )
+  )
+})
+
+test_that("Matrix and MASS work beside the package, attached in either order", {
+  skip_without_sessions()
+  skip_if_not_installed("Matrix")
+  skip_if_not_installed("MASS")
+  for (order in list(c("Matrix", "MASS", "oclmatrix"), c("oclmatrix", "MASS", "Matrix"))) {
+    printed <- withr::local_tempfile()
+    outcome <- callr::r(
+      args = list(order),
+      env = c(OCLMATRIX_DEVICE = "host"),
+      stdout = printed,
+      stderr = "2>&1",
+      function(order) {
+        for (package in order) {
+          library(package, character.only = TRUE)
+        }
+        x <- matrix(c(2, 1, 1, 3), 2)
+        M <- Matrix(x + upper.tri(x))
+        S <- Diagonal(2)
+        A <- gpuMatrix(x)
+        plain <- function(value) unname(as.matrix(value))
+        list(
+          same = c(
+            identical(colSums(x), c(3, 4)),
+            identical(diag(2), base::diag(2)),
+            identical(pmax(x, 2), base::pmax(x, 2)),
+            identical(colSums(M), c(3, 5)),
+            identical(diag(M), c(2, 3)),
+            identical(which(M > 2), 4L),
+            norm(M) == 5,
+            identical(plain(M + A), plain(M) + x),
+            identical(plain(A * S), x * diag(2)),
+            identical(plain(A - M), x - plain(M)),
+            identical(plain(M * A[, 1]), plain(M) * x[, 1]),
+            identical(plain(crossprod(A, M)), x %*% plain(M)),
+            identical(plain(crossprod(M, A)), t(plain(M)) %*% x),
+            isTRUE(all.equal(plain(ginv(A)), solve(x)))
+          ),
+          classes = vapply(
+            list(colSums(A), diag(A), crossprod(A), t(A), drop(A[, 1, drop = FALSE]), which(A > 1)),
+            is,
+            NA,
+            "gpuObject"
+          )
+        )
+      }
+    )
+    expect_identical(outcome, list(same = rep(TRUE, 14), classes = rep(TRUE, 6)))
+    expect_identical(readLines(printed), character())
+  }
+})
+
+test_that("another package can import this one and reach the device", {
+  skip_without_sessions()
+  source <- withr::local_tempdir()
+  library <- withr::local_tempdir()
+  dir.create(file.path(source, "R"))
+  writeLines(
+    c("Package: tiny", "Version: 1.0", "Imports: oclmatrix"),
+    file.path(source, "DESCRIPTION")
+  )
+  writeLines(c("import(oclmatrix)", "export(spread)"), file.path(source, "NAMESPACE"))
+  writeLines(
+    "spread <- function(x) colSums(pmax(crossprod(gpuMatrix(x)), 0)) + diag(gpuMatrix(x))",
+    file.path(source, "R", "spread.R")
+  )
+  installed <- callr::rcmd("INSTALL", c("-l", library, source))
+  expect_false(grepl("Warning", installed$stderr))
+  profile <- callr::r(
+    libpath = c(library, .libPaths()),
+    env = c(OCLMATRIX_DEVICE = "pocl", OCLMATRIX_FALLBACK = "error"),
+    function() {
+      oclmatrix::gpuProfile(tiny::spread(diag(c(1, 2, 3))), quiet = TRUE)
+    }
+  )
+  expect_identical(list(profile$value[], profile$bytes_down), list(c(2, 6, 12), 0))
+})

@@ -1,0 +1,223 @@
+subscripts <- alist(
+  2,
+  c(3, 1, 1),
+  2:3,
+  -1,
+  -(1:3),
+  0,
+  c(0, 2),
+  c(2, NA),
+  NA,
+  TRUE,
+  c(TRUE, FALSE),
+  c(TRUE, NA, FALSE),
+  1.9,
+  NULL,
+  9,
+  c(-1, 2),
+  "b",
+  c("c", "a"),
+  "z",
+  factor(c("z", "y")),
+  list(1),
+  I,
+  I / 1,
+  Mask,
+  -I
+)
+indices <- list(I = c(3L, 1L, 3L), Mask = c(TRUE, NA, TRUE))
+fill <- function(template) {
+  lapply(subscripts, function(index) do.call(substitute, list(template, list(s = index))))
+}
+square <- function(data) matrix(data, 3, 3, dimnames = list(r = letters[1:3], c = letters[1:3]))
+
+test_everywhere("every kind of subscript reads what it does in base R", {
+  calls <- unlist(lapply(
+    alist(X[s, ], X[, s], X[s, s], X[s, 2, drop = FALSE], X[2, s], X[s], V[s], X[[s, 2]], V[[s]]),
+    fill
+  ))
+  expect_as_base(calls, c(indices, list(X = square(1:9 / 2), V = c(a = 1.5, b = 2, c = NA))))
+  expect_as_base(calls, c(indices, list(X = matrix(1:9, 3), V = c(TRUE, FALSE, NA))))
+  expect_as_base(
+    data = list(
+      X = square(c(1:8, NA) / 2),
+      P = cbind(c(1, 3), c(2, 2)),
+      E = matrix(0, 0, 2),
+      V = c(1, 2)
+    ),
+    alist(
+      X[P],
+      X[cbind(1:3, 3:1)],
+      X[cbind(c(1, 0, NA), 1)],
+      X[cbind(4, 1)],
+      X[cbind("a", "c")],
+      X[X > 2],
+      X[X > 9],
+      X[X == 1],
+      X[cbind(1, 2, 3)],
+      X[1, 2, 3],
+      V[1, 2],
+      V[, ],
+      E[, 1],
+      E[1, ],
+      E[0],
+      diag(X),
+      diag(X, names = FALSE),
+      diag(unname(X)[, 1:2]),
+      head(X, 2),
+      tail(X, 2),
+      tail(unname(X), -1),
+      head(X, c(2, 1)),
+      head(V, 1),
+      rev(V),
+      sort(X),
+      X[order(X[, 1], decreasing = TRUE), ]
+    )
+  )
+})
+
+test_everywhere("every kind of subscript replaces what it does in base R", {
+  templates <- alist(
+    `[<-`(X, s, , value = 0),
+    `[<-`(X, , s, value = c(7, 8, 9)),
+    `[<-`(X, s, s, value = W),
+    `[<-`(X, s, value = -1),
+    `[<-`(V, s, value = W),
+    `[[<-`(V, s, value = 0),
+    `[[<-`(X, s, 1, value = 0)
+  )
+  expect_as_base(
+    unlist(lapply(templates, fill)),
+    c(indices, list(X = square(1:9 / 2), V = c(a = 1, b = 2, c = 3), W = c(7, 8, 9)))
+  )
+  expect_as_base(
+    data = list(X = square(c(1:8, NA)), Y = square(1:9 / 2), P = cbind(c(1, 3, 1), 2)),
+    alist(
+      `[<-`(X, X > 4, value = 0L),
+      `[<-`(X, X > 4, value = 0.5),
+      `[<-`(X, X > 4, value = 1:4),
+      `[<-`(X, Y > 3, value = 1:3),
+      `[<-`(X, Y > 3, value = Y[Y > 3]),
+      `[<-`(X, P, value = 1:3),
+      `[<-`(X, , value = 1:3),
+      `[<-`(X, , , value = Y),
+      `[<-`(X, 1, 1, value = "a"),
+      `[<-`(X, 1, 1, value = NULL),
+      `[<-`(X, 0, 1, value = 0.5),
+      `[<-`(X, 1, , value = 1:2),
+      `[<-`(X, 1, 1, 1, value = 0),
+      `diag<-`(X, 0),
+      `diag<-`(Y, X[, 1]),
+      `[<-`(Y, upper.tri(Y), value = NA),
+      replace(Y, 2, TRUE)
+    )
+  )
+})
+
+test_everywhere("a loop of assignments copies once, and no other variable changes", {
+  x <- whole_matrix(50, 40)
+  original <- A <- G(x)
+  expected <- x
+  snapshots <- list()
+  profile <- profile_of(
+    for (j in 2:40) {
+      A[, j] <- A[, j - 1] + 1
+      A[1, j] <- j
+      if (j %% 10 == 0) snapshots[[j / 10]] <- A
+    }
+  )
+  copies <- with(profile$kernels, sum(launches[kernel %in% c("map double", "double copy")]))
+  expect_identical(copies, 1)
+  for (j in 2:40) {
+    expected[, j] <- expected[, j - 1] + 1
+    expected[1, j] <- j
+    if (j %% 10 == 0) expect_same(snapshots[[j / 10]], expected)
+  }
+  expect_same(A, expected)
+  expect_same(original, x)
+})
+
+test_everywhere("keeping the value from before each assignment costs no more than a copy", {
+  beta <- gpuVector(0, 20)
+  changes <- double()
+  profile <- profile_of(
+    for (turn in 1:200) {
+      old <- beta
+      beta[turn %% 20 + 1] <- turn
+      changes[turn] <- sum(beta - old)
+    }
+  )
+  expect_identical(changes, as.double(pmin(1:200, 20)))
+  expect_lt(profile$launches, 5 * 200)
+  branch <- beta
+  for (turn in 1:3) {
+    expect_identical(sum(replace(branch, turn, 0) != beta), 1L)
+  }
+})
+
+test_everywhere("more assignments than a history holds are all kept", {
+  v <- gpuVector(0, 9000)
+  for (at in 1:9000) {
+    v[at] <- at
+  }
+  expect_same(v, as.double(1:9000))
+})
+
+test_everywhere("cbind(), rbind() and diag() follow base R", {
+  data <- list(
+    X = labelled_matrix(1:6 / 2, 2, 3),
+    U = matrix(1:6, 2),
+    V = c(p = 1, q = 2),
+    L = c(TRUE, NA, FALSE),
+    v = 3:4,
+    E = matrix(0, 2, 0)
+  )
+  expect_as_base(
+    data = data,
+    alist(
+      cbind(X, X),
+      cbind(1, X),
+      cbind(U, V),
+      cbind(U, U),
+      cbind(V, v),
+      cbind(a = V, V + 1, 7L),
+      cbind(v, U, NULL),
+      cbind(V),
+      cbind(U, E),
+      cbind(U, L),
+      cbind(U, t(U)),
+      cbind(U, "a"),
+      cbind(U, data.frame(k = 1:2)),
+      rbind(X, L),
+      rbind(U, X, total = colSums(X)),
+      rbind(L, TRUE),
+      rbind(V, V, V),
+      diag(V),
+      diag(L),
+      diag(V, 3),
+      diag(V, names = FALSE),
+      diag(U, 2)
+    )
+  )
+  expect_identical(gpuType(cbind(1, G(1:2, type = "float"))), "float")
+})
+
+test_on_devices("subscripts stay on the device", {
+  expect_resident(
+    data = list(A = random_matrix(30, 20), I = c(5L, 2L, 9L)),
+    alist(
+      A[I, ],
+      A[-1, c(TRUE, FALSE)],
+      A[A[, 1] > 0, ],
+      A[A > 0],
+      A[cbind(I, I)],
+      head(A),
+      diag(A),
+      cbind(1, A),
+      `[<-`(A, A < 0, value = 0),
+      `[<-`(A, 2, , value = 1:20),
+      `diag<-`(A, 0),
+      diag(A[, 1])
+    )
+  )
+})
