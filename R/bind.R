@@ -104,7 +104,7 @@ set_methods("diag", function(x = 1, nrow, ncol, names = TRUE) {
   }
   shape <- c(length(x), length(x))
   on_diagonal <- spread(NULL, 1, shape, as_matrix = TRUE) == spread(NULL, 2, shape)
-  result <- native(rust_apply("replace", on_diagonal, x, FALSE))
+  result <- native(rust_ternary("replace", on_diagonal, x, FALSE))
   # Versions of R differ in whether they keep the names.
   keeps_names <- !is.null(base::names(x)) &&
     !is.null(dimnames(base::diag(c(a = 0, b = 0), names = names)))

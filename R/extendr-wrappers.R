@@ -21,7 +21,13 @@ rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)
 
 rust_profile <- function() .Call(wrap__rust_profile)
 
-rust_apply <- function(name, x, y, z) .Call(wrap__rust_apply, name, x, y, z)
+rust_unary <- function(name, x) .Call(wrap__rust_unary, name, x)
+
+rust_binary <- function(name, x, y) .Call(wrap__rust_binary, name, x, y)
+
+rust_ternary <- function(name, x, y, z) .Call(wrap__rust_ternary, name, x, y, z)
+
+rust_sum_lines <- function(x, fold, margin, skip_missing) .Call(wrap__rust_sum_lines, x, fold, margin, skip_missing)
 
 rust_spread <- function(x, margin, rows, cols, element, dim) .Call(wrap__rust_spread, x, margin, rows, cols, element, dim)
 
@@ -43,7 +49,7 @@ rust_runs <- function(x, offsets, run) .Call(wrap__rust_runs, x, offsets, run)
 
 rust_describe <- function(x) .Call(wrap__rust_describe, x)
 
-rust_synchronize <- function(objects, wait) .Call(wrap__rust_synchronize, objects, wait)
+rust_synchronize <- function(x, wait) .Call(wrap__rust_synchronize, x, wait)
 
 rust_multiply <- function(x, y, form) .Call(wrap__rust_multiply, x, y, form)
 
@@ -53,8 +59,12 @@ rust_set_up <- function(worker, cache, scratch, interactive) .Call(wrap__rust_se
 
 rust_resume <- function() .Call(wrap__rust_resume)
 
-rust_pick <- function(x, i, j, numbers, dim) .Call(wrap__rust_pick, x, i, j, numbers, dim)
+rust_pick_plain <- function(x, i, j, arity, drops) .Call(wrap__rust_pick_plain, x, i, j, arity, drops)
 
-rust_assign <- function(x, i, j, numbers, value) .Call(wrap__rust_assign, x, i, j, numbers, value)
+rust_assign_plain <- function(x, i, j, arity, value) .Call(wrap__rust_assign_plain, x, i, j, arity, value)
+
+rust_pick <- function(x, i, j, layout, dim) .Call(wrap__rust_pick, x, i, j, layout, dim)
+
+rust_assign <- function(x, i, j, layout, value) .Call(wrap__rust_assign, x, i, j, layout, value)
 
 # nolint end

@@ -28,20 +28,12 @@
 NULL
 
 # Each of these gives NULL where the table of operations cannot serve.
-unary <- function(name, x, all = TRUE) {
-  result <- native(rust_apply(name, x, NULL, NULL))
-  if (is.null(result)) NULL else inherit(result, x, all)
+unary <- function(name, x) {
+  native(rust_unary(name, x))
 }
 
-binary <- function(name, x, y, all = TRUE) {
-  result <- if (!is.null(y)) native(rust_apply(name, x, y, NULL))
-  if (is.null(result)) {
-    return(NULL)
-  }
-  if (length(result) %% length(x) + length(result) %% length(y) > 0) {
-    warn("value", "longer object length is not a multiple of shorter object length")
-  }
-  inherit(inherit(result, y, all), x, all)
+binary <- function(name, x, y) {
+  native(rust_binary(name, x, y))
 }
 
 `%or%` <- function(x, otherwise) {
@@ -52,39 +44,28 @@ is_one_number <- function(x) {
   is.numeric(x) && length(x) == 1 && is.null(attributes(x)) && !is.na(x)
 }
 
-operate <- function(e1, e2) {
-  name <- .Generic # nolint: object_usage_linter.
-  if (name == "^" && is_one_number(e2) && e2 == 2) {
-    return(unary("square", e1) %or% in_base(name, e1, e2))
-  }
-  is_arithmetic <- switch(
-    name,
-    "+" = ,
-    "-" = ,
-    "*" = ,
-    "/" = ,
-    "^" = ,
-    "%%" = ,
-    "%/%" = TRUE,
-    FALSE
-  )
-  binary(name, e1, e2, is_arithmetic) %or% in_base(name, e1, e2)
-}
-
+# An R function call costs a microsecond, so the common cases make none that they can avoid.
 # "ANY" alone would lose to the methods that S4 supplies for vectors and arrays.
-set_pair_methods("Ops", operate, c("vector", "structure", "array", "ANY"))
+set_pair_methods("Ops", others = c("vector", "structure", "array", "ANY"), function(e1, e2) {
+  result <- rust_binary(.Generic, e1, e2)
+  if (isS4(result)) result else native(result) %or% in_base(.Generic, e1, e2)
+})
 
 for (class in device_classes) {
   setMethod("Ops", c(class, "missing"), function(e1, e2) {
-    unary(.Generic, e1, all = !is.logical(e1)) %or% in_base(.Generic, e1)
+    unary(.Generic, e1) %or% in_base(.Generic, e1)
   })
 }
 
 set_methods("Math", function(x) {
-  if (startsWith(.Generic, "cum")) {
-    return(cumulate(.Generic, x))
+  result <- rust_unary(.Generic, x)
+  if (isS4(result)) {
+    result
+  } else if (startsWith(.Generic, "cum")) {
+    cumulate(.Generic, x)
+  } else {
+    native(result) %or% in_base(.Generic, x)
   }
-  unary(.Generic, x) %or% in_base(.Generic, x)
 })
 
 set_methods("log", function(x, ...) {
@@ -117,15 +98,14 @@ round_to <- function(x, digits) {
   if (gpuType(x) == "float") {
     limit <- min(limit, 2^24 / 10^digits)
   }
-  result <- native(rust_apply("round to", x, 10^digits, limit))
-  if (!is.null(result)) inherit(result, x)
+  native(rust_ternary("round to", x, 10^digits, limit))
 }
 
 #' @rdname elementwise
 #' @export
-`!.gpuObject` <- function(x) unary("!", x, all = is.logical(x)) %or% in_base("!", x)
+`!.gpuObject` <- function(x) unary("!", x) %or% in_base("!", x)
 
-classify <- function(name, x) unary(name, x, all = FALSE) %or% in_base(name, x)
+classify <- function(name, x) unary(name, x) %or% in_base(name, x)
 
 #' @rdname elementwise
 #' @export
@@ -182,7 +162,8 @@ parallel_extreme <- function(name, operands, na.rm) {
     if (identical(dim(x), shape) || !is.array(x)) x else reshape(x, NULL)
   })
   row <- if (na.rm) paste(name, "na.rm") else name
-  inherit(Reduce(function(x, y) native(rust_apply(row, x, y, NULL)), operands), first)
+  result <- Reduce(function(x, y) binary(row, x, y), operands)
+  inherit(if (has_extras(result)) reshape(result, shape) else result, first)
 }
 
 set_methods("ifelse", function(test, yes, no) {
@@ -197,7 +178,7 @@ set_methods("ifelse", function(test, yes, no) {
     }
     if (!taken[2]) no <- NA
   }
-  inherit(native(rust_apply("ifelse", test, yes, no)), test)
+  native(rust_ternary("ifelse", test, yes, no))
 })
 
 # (x - centre) / scale, or NULL if base R has special rules for this scale.

@@ -31,7 +31,10 @@ set_pair_methods("tcrossprod", function(x, y = NULL, ...) {
 })
 
 multiply <- function(x, y, form) {
-  result <- native(rust_multiply(x, y, form))
+  result <- rust_multiply(x, y, form)
+  if (!isS4(result)) {
+    result <- native(result)
+  }
   if (is.null(result)) {
     return(multiply_elsewhere(x, y, form))
   }

@@ -88,11 +88,6 @@ setMethod("show", "gpuVector", function(object) print.gpuObject(object))
 #' system.time(synchronize(A %*% A))
 #' @export
 synchronize <- function(x = NULL, wait = TRUE) {
-  values <- if (is.list(x)) {
-    Filter(is_device_value, x)
-  } else if (is_device_value(x)) {
-    list(x)
-  }
-  native(rust_synchronize(as.list(values), !isFALSE(wait)))
+  native(rust_synchronize(x, !isFALSE(wait)))
   invisible(x)
 }

@@ -18,6 +18,7 @@
 #' which(X[, "Height"] > 85)
 #' @name reductions
 #' @evalRd method_aliases("colSums", "rowSums", "colMeans", "rowMeans", "sd", "var", "norm")
+#' @aliases norm,ANY,missing-method
 #' @evalRd method_aliases("which", "which.min", "which.max", "max.col")
 #' @include classes.R
 #' @exportMethod colSums rowSums colMeans rowMeans sd var norm which which.min which.max max.col
@@ -48,7 +49,7 @@ summarize <- function(name, x, na.rm) {
     return(ordinary(x))
   }
   # NA stands between FALSE and TRUE.
-  ranks <- function() native(rust_apply("replace", is.na(x), 1L, (x != 0L) * 2L))
+  ranks <- function() native(rust_ternary("replace", is.na(x), 1L, (x != 0L) * 2L))
   switch(
     name,
     sum = {
@@ -67,6 +68,9 @@ summarize <- function(name, x, na.rm) {
 #' @export
 Summary.gpuObject <- function(..., na.rm = FALSE) {
   name <- .Generic # nolint: object_usage_linter.
+  if (...length() == 1 && name == "sum" && is.double(..1) && length(..1) > 1) {
+    return(fold_in_range(..1, name, isTRUE(as.logical(na.rm))))
+  }
   values <- list(...)
   if (name == "range" && isTRUE(values$finite)) {
     finite <- function(x) {
@@ -127,7 +131,12 @@ set_methods("var", function(x, y = NULL, na.rm = FALSE, use) {
 
 margin_method <- function(name, fold, margin) {
   function(x, na.rm = FALSE, dims = 1, ...) {
-    if (is_margin(margin, x) && is_flag(na.rm) && is_one_number(dims) && dims == 1) {
+    result <- if (missing(dims)) rust_sum_lines(x, fold, margin, na.rm)
+    if (isS4(result)) {
+      result
+    } else if (!is.null(result)) {
+      native(result)
+    } else if (is_margin(margin, x) && is_flag(na.rm) && is_one_number(dims) && dims == 1) {
       fold_margin(x, fold, margin, na.rm)
     } else {
       in_base(getExportedValue("base", name), x, na.rm, dims)
@@ -164,6 +173,9 @@ for (class in device_classes) {
   }
 }
 
+# The method that S4 supplies for this would take the place of Matrix's, and miss its classes.
+setMethod("norm", c("ANY", "missing"), function(x, type, ...) norm(x, "O", ...))
+
 # Squares that leave the range of the type are made again, beside the largest element.
 euclidean_norm <- function(x) {
   squares <- fold_all(x^2, "sum")
@@ -193,11 +205,11 @@ set_methods("which.max", which_extreme("which.max"))
 # The places where `wanted`, which has no NA, is TRUE; each stands for `places` there, if given.
 compact <- function(wanted, places = spread(NULL, 0, c(length(wanted), 1))) {
   ranks <- native(rust_scan(wanted, "sum"))
-  count <- ranks[[length(ranks)]]
+  count <- ranks[length(ranks)]
   if (count == 0) {
     return(integer())
   }
-  targets <- native(rust_apply("replace", reshape(wanted, NULL), ranks, NA))
+  targets <- native(rust_ternary("replace", reshape(wanted, NULL), ranks, NA))
   blank <- spread(NA_integer_, 0, c(count, 1))
   found <- native(rust_assign(blank, targets, NULL, c(0, length(wanted), 1, 0), places))
   if (count == 1) ordinary(found) else found
@@ -249,7 +261,7 @@ cumulate <- function(name, x) {
   if (name == "cumsum" && is.integer(x)) {
     # Everything from the first overflow on is NA.
     beyond <- native(rust_scan(abs(result) > .Machine$integer.max, "max"))
-    result <- change_type(native(rust_apply("replace", beyond, Inf, result)), "integer")
+    result <- change_type(native(rust_ternary("replace", beyond, Inf, result)), "integer")
   }
   if (!is.null(names(x))) {
     names(result) <- names(x)

@@ -35,7 +35,7 @@ as_indices <- function(index) {
 mask_indices <- function(mask) {
   places <- spread(NULL, 0, c(length(mask), 1))
   missing <- reshape(is.na(mask), NULL)
-  compact(mask | is.na(mask), native(rust_apply("replace", missing, NA, places)))
+  compact(mask | is.na(mask), native(rust_ternary("replace", missing, NA, places)))
 }
 
 is_device_mask <- function(index, extent) {
@@ -93,7 +93,18 @@ subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
 #' @export
 `[.gpuObject` <- function(x, i, j, ..., drop = TRUE) {
   count <- nargs() - 1 - !missing(drop)
-  if (count < 2 && missing(i)) {
+  if (!missing(i) || !missing(j)) {
+    result <- rust_pick_plain(
+      x,
+      if (missing(i)) TRUE else i,
+      if (missing(j)) TRUE else j,
+      count,
+      drop
+    )
+    if (!is.null(result)) {
+      return(if (isS4(result)) result else native(result))
+    }
+  } else if (count < 2) {
     return(ordinary(x))
   }
   if (!is_subscriptable(x) || count > 1 + is.matrix(x) || (missing(i) && missing(j))) {
@@ -118,6 +129,9 @@ subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
 
 # Base R's `[[` on a stand-in checks the subscripts, and tells which element they mean.
 one_place <- function(x, ...) {
+  if (...length() == 1 && is_one_number(..1) && is_within(..1, length(x))) {
+    return(trunc(as.double(..1)))
+  }
   places <- seq_along(x)
   attributes(places) <- attributes(x)[intersect(names(attributes(x)), shape_attributes)]
   as.double(as_base(places[[...]]))
@@ -182,6 +196,16 @@ pick_block <- function(x, rows, cols, drop) {
     return(eval.parent(call))
   }
   count <- nargs() - 2
+  result <- rust_assign_plain(
+    x,
+    if (missing(i)) TRUE else i,
+    if (missing(j)) TRUE else j,
+    count,
+    value
+  )
+  if (!is.null(result)) {
+    return(if (isS4(result)) result else native(result))
+  }
   result <- if (!is_subscriptable(x) || !is_plain(value) || count > 1 + is.matrix(x)) {
     NULL
   } else if (count == 2) {
@@ -194,7 +218,7 @@ pick_block <- function(x, rows, cols, drop) {
     replace_elements(x, i, value)
   }
   if (!is.null(result)) {
-    return(inherit(result, x))
+    return(result)
   }
   call <- subscript_call("[<-", count, missing(i), missing(j), value = quote(ordinary(value)))
   back_to_device(as_base(eval(call)), list(x, value), least = 0)
@@ -219,7 +243,10 @@ pick_block <- function(x, rows, cols, drop) {
 replace_elements <- function(x, index, value) {
   if (is.logical(index) && length(index) == length(x) && length(value) == 1 && length(x) > 1) {
     mask <- if (identical(dim(index), dim(x))) index else reshape(index, dim(x))
-    return(native(rust_apply("replace", mask, value, x)))
+    if (has_extras(mask)) {
+      mask <- reshape(mask, dim(x))
+    }
+    return(inherit(native(rust_ternary("replace", mask, value, x)), x))
   }
   selected <- resolve_elements(index, x)
   if (is_device_mask(index, length(x)) || !anyNA(selected$i)) {

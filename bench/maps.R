@@ -10,8 +10,11 @@ compare <- function(expr, data, twin, target, peer_name = "PyTorch", name = depa
   if (!is_wanted(name)) {
     return(invisible())
   }
+  large <- length(data$A) > 2^24
+  side <- if (large) 500 else 4096
+  repeats <- if (large) 10 else 100
   corner <- function(x) {
-    if (is.matrix(x)) x[seq_len(min(nrow(x), 4096)), seq_len(min(ncol(x), 4096))] else x
+    if (is.matrix(x)) x[seq_len(min(nrow(x), side)), seq_len(min(ncol(x), side))] else x
   }
   few <- lapply(data, corner)
   stopifnot(all.equal(
@@ -19,7 +22,7 @@ compare <- function(expr, data, twin, target, peer_name = "PyTorch", name = depa
     as.vector(eval(expr, lapply(few, function(x) x[])))
   ))
   work <- eval(bquote(function() queue(.(expr))), data, environment())
-  record(name, seconds(work, 100), peer_name, peer(twin[1], twin[2], 100), target)
+  record(name, seconds(work, repeats), peer_name, peer(twin[1], twin[2], repeats), target)
 }
 
 n <- 4096

@@ -2,6 +2,7 @@
 % Please edit documentation in R/reductions.R
 \name{reductions}
 \alias{reductions}
+\alias{norm,ANY,missing-method}
 \alias{Summary.gpuObject}
 \alias{mean.gpuObject}
 \alias{anyNA.gpuObject}

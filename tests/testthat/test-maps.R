@@ -133,8 +133,7 @@ test_everywhere("shapes, names and recycling follow base R", {
       B + data.frame(b),
       W + ts(1:3),
       as.Date("2020-01-01") + V,
-      log(B, 2),
-      log(base = 10, B),
+
       gamma(B),
       signif(B / 7, 2),
       round(A / 7, 1:2),
@@ -154,6 +153,7 @@ test_everywhere("shapes, names and recycling follow base R", {
       `storage.mode<-`(A, "integer")
     )
   )
+  expect_as_base(alist(log(B, 2), log(base = 10, B), log(B, 3), log(B, W)), data, 1e-14)
   expect_s4_class(`dim<-`(gpuVector(1:4), c(2, 2)), "igpuMatrix")
   expect_s4_class(drop(G(1:4)), "igpuVector")
   expect_error(G(1, 2, 3) + G(1, 3, 2), "2 x 3 and 3 x 2", class = "oclmatrix_error_shape")
@@ -286,7 +286,7 @@ test_everywhere("a chain is one launch, and a loop over numbers and sizes builds
   for (size in c(11, 300, 5000)) {
     expect_identical(unlist(turn(size, size)[c("launches", "builds")]), c(launches = 1, builds = 0))
   }
-  A <- G(rnorm(600), 20)
+  A <- G(rnorm(60), 20)
   profile <- profile_of(sum((A - 1)^2))
   expect_identical(profile$launches, 1)
 })

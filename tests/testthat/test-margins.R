@@ -31,7 +31,7 @@ test_everywhere("sweep(), scale() and outer() follow base R", {
       outer(1:2, I, "+"),
       outer(V, V, "-"),
       outer(I, V, ">"),
-      outer(V, I, function(a, b) exp(a) - b),
+      outer(V, I, function(a, b) abs(a) - b),
       outer(X, I),
       outer(I, integer()),
       V %o% I,

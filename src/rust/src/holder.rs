@@ -3,7 +3,7 @@
 //! R asks for a writable pointer merely to read. So it gets a copy of its own, and the value is
 //! kept for as long as that copy still has the checksum it started with.
 
-use crate::r;
+use crate::r::{self, Look};
 use crate::session::{Caller, with_engine};
 use engine::{Engine, Grid, Result, Term, Value};
 use extendr_api::SEXP;
@@ -44,11 +44,11 @@ impl Holder {
     }
 
     /// The value that agrees with R's `copy`.
-    fn current(&self, engine: &mut Engine, copy: &Robj) -> Result<Value> {
+    fn current(&self, engine: &mut Engine, copy: Option<Robj>) -> Result<Value> {
         // C code can keep a pointer and write later, as numericDeriv() does with its parameters.
         // That cannot be seen, so small copies are always compared.
         let is_small = self.value.borrow().bytes() <= r::SMALL_BYTES;
-        if !copy.is_null() && (self.touched.get() || is_small) {
+        if let Some(copy) = copy.as_ref().filter(|_| self.touched.get() || is_small) {
             let checksum = checksum(copy)?;
             if checksum != self.checksum.get() {
                 let element = self.value.borrow().element();
@@ -91,7 +91,10 @@ fn converted(engine: &mut Engine, x: &Robj, to: Element) -> Result<Value> {
 /// The type that the class of `x` claims, if it is one of ours.
 pub fn declared(x: &Robj) -> Option<Element> {
     let class = r::first_class(x)?;
-    Some(Element::ALL[CLASSES.iter().position(|names| names.contains(&class))?])
+    Some(
+        Element::ALL
+            [CLASSES.iter().position(|names| names.iter().any(|name| name.as_bytes() == class))?],
+    )
 }
 
 /// An argument, which may be a device's value or an ordinary vector.
@@ -110,12 +113,19 @@ impl<'a> Argument<'a> {
                 .is_none_or(|_| declared(x).is_some() || !(r::is_s4(x) || x.inherits("factor")))
     }
 
+    /// Whether it has elements, and no class but ours.
+    pub fn is_plain(x: &Robj) -> bool {
+        r::storage(x).is_some()
+            && x.len() > 0
+            && (r::first_class(x).is_none() || declared(x).is_some())
+    }
+
     pub fn new(engine: &mut Engine, x: &'a Robj) -> Result<Self> {
         let (vector, mut copy, declared) = (r::raw(x), std::ptr::null_mut(), declared(x));
         // SAFETY: a holder lives as long as its vector, and C sets `copy` whenever it finds one.
         let holder = unsafe { oclmatrix_find(vector, &mut copy).cast::<Holder>().as_ref() };
         let value = match (holder, declared) {
-            (Some(holder), _) => Some(holder.current(engine, &r::wrap(copy))?),
+            (Some(holder), _) => Some(holder.current(engine, r::unless_null(copy))?),
             (None, Some(declared)) => {
                 // Borrowing would keep the vector alive through its own tag.
                 let (checksum, value) = (checksum(x)?, snapshot(engine, x, declared)?);
@@ -195,24 +205,22 @@ thread_local! {
         Box::leak(Box::new(Element::ALL.map(|element| [false, true].map(|is_matrix| class_attribute(element, is_matrix)))));
 }
 
-/// A gpuMatrix, or a gpuVector if `dim` is NULL.
-pub fn object(value: Value, dim: &Robj) -> Result<Robj> {
-    let element = value.element();
-    let class =
-        &CLASS_ATTRIBUTES.with(|classes| *classes)[element as usize][usize::from(!dim.is_null())];
-    dressed(value, dim, class)
+/// A gpuMatrix, or a gpuVector if it has no dimensions.
+pub fn object(value: Value, look: Look) -> Result<Robj> {
+    let classes = &CLASS_ATTRIBUTES.with(|classes| *classes)[value.element() as usize];
+    dressed(value, look, Some(&classes[usize::from(!look.dim.is_empty())]))
 }
 
 /// A vector of no class whose elements are still on the device.
 pub fn bare(value: Value) -> Result<Robj> {
-    dressed(value, &().into(), &().into())
+    dressed(value, Look::default(), None)
 }
 
-fn dressed(value: Value, dim: &Robj, class: &Robj) -> Result<Robj> {
-    let element = value.element();
+fn dressed(value: Value, look: Look, class: Option<&Robj>) -> Result<Robj> {
+    let kind = r::type_code(value.element());
     let holder = Holder::boxed(value, 0);
     // SAFETY: R takes the holder over; `dress` runs this under guard.
-    r::dress(|| unsafe { oclmatrix_vector(r::type_code(element), holder) }, dim, class)
+    r::dress(|| unsafe { oclmatrix_vector(kind, holder) }, look, class)
 }
 
 /// Fills an R vector with runs of `run` elements, one from each of `starts`.

@@ -1,17 +1,17 @@
 //! Entry points for elementwise operations and reductions.
 
 use crate::holder::{self, Argument};
-use crate::matrices::{element_named, result, value_of};
-use crate::r;
+use crate::matrices::{element_named, result, shaped, value_of};
+use crate::r::{self, Look};
 use crate::session::call;
 use engine::{Engine, Error, ErrorKind, Grid, Result, Term};
 use extendr_api::prelude::*;
-use ops::{Access, Fold, Margin, Op, Rule};
+use ops::{Access, Element, Fold, Margin, Op, Rule};
 
 /// A matrix's shape; anything else is one column.
-fn grid_of(x: &Robj) -> Grid {
-    match r::dim(x)[..] {
-        [rows, cols] => (rows, cols),
+pub fn grid_of(x: &Robj) -> Grid {
+    match *r::dim(x) {
+        [rows, cols] => (rows as usize, cols as usize),
         _ => (x.len(), 1),
     }
 }
@@ -20,10 +20,10 @@ fn grid_of(x: &Robj) -> Grid {
 /// refuses in words of its own, are left to it.
 fn leader<'a>(x: &'a Robj, y: &'a Robj) -> Result<Option<&'a Robj>> {
     let (shapes, lengths) = ([r::dim(x), r::dim(y)], [x.len(), y.len()]);
-    Ok(match shapes.each_ref().map(Vec::is_empty) {
+    Ok(match shapes.map(<[i32]>::is_empty) {
         [false, false] if shapes[0] != shapes[1] => {
             let [x, y] = shapes
-                .map(|shape| shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" x "));
+                .map(|shape| shape.iter().map(i32::to_string).collect::<Vec<_>>().join(" x "));
             return Err(Error::new(
                 ErrorKind::Shape,
                 format!("non-conformable arrays: {x} and {y}"),
@@ -39,35 +39,67 @@ fn leader<'a>(x: &'a Robj, y: &'a Robj) -> Result<Option<&'a Robj>> {
 fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> Result<Robj> {
     let arguments =
         operands.iter().map(|x| Argument::new(engine, x)).collect::<Result<Vec<_>>>()?;
-    let common = Argument::common(&arguments[usize::from(op.row().rule == Rule::Choice)..]);
-    let (grid, (types, _)) = (grid_of(leader), op.types(common));
+    let rule = op.row().rule;
+    let common = Argument::common(&arguments[usize::from(rule == Rule::Choice)..]);
+    let (grid, (types, element)) = (grid_of(leader), op.types(common));
     let terms = arguments
         .iter()
         .zip(types)
         .map(|(argument, wanted)| argument.term(engine, wanted, argument.recycled(grid)));
     let terms = terms.collect::<Result<Vec<_>>>()?;
     let value = engine.apply(op, common, terms, grid)?;
-    result(engine, value, &r::dim_attribute(leader))
+    if operands.len() == 2 && operands.iter().any(|x| leader.len() % x.len() != 0) {
+        engine.warn("longer object length is not a multiple of shorter object length");
+    }
+    // Comparisons and logic keep only names, and so does the sign of a logical.
+    let lend_all = match (rule, operands) {
+        (Rule::Number | Rule::Logic, [x]) if op.row().name != "abs" => {
+            (r::storage(x) == Some(Element::Logical)) == (element == Element::Logical)
+        }
+        _ => !matches!(rule, Rule::Test | Rule::Logic),
+    };
+    let lenders = if operands.len() == 2 { operands } else { &operands[..1] };
+    result(engine, value, Look { dim: r::dim(leader), operands: lenders, lend_all })
 }
 
-// `y` and `z` are NULL for operations without them, and `x` gives a ternary one its shape. The
-// result is NULL if the operation or its operands are not for us.
-#[extendr]
-fn rust_apply(name: &str, x: Robj, y: Robj, z: Robj) -> Robj {
-    let operands = [&x, &y, &z];
-    let operands = &operands[..1 + usize::from(!y.is_null()) + usize::from(!z.is_null())];
-    let is_plain = |x: &&Robj| {
-        r::storage(x).is_some()
-            && x.len() > 0
-            && (r::first_class(x).is_none() || holder::declared(x).is_some())
-    };
-    let Some(op) = Op::find(name, operands.len()).filter(|_| operands.iter().all(is_plain)) else {
+/// NULL if the operation or its operands are not for us.
+fn apply_named(name: &str, operands: &[&Robj]) -> Robj {
+    let Some(op) =
+        Op::find(name, operands.len()).filter(|_| operands.iter().all(|x| Argument::is_plain(x)))
+    else {
         return ().into();
     };
     call(|engine| {
-        let leader = if operands.len() == 2 { leader(&x, &y)? } else { Some(&x) };
+        let leader = if let [x, y] = operands { leader(x, y)? } else { Some(operands[0]) };
         leader.map_or(Ok(().into()), |leader| apply(engine, op, operands, leader))
     })
+}
+
+#[extendr]
+fn rust_unary(name: &str, x: Robj) -> Robj {
+    apply_named(name, &[&x])
+}
+
+#[extendr]
+fn rust_binary(name: &str, x: Robj, y: Robj) -> Robj {
+    let is_two = || {
+        r::first_class(&y).is_none()
+            && r::dim(&y).is_empty()
+            && x.len() > 1
+            && y.as_real() == Some(2.0)
+    };
+    // A square needs no `pow`, which is slow and has crashed compilers.
+    if name == "^" && is_two() {
+        apply_named("square", &[&x])
+    } else {
+        apply_named(name, &[&x, &y])
+    }
+}
+
+// `x` gives the result its shape and attributes.
+#[extendr]
+fn rust_ternary(name: &str, x: Robj, y: Robj, z: Robj) -> Robj {
+    apply_named(name, &[&x, &y, &z])
 }
 
 // `x` at every place of a `rows` x `cols` grid: by row (1), by column (2) or recycled (0). If it
@@ -87,7 +119,7 @@ fn rust_spread(x: Robj, margin: usize, rows: usize, cols: usize, element: &str, 
                 if margin == 0 { argument.recycled((rows, cols)) } else { access },
             )?
         };
-        holder::object(engine.spread(term, element, (rows, cols))?, &dim)
+        holder::object(engine.spread(term, element, (rows, cols))?, shaped(&dim))
     })
 }
 
@@ -102,8 +134,18 @@ fn rust_reduce(x: Robj, fold: &str, margin: usize, skip_missing: bool) -> Robj {
         let (value, margin) =
             (value_of(engine, &x)?, [Margin::All, Margin::Rows, Margin::Cols][margin]);
         let reduced = engine.reduce(&value, grid_of(&x), fold_named(fold), margin, skip_missing)?;
-        result(engine, reduced, &().into())
+        result(engine, reduced, Look::default())
     })
+}
+
+// The plain case of colSums() and its kin, or NULL.
+#[extendr]
+fn rust_sum_lines(x: Robj, fold: &str, margin: usize, skip_missing: Robj) -> Robj {
+    let is_plain = Argument::is_plain(&x) && r::dim(&x).len() == 2 && !r::has_names(&x);
+    skip_missing
+        .as_bool()
+        .filter(|_| is_plain)
+        .map_or(().into(), |skip| rust_reduce(x, fold, margin, skip))
 }
 
 #[extendr]
@@ -111,7 +153,7 @@ fn rust_scan(x: Robj, fold: &str) -> Robj {
     call(|engine| {
         let value = value_of(engine, &x)?;
         let scanned = engine.scan(&value, fold_named(fold))?;
-        result(engine, scanned, &().into())
+        result(engine, scanned, Look::default())
     })
 }
 
@@ -130,7 +172,10 @@ fn rust_operations() -> Robj {
 
 extendr_module! {
     mod maps;
-    fn rust_apply;
+    fn rust_unary;
+    fn rust_binary;
+    fn rust_ternary;
+    fn rust_sum_lines;
     fn rust_spread;
     fn rust_reduce;
     fn rust_scan;

@@ -1,7 +1,7 @@
 //! Entry points that make values and read them.
 
 use crate::holder::{self, Argument};
-use crate::r;
+use crate::r::{self, Look};
 use crate::session::call;
 use engine::{Engine, Error, ErrorKind, Result, Value};
 use extendr_api::prelude::*;
@@ -15,8 +15,9 @@ pub fn value_of(engine: &mut Engine, x: &Robj) -> Result<Value> {
     engine.convert(&value, element)
 }
 
-pub fn dim(rows: usize, cols: usize) -> Robj {
-    Robj::from([rows as i32, cols as i32])
+/// The dimensions that R code has passed as integers, or as NULL.
+pub fn shaped(dim: &Robj) -> Look<'_> {
+    Look::shaped(dim.as_integer_slice().unwrap_or_default())
 }
 
 fn check_room(length: usize, element: Element) -> Result<()> {
@@ -38,13 +39,13 @@ pub fn download(engine: &mut Engine, value: &Value) -> Result<Robj> {
 }
 
 /// What an operation returns: a value on the device, unless it is one number.
-pub fn result(engine: &mut Engine, value: Value, dim: &Robj) -> Result<Robj> {
+pub fn result(engine: &mut Engine, value: Value, look: Look) -> Result<Robj> {
     if value.length() != 1 {
-        return holder::object(value, dim);
+        return holder::object(value, look);
     }
     let number = download(engine, &value)?;
     let vector = r::raw(&number);
-    r::dress(|| vector, dim, &().into())
+    r::dress(|| vector, look, None)
 }
 
 pub fn element_named(name: &str) -> Element {
@@ -66,7 +67,7 @@ fn rust_make(x: Robj, element: &str, dim: Robj) -> Robj {
         if argument.element.is_none() {
             engine.place(&value)?;
         }
-        holder::object(engine.convert(&value, element)?, &dim)
+        holder::object(engine.convert(&value, element)?, shaped(&dim))
     })
 }
 
@@ -114,9 +115,12 @@ fn rust_describe(x: Robj) -> Robj {
 }
 
 #[extendr]
-fn rust_synchronize(objects: List, wait: bool) -> Robj {
+fn rust_synchronize(x: Robj, wait: bool) -> Robj {
     call(|engine| {
-        let values = objects.values().map(|x| value_of(engine, &x)).collect::<Result<Vec<_>>>()?;
+        let objects = x.as_list().map_or_else(|| vec![x.clone()], |list| list.values().collect());
+        let ours =
+            objects.iter().filter(|x| r::storage(x).is_some() && holder::declared(x).is_some());
+        let values = ours.map(|x| value_of(engine, x)).collect::<Result<Vec<_>>>()?;
         for value in &values {
             engine.queue(value.clone())?;
         }

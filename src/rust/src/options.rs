@@ -2,6 +2,7 @@
 
 use crate::r;
 use engine::{Error, ErrorKind, Fallback, Options, Result};
+use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use std::ffi::CStr;
 use std::sync::LazyLock;
@@ -21,8 +22,18 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+/// An option's name, and its symbol, which is looked up once.
+type Name = (&'static CStr, SEXP);
+
+macro_rules! name {
+    ($name:literal) => {{
+        thread_local!(static SYMBOL: SEXP = r::symbol($name));
+        ($name, SYMBOL.with(|symbol| *symbol))
+    }};
+}
+
 fn read<T>(
-    name: &CStr,
+    (name, symbol): Name,
     expected: &str,
     parse: impl FnOnce(&Robj) -> Option<T>,
 ) -> Result<Option<T>> {
@@ -32,7 +43,7 @@ fn read<T>(
             format!("The option {} must be {expected}.", name.to_string_lossy()),
         )
     };
-    r::option(name).map(|value| parse(&value).ok_or_else(refuse)).transpose()
+    r::option(symbol).map(|value| parse(&value).ok_or_else(refuse)).transpose()
 }
 
 fn at_least(least: f64) -> impl Fn(&Robj) -> Option<f64> {
@@ -41,7 +52,7 @@ fn at_least(least: f64) -> impl Fn(&Robj) -> Option<f64> {
     }
 }
 
-fn flag(name: &CStr) -> Result<bool> {
+fn flag(name: Name) -> Result<bool> {
     Ok(read(name, "TRUE or FALSE", Robj::as_bool)?.unwrap_or_default())
 }
 
@@ -53,7 +64,9 @@ fn fallback() -> Result<Fallback> {
         "error" => Some(Fallback::Error),
         _ => None,
     };
-    if let Some(chosen) = read(c"oclmatrix.fallback", CHOICES, |value| parse(value.as_str()?))? {
+    if let Some(chosen) =
+        read(name!(c"oclmatrix.fallback"), CHOICES, |value| parse(value.as_str()?))?
+    {
         return Ok(chosen);
     }
     let refuse =
@@ -63,21 +76,25 @@ fn fallback() -> Result<Fallback> {
 }
 
 pub fn options() -> Result<Options> {
-    let seconds = read(c"oclmatrix.timeout", "a number of seconds, at least 1", at_least(1.0))?;
-    let bytes =
-        read(c"oclmatrix.memory", "a number of bytes, at least 2^20", at_least(LEAST_MEMORY))?;
+    let seconds =
+        read(name!(c"oclmatrix.timeout"), "a number of seconds, at least 1", at_least(1.0))?;
+    let bytes = read(
+        name!(c"oclmatrix.memory"),
+        "a number of bytes, at least 2^20",
+        at_least(LEAST_MEMORY),
+    )?;
     let timeout =
         seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
     Ok(Options {
         fallback: fallback()?,
-        verify: flag(c"oclmatrix.verify")?,
+        verify: flag(name!(c"oclmatrix.verify"))?,
         timeout: timeout.unwrap_or(Options::default().timeout),
         memory: bytes.map(|bytes| bytes as usize),
-        portable: flag(c"oclmatrix.portable")?,
+        portable: flag(name!(c"oclmatrix.portable"))?,
     })
 }
 
 pub fn threads() -> Result<usize> {
-    let count = read(c"oclmatrix.threads", "a number, at least 1", at_least(1.0))?;
+    let count = read(name!(c"oclmatrix.threads"), "a number, at least 1", at_least(1.0))?;
     Ok(count.map_or(*DEFAULT_THREADS, |count| count.min(1024.0) as usize))
 }

@@ -1,8 +1,8 @@
 //! Products and transposes, with base R's rules for operands that are not matrices.
 
 use crate::holder::{self, Argument};
-use crate::matrices::{dim, result, value_of};
-use crate::r;
+use crate::matrices::{result, value_of};
+use crate::r::{self, Look};
 use crate::session::call;
 use engine::{Engine, Error, ErrorKind, Operand, Result};
 use extendr_api::prelude::*;
@@ -28,8 +28,8 @@ enum Extent {
 
 impl Extent {
     fn of(x: &Robj) -> Result<Self> {
-        match (&r::dim(x)[..], x.len()) {
-            (&[rows, cols], _) => Ok(Self::Matrix((rows, cols))),
+        match (r::dim(x), x.len()) {
+            (&[rows, cols], _) => Ok(Self::Matrix((rows as usize, cols as usize))),
             (_, length) if i32::try_from(length).is_ok() => Ok(Self::Vector(length)),
             (_, length) => Err(Error::new(
                 ErrorKind::Shape,
@@ -93,7 +93,7 @@ fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Robj>
     let a = Operand { value: a, rows: left.0, cols: left.1, transposed: transpose_a };
     let b = Operand { value: b, rows: right.0, cols: right.1, transposed: transpose_b };
     let product = engine.multiply(a, b, element)?;
-    result(engine, product, &dim(m, n))
+    result(engine, product, Look::shaped(&[m as i32, n as i32]))
 }
 
 // NULL if an operand is not one for us.
@@ -118,7 +118,10 @@ fn rust_transpose(x: Robj) -> Robj {
             Extent::Vector(length) => (length, 1),
         };
         let value = value_of(engine, &x)?;
-        holder::object(engine.transpose(&value, rows, cols)?, &dim(cols, rows))
+        holder::object(
+            engine.transpose(&value, rows, cols)?,
+            Look::shaped(&[cols as i32, rows as i32]),
+        )
     })
 }
 

@@ -16,6 +16,12 @@ unsafe extern "C" {
     static R_BaseEnv: SEXP;
     static R_ClassSymbol: SEXP;
     static R_DimSymbol: SEXP;
+    static R_DimNamesSymbol: SEXP;
+    static R_NamesSymbol: SEXP;
+    fn R_CHAR(x: SEXP) -> *const c_char;
+    fn STRING_ELT(x: SEXP, at: isize) -> SEXP;
+    fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
+    fn Rf_xlength(x: SEXP) -> isize;
     fn DATAPTR_RO(x: SEXP) -> *const c_void;
     fn MARK_NOT_MUTABLE(x: SEXP);
     fn R_CheckUserInterrupt();
@@ -92,33 +98,48 @@ pub fn show_status(text: &str) {
     .ok();
 }
 
-fn unless_null(x: SEXP) -> Option<Robj> {
+pub fn unless_null(x: SEXP) -> Option<Robj> {
     // SAFETY: R's NULL is set before any package loads.
     (x != unsafe { R_NilValue }).then(|| wrap(x))
 }
 
-pub fn option(name: &CStr) -> Option<Robj> {
-    // SAFETY: a look-up by a C string.
-    unless_null(unsafe { Rf_GetOption1(Rf_install(name.as_ptr())) })
+pub fn symbol(name: &CStr) -> SEXP {
+    // SAFETY: the name is a C string; symbols are never collected.
+    unsafe { Rf_install(name.as_ptr()) }
 }
 
-pub fn dim_attribute(x: &Robj) -> Robj {
-    // SAFETY: a look-up on a live object.
-    wrap(unsafe { Rf_getAttrib(raw(x), R_DimSymbol) })
+pub fn option(symbol: SEXP) -> Option<Robj> {
+    // SAFETY: a look-up by a symbol.
+    unless_null(unsafe { Rf_GetOption1(symbol) })
 }
 
-pub fn dim(x: &Robj) -> Vec<usize> {
-    dim_attribute(x)
-        .as_integer_slice()
-        .unwrap_or_default()
-        .iter()
-        .map(|&extent| extent as usize)
-        .collect()
+// These run several times in every operation, so they leave their answers unwrapped.
+
+pub fn dim(x: &Robj) -> &[i32] {
+    // SAFETY: dimensions are integers that live as long as their vector.
+    unsafe {
+        match Rf_getAttrib(raw(x), R_DimSymbol) {
+            dim if dim == R_NilValue => &[],
+            dim => std::slice::from_raw_parts(DATAPTR_RO(dim).cast(), Rf_xlength(dim) as usize),
+        }
+    }
 }
 
-pub fn first_class(x: &Robj) -> Option<&'static str> {
-    // SAFETY: a look-up on a live object.
-    unless_null(unsafe { Rf_getAttrib(raw(x), R_ClassSymbol) })?.as_str_iter()?.next()
+pub fn first_class(x: &Robj) -> Option<&[u8]> {
+    // SAFETY: a class is a string that lives as long as its vector.
+    unsafe {
+        let class = Rf_getAttrib(raw(x), R_ClassSymbol);
+        (class != R_NilValue).then(|| CStr::from_ptr(R_CHAR(STRING_ELT(class, 0))).to_bytes())
+    }
+}
+
+pub fn has_names(x: &Robj) -> bool {
+    // SAFETY: look-ups on a live object.
+    unsafe {
+        [R_NamesSymbol, R_DimNamesSymbol]
+            .iter()
+            .any(|&name| Rf_getAttrib(raw(x), name) != R_NilValue)
+    }
 }
 
 pub fn is_s4(x: &Robj) -> bool {
@@ -207,15 +228,53 @@ pub fn borrow(x: &Robj) -> Result<Block> {
     Ok(Block::borrowed(Box::new(Lent { _vector: x.clone(), bytes: elements })))
 }
 
-/// Gives the vector that `make` returns its dimensions and its S4 class, which may be NULL.
-pub fn dress(make: impl FnOnce() -> SEXP + Copy, dim: &Robj, class: &Robj) -> Result<Robj> {
-    let (dim, class) = (raw(dim), raw(class));
-    // SAFETY: under guard, with the vector protected. Nobody else uses it, so it may change in place.
+/// The attributes of a result.
+#[derive(Clone, Copy, Default)]
+pub struct Look<'a> {
+    pub dim: &'a [i32],
+    /// Those that are as long as the result lend it their names; the first has the last word.
+    pub operands: &'a [&'a Robj],
+    /// Whether they lend their other attributes too.
+    pub lend_all: bool,
+}
+
+impl<'a> Look<'a> {
+    pub fn shaped(dim: &'a [i32]) -> Self {
+        Self { dim, ..Self::default() }
+    }
+}
+
+/// Gives the new vector that `make` returns its attributes, and an S4 class if there is one.
+pub fn dress(make: impl FnOnce() -> SEXP + Copy, look: Look, class: Option<&Robj>) -> Result<Robj> {
+    // SAFETY: under guard, with what is allocated protected. Nobody else uses the vector, so it
+    // may change in place.
     guard(|| unsafe {
         let vector = Rf_protect(make());
-        Rf_setAttrib(vector, R_DimSymbol, dim);
-        Rf_setAttrib(vector, R_ClassSymbol, class);
-        let dressed = if class == R_NilValue { vector } else { Rf_asS4(vector, 1, 0) };
+        if !look.dim.is_empty() {
+            let dim =
+                Rf_protect(Rf_allocVector(type_code(Element::Integer), look.dim.len() as isize));
+            oclmatrix_elements(dim).cast::<i32>().copy_from(look.dim.as_ptr(), look.dim.len());
+            Rf_setAttrib(vector, R_DimSymbol, dim);
+            Rf_unprotect(1);
+        }
+        let labels = if look.dim.is_empty() { R_NamesSymbol } else { R_DimNamesSymbol };
+        for operand in look
+            .operands
+            .iter()
+            .rev()
+            .map(|x| raw(x))
+            .filter(|&x| Rf_xlength(x) == Rf_xlength(vector))
+        {
+            if look.lend_all {
+                Rf_copyMostAttrib(operand, vector);
+            }
+            let names = Rf_getAttrib(operand, labels);
+            if names != R_NilValue {
+                Rf_setAttrib(vector, labels, names);
+            }
+        }
+        Rf_setAttrib(vector, R_ClassSymbol, class.map_or(R_NilValue, raw));
+        let dressed = Rf_asS4(vector, class.is_some().into(), 0);
         Rf_unprotect(1);
         dressed
     })

@@ -93,7 +93,7 @@ pub fn with_engine<T>(caller: Caller, body: impl FnOnce(&mut Engine) -> Result<T
         visit.started.set(now);
         visit.attended.set(now);
         engine.options = options::options()?;
-        engine.prefer(options::variable("OCLMATRIX_DEVICE"));
+        engine.prefer(|| options::variable("OCLMATRIX_DEVICE"));
         ops::parallel::set_threads(options::threads()?);
         let outcome = catch_unwind(AssertUnwindSafe(|| body(engine)));
         visit.show("");

@@ -111,6 +111,11 @@ impl Engine {
         }
     }
 
+    /// Has the user told what base R would have warned of.
+    pub fn warn(&mut self, message: &str) {
+        self.notices.push(Notice { kind: NoticeKind::Value, message: message.into() });
+    }
+
     /// What the user should be told since the last call.
     pub fn take_notices(&mut self) -> Vec<Notice> {
         self.leave_inherited_workers();

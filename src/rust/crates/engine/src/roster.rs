@@ -153,8 +153,8 @@ impl Engine {
     }
 
     /// Names the device to start on, unless one is chosen already.
-    pub fn prefer(&mut self, wanted: Option<String>) {
-        self.wanted = wanted;
+    pub fn prefer(&mut self, wanted: impl FnOnce() -> Option<String>) {
+        self.wanted = self.chosen.is_none().then(wanted).flatten();
     }
 
     /// Values follow when they are next used.

@@ -44,6 +44,13 @@ State merge(State left, State right) {
   const first_type sum = left.a + right.a, taken = sum - left.a;
   left.b += (left.a - (sum - taken)) + (right.a - taken) + right.b;
   left.a = sum;
+#if IS_REAL
+  // In floats, what was lost would itself soon grow too large to be exact.
+  if (sizeof(real) == 4 && isfinite(sum)) {
+    left.a += left.b;
+    left.b -= left.a - sum;
+  }
+#endif
 #else
   if (left.count == 0) {
     left = right;

@@ -8,17 +8,18 @@ use crate::program::{Program, SOURCES};
 use crate::queue::Queue;
 use crate::routines::{Routine, candidates};
 use ops::{
-    Action, Cause, DeviceInfo, Element, Fold, Map, Margin, Op, Product, Result, Sink, Stage, Step,
-    Task,
+    Action, Cause, DeviceInfo, Element, Fold, Map, Margin, Op, Product, Result, Sink, Step, Task,
 };
 use std::collections::HashSet;
 use std::rc::Rc;
 
-fn prove(program: Program, routine: &dyn Routine) -> Result<()> {
-    let mut queue = Queue::new(Context::open(0, 0)?, Rc::new(|_| {}))?;
-    queue.enter(Stage::Proving);
+fn open() -> Queue {
+    Queue::new(Context::open(0, 0).unwrap(), Rc::new(|_| {})).unwrap()
+}
+
+fn prove(queue: &mut Queue, program: Program, routine: &dyn Routine) -> Result<()> {
     let built = admit(program, &queue.context.info)?.build(&queue.context, None)?;
-    built.prove(&routine.trials(), &mut queue, None).map(drop)
+    built.prove(&routine.trials(), queue, None).map(drop)
 }
 
 /// Swaps inline PTX for its emulation, unless the device has the real thing.
@@ -33,7 +34,8 @@ fn runnable(mut program: Program, device: &DeviceInfo) -> Program {
 
 /// Proves every `stride`-th distinct program, counted across the tasks.
 fn prove_all(tasks: &[Task], family: &str, stride: usize) {
-    let device = Context::open(0, 0).unwrap().info;
+    let mut queue = open();
+    let device = queue.context.info.clone();
     let stride = if device.compute_capability.is_some() { 1 } else { stride };
     let hopper = nvidia((9, 0));
     let routines = tasks.iter().flat_map(|task| candidates(task, &hopper, false));
@@ -46,7 +48,8 @@ fn prove_all(tasks: &[Task], family: &str, stride: usize) {
     for routine in routines.step_by(stride) {
         let program = runnable(routine.program(), &device);
         let name = program.name.clone();
-        prove(program, &*routine).unwrap_or_else(|fault| panic!("{name}: {fault}\n{}", fault.log));
+        prove(&mut queue, program, &*routine)
+            .unwrap_or_else(|fault| panic!("{name}: {fault}\n{}", fault.log));
         proven += 1;
     }
     assert!(proven > 0);
@@ -116,7 +119,7 @@ fn a_program_that_is_wrong_idle_or_broken_is_not_proven() {
     for (right, wrong, cause) in spoilt {
         let mut program = routine.program();
         program.source = program.source.replace(right, wrong);
-        assert_eq!(prove(program, &*routine).unwrap_err().cause, cause, "{wrong}");
+        assert_eq!(prove(&mut open(), program, &*routine).unwrap_err().cause, cause, "{wrong}");
     }
 }
 
