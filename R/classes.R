@@ -51,9 +51,12 @@ is_device_value <- function(x) {
   holds_numbers(x) && has_device_class(x)
 }
 
-set_methods <- function(generic, method) {
-  for (ours in device_classes) {
-    setMethod(generic, ours, method)
+# Sets `method` for a first argument with a device class, and a second of each of `seconds`.
+set_methods <- function(generic, method, seconds = list(NULL), firsts = device_classes) {
+  for (first in firsts) {
+    for (second in seconds) {
+      setMethod(generic, c(first, second), method)
+    }
   }
 }
 
@@ -72,7 +75,7 @@ set_pair_methods <- function(generic, method, others = "ANY") {
 # For roxygen: the aliases of all our methods for some generics.
 method_aliases <- function(...) {
   unlist(lapply(c(...), function(generic) {
-    signatures <- gsub("#", ",", names(findMethods(generic, classes = device_classes)))
+    signatures <- gsub("#", ",", names(findMethods(generic, classes = c(device_classes, "gpuQR"))))
     paste0("\\alias{", gsub("%", "\\\\%", generic), ",", signatures, "-method}")
   }))
 }

@@ -21,6 +21,16 @@ rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)
 
 rust_profile <- function() .Call(wrap__rust_profile)
 
+rust_factor <- function(method, inputs) .Call(wrap__rust_factor, method, inputs)
+
+rust_distances <- function(metric, inputs, packed) .Call(wrap__rust_distances, metric, inputs, packed)
+
+rust_forget_history <- function(x) .Call(wrap__rust_forget_history, x)
+
+rust_has_device <- function() .Call(wrap__rust_has_device)
+
+rust_count_on_host <- function(kernel, seconds) .Call(wrap__rust_count_on_host, kernel, seconds)
+
 rust_unary <- function(name, x) .Call(wrap__rust_unary, name, x)
 
 rust_binary <- function(name, x, y) .Call(wrap__rust_binary, name, x, y)

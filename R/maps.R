@@ -51,11 +51,9 @@ set_pair_methods("Ops", others = c("vector", "structure", "array", "ANY"), funct
   if (isS4(result)) result else native(result) %or% in_base(.Generic, e1, e2)
 })
 
-for (class in device_classes) {
-  setMethod("Ops", c(class, "missing"), function(e1, e2) {
-    unary(.Generic, e1) %or% in_base(.Generic, e1)
-  })
-}
+set_methods("Ops", seconds = "missing", function(e1, e2) {
+  unary(.Generic, e1) %or% in_base(.Generic, e1)
+})
 
 set_methods("Math", function(x) {
   result <- rust_unary(.Generic, x)

@@ -14,6 +14,8 @@
 #'   memory.}
 #' \item{`oclmatrix.threads`}{The threads that the host computes and copies with; by default, one
 #'   for each core.}
+#' \item{`oclmatrix.lapack_below`}{The size below which a factorization goes to R's LAPACK; see
+#'   [solvers].}
 #' \item{`oclmatrix.portable`}{`TRUE` switches off the kernels that are only for NVIDIA's cards.}
 #' }
 #' The environment variable `OCLMATRIX_DEVICE` names the device to start on, as [setContext()] does.
@@ -26,6 +28,7 @@
 #' | `oclmatrix_error_argument` | An argument or option has a value that makes no sense. |
 #' | `oclmatrix_error_shape` | Shapes do not conform. |
 #' | `oclmatrix_error_type` | Data is not numeric or logical, or a type is unknown. |
+#' | `oclmatrix_error_value` | A matrix is singular, not positive definite or not finite. |
 #' | `oclmatrix_error_device` | A device does not exist or cannot be used. |
 #' | `oclmatrix_error_memory` | A result is too large for any memory at hand. |
 #' | `oclmatrix_error_fallback` | Work would leave the device, and that is forbidden. |

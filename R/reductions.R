@@ -119,14 +119,14 @@ set_methods("sd", function(x, na.rm = FALSE) {
   }
 })
 
-set_methods("var", function(x, y = NULL, na.rm = FALSE, use) {
-  if (!missing(use)) {
-    in_base(stats::var, x, y, na.rm, use)
-  } else if (is_plain(x) && !is.matrix(x) && is.null(y) && is_flag(na.rm)) {
-    fold_all(x, "var", na.rm)
-  } else {
-    in_base(stats::var, x, y, na.rm)
+set_pair_methods("var", function(x, y = NULL, na.rm = FALSE, use) {
+  if (missing(use) && is_plain(x) && !is.matrix(x) && is.null(y) && is_flag(na.rm)) {
+    return(fold_all(x, "var", na.rm))
   }
+  if (missing(use)) {
+    use <- if (na.rm) "na.or.complete" else "everything"
+  }
+  if (is.null(y) && !is.matrix(x)) in_base(stats::var, x, use = use) else cov(x, y, use)
 })
 
 margin_method <- function(name, fold, margin) {
@@ -164,14 +164,11 @@ matrix_norm <- function(x, type, ...) {
     M = max(abs(x)),
     F = ,
     E = euclidean_norm(x),
+    "2" = if (anyNA(x)) NA_real_ else svd(x, nu = 0, nv = 0)$d[1],
     base::norm(ordinary(x), type)
   )
 }
-for (class in device_classes) {
-  for (type in c("missing", "character")) {
-    setMethod("norm", c(class, type), matrix_norm)
-  }
-}
+set_methods("norm", matrix_norm, c("missing", "character"))
 
 # The method that S4 supplies for this would take the place of Matrix's, and miss its classes.
 setMethod("norm", c("ANY", "missing"), function(x, type, ...) norm(x, "O", ...))

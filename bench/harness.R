@@ -1,6 +1,6 @@
 # Times a case from R and its peer in the same run, and prints a table.
 #
-# A timed region ends when the result exists. After one warm-up, the median of up to nine rounds is
+# A timed region ends when the result exists. After a warm-up, the median of three to nine rounds is
 # taken. A case under a millisecond is queued `repeats` times and waited for once, on both sides.
 
 library(oclmatrix)
@@ -36,8 +36,18 @@ now <- function() {
 }
 
 seconds <- function(work, repeats = 1, finish = TRUE) {
+  # Warming up builds the programs, and lets the pool of buffers grow to its steady size.
+  work()
+  start <- now()
+  while (repeats > 1 && now() - start < 0.3) {
+    synchronize(
+      for (turn in seq_len(repeats)) {
+        work()
+      }
+    )
+  }
   times <- double()
-  while (length(times) < 10 && (length(times) < 4 || sum(times[-1]) < 2)) {
+  while (length(times) < 10 && (length(times) < 4 || sum(times[-1]) * repeats < 0.5)) {
     start <- now()
     for (turn in seq_len(repeats)) {
       work()

@@ -12,6 +12,7 @@ import time
 import traceback
 from typing import Any, Callable
 
+import numpy
 import torch
 
 ROUNDS = 9
@@ -19,6 +20,12 @@ ROUNDS = 9
 
 def randn(*shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
     return torch.randn(*shape, dtype=dtype, device="cuda")
+
+
+def load(path: str, shapes: list) -> list:
+    """Reads row-major matrices of doubles into the host's ordinary memory."""
+    with open(path, "rb") as file:
+        return [torch.from_numpy(numpy.fromfile(file, count=math.prod(s)).reshape(s)) for s in shapes]
 
 
 class Clblast:
@@ -68,7 +75,7 @@ def seconds(work: Callable[[], Any], repeats: int) -> float:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         times.append((time.perf_counter() - start) / repeats)
-        if turn >= 3 and sum(times[1:]) > 2:
+        if turn >= 3 and sum(times[1:]) * repeats > 0.5:
             break
     return statistics.median(times[1:])
 
@@ -76,7 +83,7 @@ def seconds(work: Callable[[], Any], repeats: int) -> float:
 def main() -> None:
     for line in sys.stdin:
         repeats, setup, expression = line.rstrip("\n").replace("\\n", "\n").split("\t")
-        scope = {"torch": torch, "math": math, "randn": randn, "Clblast": Clblast}
+        scope = {"torch": torch, "math": math, "randn": randn, "load": load, "Clblast": Clblast}
         try:
             exec(setup, scope)
             print(seconds(eval("lambda: " + expression, scope), int(repeats)), flush=True)

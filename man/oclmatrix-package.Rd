@@ -21,6 +21,8 @@ or it is refused (\code{"error"}). The environment variable \code{OCLMATRIX_FALL
 memory.}
 \item{\code{oclmatrix.threads}}{The threads that the host computes and copies with; by default, one
 for each core.}
+\item{\code{oclmatrix.lapack_below}}{The size below which a factorization goes to R's LAPACK; see
+\link{solvers}.}
 \item{\code{oclmatrix.portable}}{\code{TRUE} switches off the kernels that are only for NVIDIA's cards.}
 }
 The environment variable \code{OCLMATRIX_DEVICE} names the device to start on, as \code{\link[=setContext]{setContext()}} does.
@@ -33,6 +35,7 @@ Errors inherit from \code{oclmatrix_error} and warnings from \code{oclmatrix_war
    \code{oclmatrix_error_argument} \tab An argument or option has a value that makes no sense. \cr
    \code{oclmatrix_error_shape} \tab Shapes do not conform. \cr
    \code{oclmatrix_error_type} \tab Data is not numeric or logical, or a type is unknown. \cr
+   \code{oclmatrix_error_value} \tab A matrix is singular, not positive definite or not finite. \cr
    \code{oclmatrix_error_device} \tab A device does not exist or cannot be used. \cr
    \code{oclmatrix_error_memory} \tab A result is too large for any memory at hand. \cr
    \code{oclmatrix_error_fallback} \tab Work would leave the device, and that is forbidden. \cr

@@ -50,8 +50,14 @@ which(X[, "Height"] > 85)
 \alias{rowMeans,gpuVector-method}
 \alias{sd,gpuMatrix-method}
 \alias{sd,gpuVector-method}
-\alias{var,gpuMatrix-method}
-\alias{var,gpuVector-method}
+\alias{var,ANY,gpuMatrix-method}
+\alias{var,ANY,gpuVector-method}
+\alias{var,gpuMatrix,ANY-method}
+\alias{var,gpuMatrix,gpuMatrix-method}
+\alias{var,gpuMatrix,gpuVector-method}
+\alias{var,gpuVector,ANY-method}
+\alias{var,gpuVector,gpuMatrix-method}
+\alias{var,gpuVector,gpuVector-method}
 \alias{norm,gpuMatrix,character-method}
 \alias{norm,gpuMatrix,missing-method}
 \alias{norm,gpuVector,character-method}

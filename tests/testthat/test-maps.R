@@ -405,3 +405,82 @@ test_that("another package can import this one and reach the device", {
   )
   expect_identical(list(profile$value[], profile$bytes_down), list(c(2, 6, 12), 0))
 })
+
+test_that("every function that the package masks treats ordinary objects as before", {
+  s <- crossprod(labelled_matrix(sin(1:12), 4, 3))
+  d <- qr(s)
+  calls <- alist(
+    apply(s, 1, "max"),
+    backsolve(s, 1:3),
+    backsolve(s, 1:3, 2, FALSE),
+    chol2inv(s),
+    chol2inv(s, 2),
+    colMeans(s),
+    colSums(s, TRUE),
+    cor(s),
+    cor(1:3, s, method = "k"),
+    cov(s),
+    cov2cor(s),
+    crossprod(s),
+    diag(2),
+    diag(nrow = 2),
+    diag(s, names = FALSE),
+    c(dist(s)),
+    dnorm(1, log = TRUE),
+    drop(s[1, , drop = FALSE]),
+    eigen(s),
+    eigen(s, TRUE, TRUE),
+    forwardsolve(s, 1:3),
+    ifelse(TRUE, 1, stop()),
+    kronecker(s, 1:2),
+    mahalanobis(s, 1:3, diag(3)),
+    max.col(s, "f"),
+    norm(s),
+    norm(s, "2"),
+    outer(1:2, 1:3),
+    outer(1:2, 1:3, "paste", sep = ""),
+    plogis(0),
+    pmax(s, 0),
+    pmin(1:3, NA, na.rm = TRUE),
+    pnorm(1, 2),
+    qr.coef(d, 1:3),
+    qr.fitted(d, 1:3),
+    qr.Q(d),
+    qr.qty(d, 1:3),
+    qr.qy(d, 1:3),
+    qr.R(d),
+    qr.resid(d, 1:3),
+    qr.solve(diag(2)),
+    rcond(s),
+    rcond(s, "I"),
+    rcond(s, triangular = TRUE),
+    rowMeans(s),
+    rowSums(trees),
+    sd(1:3),
+    svd(s),
+    svd(s, 0),
+    sweep(s, 1, 1:3),
+    tcrossprod(1:2),
+    var(1:3),
+    var(s, use = "all"),
+    which(s > 0, TRUE),
+    which.max(s),
+    which.min(s)
+  )
+  for (call in calls) {
+    expect_identical(
+      eval(call),
+      eval(call, list(s = s, d = d), asNamespace("stats")),
+      info = deparse(call)
+    )
+  }
+  primitives <- c("%*%", "Ops", "Math", "Math2", "log", "show")
+  shadowing <- intersect(
+    getNamespaceExports("oclmatrix"),
+    c(ls(baseenv()), getNamespaceExports("stats"))
+  )
+  expect_setequal(
+    setdiff(shadowing, primitives),
+    intersect(unlist(lapply(calls, all.names)), setdiff(shadowing, primitives))
+  )
+})

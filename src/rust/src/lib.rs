@@ -5,7 +5,9 @@
 #![allow(improper_ctypes)]
 
 mod devices;
+mod factors;
 mod holder;
+mod lapack;
 mod maps;
 mod matrices;
 mod options;
@@ -19,6 +21,7 @@ use extendr_api::prelude::*;
 extendr_module! {
     mod oclmatrix;
     use devices;
+    use factors;
     use maps;
     use matrices;
     use products;

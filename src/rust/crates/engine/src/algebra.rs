@@ -111,6 +111,17 @@ impl Engine {
         self.defer(Task::Transpose { element: value.element, rows, cols }, vec![operand.value])
     }
 
+    /// Queues a factorization or distances, with the inputs in the task's type.
+    pub fn perform(&mut self, task: Task, inputs: &[Value]) -> Result<Value> {
+        let element = task.output_element();
+        let inputs =
+            inputs.iter().map(|input| self.convert(input, element)).collect::<Result<Vec<_>>>()?;
+        let expected = task.inputs().into_iter().map(|(_, length)| length);
+        assert!(inputs.iter().map(|input| input.length).eq(expected), "the inputs fit the task");
+        let result = self.defer(task, inputs)?;
+        self.queue(result)
+    }
+
     /// Queues the product of operands that conform, in float or double.
     pub fn multiply(&mut self, a: Operand, b: Operand, element: Element) -> Result<Value> {
         let (a, b) = (a.unfolded(), b.unfolded());

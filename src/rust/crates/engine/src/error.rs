@@ -15,6 +15,8 @@ pub enum ErrorKind {
     /// Data that a value needs was overwritten by foreign code.
     Overwritten,
     Interrupted,
+    /// The host has no such task; the caller has another way.
+    Unavailable,
     Internal,
 }
 
@@ -36,6 +38,7 @@ impl From<Fault> for Error {
         let kind = match fault.cause {
             Cause::Interrupted => ErrorKind::Interrupted,
             Cause::OutOfMemory => ErrorKind::Memory,
+            Cause::Unsupported => ErrorKind::Unavailable,
             _ => ErrorKind::Internal,
         };
         Self::new(kind, fault.message)

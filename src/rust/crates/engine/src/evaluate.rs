@@ -27,7 +27,7 @@ impl Engine {
         let operation = job.task.operation();
         let (mut place, mut detour) = self.route(operation)?;
         let too_large = match place {
-            Place::Device(slot) => !self.fits(slot, &job.inputs, job.task.output_bytes()),
+            Place::Device(slot) => !self.fits(slot, &job.inputs, &job.task),
             Place::Host => false,
         };
         if let (Place::Device(slot), true, false) =
@@ -68,7 +68,7 @@ impl Engine {
         let output = match &job.base {
             Some(base) => self.buffer_like(slot, base, job.takes_base, &spared)?,
             None => {
-                self.make_room(slot, job.task.output_bytes(), &spared)?;
+                self.make_room(slot, job.task.footprint(), &spared)?;
                 self.allocate(slot, job.task.output_bytes())?
             }
         };
@@ -114,12 +114,7 @@ impl Engine {
         let inputs: Vec<&Block> = copies.iter().map(|copy| &copy.block).collect();
         self.host.run(&job.task, &inputs, &mut output).map_err(Error::from)?;
         if self.profiling > 0 {
-            self.profile.count(
-                "host",
-                job.task.operation().to_string(),
-                1,
-                start.elapsed().as_secs_f64(),
-            );
+            self.count_on_host(&job.task.operation().to_string(), start.elapsed().as_secs_f64());
         }
         if job.output.lendable.get() {
             job.output.host.replace(Some(HostCopy::new(output, None)));
@@ -138,9 +133,7 @@ impl Engine {
         }
         let mut block = self.host_block(base.bytes())?;
         ops::parallel::copy([(block.bytes_mut(), copy.block.bytes())]);
-        if self.profiling > 0 {
-            self.profile.count("host", format!("{} copy", base.element.name()), 1, 0.0);
-        }
+        self.count_on_host(&format!("{} copy", base.element.name()), 0.0);
         Ok(block)
     }
 

@@ -67,12 +67,18 @@ impl Engine {
         }
         // Copying a large value must free more than it takes.
         if self.load_of(value).is_past(MOST_BYTES.max(4 * value.bytes())) {
-            self.resilient(|engine| {
-                engine.compute(value)?;
-                engine.host_copy(value)
-            })?;
-            value.recipe.take();
+            self.forget_history(value)?;
         }
+        Ok(())
+    }
+
+    /// Copies a value to the host, so that it is never computed again.
+    pub fn forget_history(&mut self, value: &Value) -> Result<()> {
+        self.resilient(|engine| {
+            engine.compute(value)?;
+            engine.host_copy(value)
+        })?;
+        value.recipe.take();
         Ok(())
     }
 

@@ -73,16 +73,17 @@ impl Engine {
         self.budget(slot).min(self.slot(slot).info.max_buffer)
     }
 
-    pub(crate) fn fits(&self, slot: usize, inputs: &[Value], output_bytes: usize) -> bool {
+    pub(crate) fn fits(&self, slot: usize, inputs: &[Value], task: &Task) -> bool {
         let distinct = inputs
             .iter()
             .enumerate()
             .filter(|(at, input)| !inputs[..*at].iter().any(|other| other.is(input)));
-        let sizes = distinct.map(|(_, input)| input.bytes()).chain([output_bytes]);
+        let sizes = distinct.map(|(_, input)| input.bytes()).chain([task.output_bytes()]);
         let (total, largest) = sizes.fold((0_usize, 0), |(total, largest), bytes| {
             (total.saturating_add(bytes), bytes.max(largest))
         });
-        total <= self.budget(slot) && largest <= self.capacity(slot)
+        total.saturating_add(task.footprint() - task.output_bytes()) <= self.budget(slot)
+            && largest <= self.capacity(slot)
     }
 
     fn used(&self, slot: usize) -> usize {

@@ -28,6 +28,13 @@ impl Engine {
         self.profiling = if on { self.profiling + 1 } else { self.profiling.saturating_sub(1) };
     }
 
+    /// Counts work that the caller has done on the host.
+    pub fn count_on_host(&mut self, kernel: &str, seconds: f64) {
+        if self.profiling > 0 {
+            self.profile.count("host", kernel.into(), 1, seconds);
+        }
+    }
+
     /// Waits for queued work, and gives the totals so far.
     pub fn profile(&mut self) -> Result<&Profile> {
         self.resilient(|engine| {

@@ -102,6 +102,37 @@ State absorb(State state, real x, ulong index) {
   return merge(state, one);
 }
 
+// Takes IN_FLIGHT elements at once, where that is cheaper and none of them is missing.
+bool absorb_all(State *state, const real *held) {
+#if (defined(FOLD_Variance) || defined(FOLD_Sum) || defined(FOLD_Mean)) && IS_REAL && IN_FLIGHT > 1
+  State batch = empty();
+  batch.a = held[0];
+  #pragma unroll
+  for (uint i = 1; i < IN_FLIGHT; i++) {
+#ifdef FOLD_Variance
+    batch.b += (held[i] - held[0]) * (C(1.0) / IN_FLIGHT);
+#else
+    const real sum = batch.a + held[i], taken = sum - batch.a;
+    batch.b += (batch.a - (sum - taken)) + (held[i] - taken);
+    batch.a = sum;
+#endif
+  }
+  if (!isfinite(batch.b)) return false;
+#ifdef FOLD_Variance
+  #pragma unroll
+  for (uint i = 0; i < IN_FLIGHT; i++) {
+    const real deviation = held[i] - held[0] - batch.b;
+    batch.c = fma(deviation, deviation, batch.c);
+  }
+#endif
+  batch.count = IN_FLIGHT;
+  *state = merge(*state, batch);
+  return true;
+#else
+  return false;
+#endif
+}
+
 // The bits of the double nearest below in size, so that counting needs no double precision.
 ulong double_bits(long whole) {
   if (whole == 0) return 0;

@@ -17,13 +17,13 @@
 #define DEPTH_OF(ALONG, OUTER, i) \
   ((ALONG) ? ITEM % TILE_DEPTH : ITEM / (OUTER) + (i) * (ITEMS / (OUTER)))
 
-#define FETCH(held, from, ALONG, OUTER, extent, outer_left, depth_left)                    \
+#define FETCH(held, from, ALONG, OUTER, pitch, outer_left, depth_left)                    \
   for (uint i = 0; i < SHARE(OUTER); i++) {                                                \
     const uint outer = OUTER_OF(ALONG, OUTER, i), depth = DEPTH_OF(ALONG, OUTER, i);       \
     const bool inside = outer < (outer_left) && depth < (depth_left);                      \
-    held[i] = inside ? from[OFFSET(ALONG, outer, depth, extent)] : 0;                      \
+    held[i] = inside ? from[OFFSET(ALONG, outer, depth, pitch)] : 0;                      \
   }                                                                                        \
-  from += OFFSET(ALONG, 0, TILE_DEPTH, extent)
+  from += OFFSET(ALONG, 0, TILE_DEPTH, pitch)
 
 #define STAGE(staged, held, ALONG, OUTER)                                                  \
   for (uint i = 0; i < SHARE(OUTER); i++)                                                  \
@@ -37,9 +37,9 @@ KERNEL product_portable(PRODUCT) {
   Tile tile;
   LOCATE(tile);
   const uint down = ITEM % ITEMS_DOWN, across = ITEM / ITEMS_DOWN;
-  a += OFFSET(A_ALONG, tile.row, tile.start, m);
-  b += OFFSET(B_ALONG, tile.col, tile.start, n);
-  c += (ulong)tile.slice * m * n;
+  a += a_at + OFFSET(A_ALONG, tile.row, tile.start, a_pitch);
+  b += b_at + OFFSET(B_ALONG, tile.col, tile.start, b_pitch);
+  c += c_at + (ulong)tile.slice * m * n;
 
   real4 sums[ITEM_COLS][ITEM_ROWS / 4];
   #pragma unroll
@@ -49,9 +49,9 @@ KERNEL product_portable(PRODUCT) {
 
   real held_a[SHARE(TILE_ROWS)], held_b[SHARE(TILE_COLS)];
   #pragma unroll
-  FETCH(held_a, a, A_ALONG, TILE_ROWS, m, m - tile.row, tile.depth);
+  FETCH(held_a, a, A_ALONG, TILE_ROWS, a_pitch, m - tile.row, tile.depth);
   #pragma unroll
-  FETCH(held_b, b, B_ALONG, TILE_COLS, n, n - tile.col, tile.depth);
+  FETCH(held_b, b, B_ALONG, TILE_COLS, b_pitch, n - tile.col, tile.depth);
 
   for (uint done = 0; done < tile.depth; done += TILE_DEPTH) {
     #pragma unroll
@@ -62,9 +62,9 @@ KERNEL product_portable(PRODUCT) {
 
     const uint depth_left = sub_sat(tile.depth, done + TILE_DEPTH);
     #pragma unroll
-    FETCH(held_a, a, A_ALONG, TILE_ROWS, m, m - tile.row, depth_left);
+    FETCH(held_a, a, A_ALONG, TILE_ROWS, a_pitch, m - tile.row, depth_left);
     #pragma unroll
-    FETCH(held_b, b, B_ALONG, TILE_COLS, n, n - tile.col, depth_left);
+    FETCH(held_b, b, B_ALONG, TILE_COLS, b_pitch, n - tile.col, depth_left);
 
     #pragma unroll
     for (uint depth = 0; depth < TILE_DEPTH; depth++) {
@@ -94,8 +94,8 @@ KERNEL product_portable(PRODUCT) {
     const uint row = tile.row + (i / 4 * ITEMS_DOWN + down) * 4 + i % 4;
     const uint col = tile.col + (j / 4 * ITEMS_ACROSS + across) * 4 + j % 4;
     if (row >= m || col >= n) continue;
-    const real sum = results[at] + (first_depth ? c[row + (ulong)col * m] : 0);
-    c[row + (ulong)col * m] = sum;
-    if (tile.mirrored) c[col + (ulong)row * m] = sum;
+    const real sum = sign * results[at] + (adds ? c[row + (ulong)col * c_pitch] : 0);
+    c[row + (ulong)col * c_pitch] = sum;
+    if (tile.mirrored) c[col + (ulong)row * c_pitch] = sum;
   }
 }

@@ -27,17 +27,17 @@
 #define OUTER_OF(ALONG, OUTER, i) ((ALONG) ? LINE(ALONG, OUTER, i) : POSITION(ALONG, OUTER))
 #define DEPTH_OF(ALONG, OUTER, i) ((ALONG) ? POSITION(ALONG, OUTER) : LINE(ALONG, OUTER, i))
 
-#define COPY_STEP(stage, from, ALONG, OUTER, extent, outer_left)                           \
+#define COPY_STEP(stage, from, ALONG, OUTER, pitch, outer_left)                            \
   _Pragma("unroll")                                                                        \
   for (int copy = 0; copy < COPIES(OUTER); copy++) {                                       \
     const int outer = OUTER_OF(ALONG, OUTER, copy), depth = DEPTH_OF(ALONG, OUTER, copy);  \
     COPY_ASYNC((stage) + PLACE(ALONG, OUTER, outer, depth),                                \
-               from + (ulong)((ALONG) ? k : (extent)) * (copy * LINE_STEP(ALONG, OUTER)),  \
+               from + (ulong)(pitch) * (copy * LINE_STEP(ALONG, OUTER)),                   \
                outer < (outer_left) && depth < depth_left);                                \
   }                                                                                        \
-  from += OFFSET(ALONG, 0, TILE_DEPTH, extent)
-#define COPY_A(stage) COPY_STEP(stage, a, A_ALONG, TILE_ROWS, m, rows_left)
-#define COPY_B(stage) COPY_STEP((stage) + A_SIZE, b, B_ALONG, TILE_COLS, n, cols_left)
+  from += OFFSET(ALONG, 0, TILE_DEPTH, pitch)
+#define COPY_A(stage) COPY_STEP(stage, a, A_ALONG, TILE_ROWS, a_pitch, rows_left)
+#define COPY_B(stage) COPY_STEP((stage) + A_SIZE, b, B_ALONG, TILE_COLS, b_pitch, cols_left)
 
 // Returns (outer, depth), (outer + 1, depth), (outer, depth + 1), (outer + 1, depth + 1).
 inline double4 fragment(local const double *at, bool along, int pitch) {
@@ -71,11 +71,11 @@ KERNEL product_tensor(PRODUCT) {
   const int warp_row = warp % (TILE_ROWS / WARP_ROWS) * WARP_ROWS;
   const int warp_col = warp / (TILE_ROWS / WARP_ROWS) * WARP_COLS;
   const int rows_left = m - tile.row, cols_left = n - tile.col;
-  a += OFFSET(A_ALONG, tile.row + OUTER_OF(A_ALONG, TILE_ROWS, 0),
-              tile.start + DEPTH_OF(A_ALONG, TILE_ROWS, 0), m);
-  b += OFFSET(B_ALONG, tile.col + OUTER_OF(B_ALONG, TILE_COLS, 0),
-              tile.start + DEPTH_OF(B_ALONG, TILE_COLS, 0), n);
-  c += (ulong)tile.slice * m * n;
+  a += a_at + OFFSET(A_ALONG, tile.row + OUTER_OF(A_ALONG, TILE_ROWS, 0),
+                     tile.start + DEPTH_OF(A_ALONG, TILE_ROWS, 0), a_pitch);
+  b += b_at + OFFSET(B_ALONG, tile.col + OUTER_OF(B_ALONG, TILE_COLS, 0),
+                     tile.start + DEPTH_OF(B_ALONG, TILE_COLS, 0), b_pitch);
+  c += c_at + (ulong)tile.slice * m * n;
 
   int depth_left = tile.depth;  // not yet copied; copies past the end fill in zeros
   #pragma unroll
@@ -88,14 +88,15 @@ KERNEL product_tensor(PRODUCT) {
   // The thread's four columns of a block are spread over two instructions.
   #define SUM(i, j, down, across) sums[i][2 * (j) + (across) % 2][2 * (down) + (across) / 2]
   double sums[BLOCKS_DOWN][2 * BLOCKS_ACROSS][4] = {{{0}}};
-  if (first_depth) {
+  if (adds) {
     #pragma unroll
     for (int entry = 0; entry < BLOCKS_DOWN * BLOCKS_ACROSS * 8; entry++) {
       const int i = entry / 8 / BLOCKS_ACROSS, j = entry / 8 % BLOCKS_ACROSS;
       const int row = warp_row + 16 * i + 2 * g + entry % 2;
       const int col = warp_col + 16 * j + 4 * t + entry / 2 % 4;
       if (row < rows_left && col < cols_left)
-        SUM(i, j, entry % 2, entry / 2 % 4) = c[tile.row + row + (ulong)(tile.col + col) * m];
+        SUM(i, j, entry % 2, entry / 2 % 4) =
+            sign * c[tile.row + row + (ulong)(tile.col + col) * c_pitch];
     }
   }
   AWAIT_COPIES(STAGES - 2);
@@ -145,7 +146,7 @@ KERNEL product_tensor(PRODUCT) {
   }
   AWAIT_COPIES(0);
 
-  const bool aligned = m % 2 == 0;
+  const bool aligned = (c_pitch | c_at) % 2 == 0;
   #pragma unroll
   for (int i = 0; i < BLOCKS_DOWN; i++) {
     #pragma unroll
@@ -153,15 +154,15 @@ KERNEL product_tensor(PRODUCT) {
       const int row = warp_row + 16 * i + 2 * g, col = warp_col + 16 * j + 4 * t;
       #pragma unroll
       for (int across = 0; across < 4; across++) {
-        store_pair(c + tile.row + row + (ulong)(tile.col + col + across) * m,
-                   SUM(i, j, 0, across), SUM(i, j, 1, across),
+        store_pair(c + tile.row + row + (ulong)(tile.col + col + across) * c_pitch,
+                   sign * SUM(i, j, 0, across), sign * SUM(i, j, 1, across),
                    col + across < cols_left ? rows_left - row : 0, aligned);
       }
       if (!tile.mirrored) continue;
       #pragma unroll
       for (int entry = 0; entry < 4; entry++) {
         const int pair = col + entry % 2 * 2;
-        store_pair(c + tile.col + pair + (ulong)(tile.row + row + entry / 2) * m,
+        store_pair(c + tile.col + pair + (ulong)(tile.row + row + entry / 2) * c_pitch,
                    sums[i][2 * j][entry], sums[i][2 * j + 1][entry], cols_left - pair, aligned);
       }
     }

@@ -9,22 +9,23 @@
 
 // Leaves in lane 0 the state of all lanes, which are `pitch` work-items apart.
 State gather(local State *shared, State state, uint lane, uint lanes, uint pitch) {
-  shared[ITEM] = state;
   for (uint gap = lanes / 2; gap > 0; gap /= 2) {
+    if (lane >= gap && lane < 2 * gap) shared[ITEM] = state;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (lane < gap) shared[ITEM] = merge(shared[ITEM], shared[ITEM + gap * pitch]);
+    if (lane < gap) state = merge(state, shared[ITEM + gap * pitch]);
   }
-  return shared[ITEM];
+  return state;
 }
 
 KERNEL reduce(LAUNCH, uint lines, ulong depth, ulong slice_depth, uint slices, uint lanes,
               uint skip_missing, GRID, PARAMETERS, global State *states, global result *out) {
   local State shared[ITEMS];
   SIGN_LEDGER;
-  const uint height = ITEMS / lanes, bands = (lines + height - 1) / height;
-  const uint lane = ALONG ? ITEM % lanes : ITEM / height;
-  const uint line = GROUP % bands * height + (ALONG ? ITEM / lanes : ITEM % height);
-  const uint slice = GROUP / bands;
+  // Short lines give a work-item so little to do that divisions would show.
+  const uint lane_bits = 31 - clz(lanes), height = ITEMS >> lane_bits, height_bits = 31 - clz(height);
+  const uint lane = ALONG ? ITEM & (lanes - 1) : ITEM >> height_bits;
+  const uint bands = (lines + height - 1) >> height_bits, slice = slices > 1 ? GROUP / bands : 0;
+  const uint line = (GROUP - slice * bands) * height + (ALONG ? ITEM >> lane_bits : ITEM & (height - 1));
   const ulong end = line < lines ? min((slice + 1) * slice_depth, depth) : 0;
 
   uint alerts = 0;
@@ -43,6 +44,7 @@ KERNEL reduce(LAUNCH, uint lines, ulong depth, ulong slice_depth, uint slices, u
       held[i] = EVALUATE_AT(index + (ulong)line * rows, (uint2)((uint)index, line));
 #endif
     }
+    if (first + (IN_FLIGHT - 1) * lanes < end && absorb_all(&state, held)) continue;
     #pragma unroll
     for (uint i = 0; i < IN_FLIGHT; i++)
       if (first + i * lanes < end) state = absorb(state, held[i], first + i * lanes);

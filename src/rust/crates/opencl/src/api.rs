@@ -141,23 +141,6 @@ impl Context {
     }
 }
 
-impl Memory {
-    pub fn part(&self, origin: usize, bytes: usize) -> Result<Self> {
-        let region = [origin, bytes];
-        // SAFETY: a region is an origin and a size.
-        unsafe {
-            memory::create_sub_buffer(
-                self.handle,
-                memory::CL_MEM_READ_WRITE,
-                memory::CL_BUFFER_CREATE_TYPE_REGION,
-                region.as_ptr().cast(),
-            )
-        }
-        .map(|handle| Self { handle, bytes })
-        .map_err(failed("clCreateSubBuffer"))
-    }
-}
-
 impl Compiled {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let name = CString::new(name).expect("kernel names are ours");

@@ -19,8 +19,9 @@ const MOST_READY: usize = 1 << 14;
 const PINNED_FROM_BYTES: usize = 1 << 20;
 
 struct Ready {
-    program: Rc<Proven>,
-    /// The digest of its source.
+    /// The routine's own, and then its helpers'.
+    programs: Vec<Rc<Proven>>,
+    /// The digest of its own source.
     key: u64,
     routine: Box<dyn Routine>,
 }
@@ -86,6 +87,26 @@ impl OpenClDevice {
         Ok(outcome)
     }
 
+    fn first_proven<R>(
+        &mut self,
+        candidates: Vec<R>,
+        routine: impl Fn(&R) -> &dyn Routine,
+        checks: &mut Vec<Check>,
+    ) -> Result<(R, Rc<Proven>)> {
+        let mut obstacle: Option<Fault> = None;
+        for candidate in candidates {
+            match self.program(routine(&candidate), checks)? {
+                Ok(program) => return Ok((candidate, program)),
+                // A failed build says more than a limit that a later candidate ran into.
+                Err(_)
+                    if obstacle.as_ref().is_some_and(|known| known.cause != Cause::Unsupported) => {
+                }
+                Err(fault) => obstacle = Some(fault),
+            }
+        }
+        Err(obstacle.expect("every task has a candidate"))
+    }
+
     fn before_copy(&mut self, bytes: usize) {
         self.queue.enter(Stage::Copying);
         if let Some(ring) = self.unpinned.take_if(|_| bytes >= PINNED_FROM_BYTES) {
@@ -105,13 +126,14 @@ impl Backend for OpenClDevice {
         }
         let start = Instant::now();
         self.queue.enter(Stage::Computing);
-        let Ready { program, key, routine } = &self.ready[&key];
+        let Ready { programs, key, routine } = &self.ready[&key];
         let buffers: Vec<&Buffer> =
             inputs.iter().copied().chain([&*output]).map(|id| &self.buffers[id]).collect();
-        let (kernels, plan) = (program.kernels(), routine.plan(task, &self.queue.context.info));
-        self.queue.run(kernels, &plan, &buffers[..inputs.len()], buffers[inputs.len()])?;
+        let plan = routine.plan(task, &self.queue.context.info);
+        let kernels = Vec::from_iter(programs.iter().map(|program| program.kernels()));
+        self.queue.run(&kernels, &plan, &buffers[..inputs.len()], buffers[inputs.len()])?;
         self.probes.earn(start.elapsed());
-        let subject = Subject { task, routine: &**routine, kernels, buffers: &buffers };
+        let subject = Subject { task, routine: &**routine, kernels: kernels[0], buffers: &buffers };
         if self.probes.is_first(*key, task) || self.settings.verify {
             self.probes.inspect(&mut self.queue, &subject)
         } else {
@@ -143,23 +165,22 @@ impl Device for OpenClDevice {
         if self.ready.len() == MOST_READY {
             self.ready.clear();
         }
-        let mut obstacle: Option<Fault> = None;
-        for routine in routines::candidates(task, &self.queue.context.info, self.settings.portable)
-        {
-            match self.program(&*routine, &mut checks)? {
-                Ok(program) => {
-                    let key = digest(&routine.program().source);
-                    self.ready.insert(task.key(), Ready { program, key, routine });
-                    return Ok(checks);
-                }
-                // A failed build says more than a limit that a later candidate ran into.
-                Err(_)
-                    if obstacle.as_ref().is_some_and(|known| known.cause != Cause::Unsupported) => {
-                }
-                Err(fault) => obstacle = Some(fault),
-            }
+        let (device, portable) = (self.queue.context.info.clone(), self.settings.portable);
+        let (mut routine, program) = self.first_proven(
+            routines::candidates(task, &device, portable),
+            |routine| &**routine,
+            &mut checks,
+        )?;
+        let (mut programs, mut helpers) = (vec![program], Vec::new());
+        for candidates in routine.helpers(&device, portable) {
+            let (helper, program) = self.first_proven(candidates, |helper| helper, &mut checks)?;
+            programs.push(program);
+            helpers.push(helper);
         }
-        Err(obstacle.expect("every task has a candidate"))
+        routine.adopt(helpers);
+        let key = digest(&routine.program().source);
+        self.ready.insert(task.key(), Ready { programs, key, routine });
+        Ok(checks)
     }
 
     fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {

@@ -24,7 +24,7 @@ struct Estimate {
 pub type Fetch<'a> = &'a mut dyn FnMut(usize, usize) -> Result<f64>;
 
 /// A type's rounding unit, its smallest normal number and its largest number.
-fn limits(element: Element) -> [f64; 3] {
+pub fn limits(element: Element) -> [f64; 3] {
     with_real!(element, T => [<T as Real>::EPSILON, T::SMALLEST, T::LARGEST])
 }
 

@@ -11,6 +11,7 @@ mod pool;
 mod probes;
 mod program;
 mod queue;
+mod residuals;
 mod routines;
 #[cfg(test)]
 mod tests;

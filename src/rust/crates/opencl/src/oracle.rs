@@ -1,8 +1,9 @@
 //! Judges a device's answer by the host's, allowing for every legal way to round.
 
-use crate::estimate;
+use crate::{estimate, residuals};
 use ops::{
-    Block, Cause, Element, Fault, Product, Real, Result, Scalar, Task, with_real, with_scalar,
+    Block, Cause, Element, Factor, Fault, Method, Product, Real, Result, Scalar, Task, with_real,
+    with_scalar,
 };
 
 /// The same inputs every time, with NA among them unless the task may lose it.
@@ -20,7 +21,16 @@ pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
                 .collect(),
         };
         random.shuffle(&mut numbers);
-        if !matches!(task, Task::Product(_)) {
+        if let Task::Factor(Factor {
+            method: Method::Cholesky | Method::Solve { .. }, rows, ..
+        }) = *task
+        {
+            numbers
+                .iter_mut()
+                .step_by(rows + 1)
+                .for_each(|diagonal| *diagonal += 4.0 * rows as f64);
+        }
+        if !matches!(task, Task::Product(_) | Task::Factor(_)) {
             numbers[length - 1 - random.usize(..length.min(9))] = f64::NA;
         }
         let mut block = Block::zeroed(length * element.size())?;
@@ -29,6 +39,28 @@ pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
     }
     if matches!(task, Task::Product(Product { symmetric: true, .. })) {
         inputs[1] = Block::copy_of(inputs[0].bytes())?;
+    }
+    if let Task::Distances(shape) = task.clone() {
+        // The products and lengths must be the true ones.
+        let (m, n, k) = (shape.m, shape.n, shape.k);
+        let at = |input: usize, row: usize, depth: usize| {
+            element_at(shape.element, &inputs[input], row + depth * [m, n][input])
+        };
+        let dot = |(left, row), (right, col)| {
+            (0..k).map(|depth| at(left, row, depth) * at(right, col, depth)).sum::<f64>()
+        };
+        let products = (0..m * n).map(|place| dot((0, place % m), (1, place / m))).collect();
+        let lengths =
+            |input: usize| (0..[m, n][input]).map(|row| dot((input, row), (input, row))).collect();
+        let derived: [Vec<f64>; 3] = [products, lengths(0), lengths(1)];
+        for (block, numbers) in inputs[2..].iter_mut().zip(derived) {
+            host::convert(
+                Element::Double,
+                bytemuck::cast_slice(&numbers),
+                shape.element,
+                block.bytes_mut(),
+            );
+        }
     }
     Ok(inputs)
 }
@@ -39,15 +71,25 @@ pub fn element_at(element: Element, block: &Block, index: usize) -> f64 {
 
 pub fn judge(task: &Task, inputs: &[Block], output: &Block) -> Result<()> {
     let element = task.output_element();
+    let types = task.inputs();
+    let mut fetch = |input: usize, index: usize| {
+        Ok(types.get(input).map_or_else(
+            || element_at(element, output, index),
+            |&(element, _)| element_at(element, &inputs[input], index),
+        ))
+    };
+    let places = |rows: usize, cols: usize| (0..rows * cols).map(move |at| (at % rows, at / rows));
     let slack = match task {
         Task::Map(map) => {
-            let (count, depth) = map.results();
-            return estimate::judge(map, 0..count, depth, &mut |input, index| {
-                Ok(match map.inputs.get(input) {
-                    Some(&(element, _)) => element_at(element, &inputs[input], index),
-                    None => element_at(element, output, index),
-                })
-            });
+            return estimate::judge(map, 0..map.results().0, map.results().1, &mut fetch);
+        }
+        Task::Factor(factor) => {
+            return places(factor.rows, factor.cols)
+                .try_for_each(|place| residuals::judge_factor(factor, place, true, &mut fetch));
+        }
+        Task::Distances(shape) => {
+            return places(shape.m, shape.n)
+                .try_for_each(|place| residuals::judge_distance(shape, place, &mut fetch));
         }
         Task::Product(product) => with_real!(element, T => product_slack::<T>(*product, inputs))?,
         _ => vec![0.0; task.output_length()],

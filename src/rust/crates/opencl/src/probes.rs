@@ -4,8 +4,8 @@ use crate::gate::Kernels;
 use crate::pool::Buffer;
 use crate::queue::Queue;
 use crate::routines::Routine;
-use crate::{estimate, oracle};
-use ops::{Map, Margin, Result, Sink, Task, Window};
+use crate::{estimate, oracle, residuals};
+use ops::{Block, Element, Map, Margin, Method, Result, Sink, Task, Window};
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -113,12 +113,112 @@ impl Probes {
 fn extent(task: &Task) -> (usize, usize) {
     match task {
         Task::Map(map) => (map.results().0, 1),
+        Task::Factor(factor) => (factor.rows, factor.cols),
+        Task::Distances(shape) => (shape.m, shape.n),
         _ => task.output_shape(),
     }
 }
 
+/// Reads elements of a task's buffers as they are asked for, a stretch at a time.
+struct Pages<'a> {
+    buffers: &'a [&'a Buffer],
+    /// The type and length of each buffer.
+    shapes: Vec<(Element, usize)>,
+    /// For a matrix that is also read along its rows, its height.
+    height: Option<usize>,
+    known: HashMap<(usize, usize), Block>,
+    rows: HashMap<(usize, usize), Block>,
+}
+
+impl<'a> Pages<'a> {
+    fn new(task: &Task, buffers: &'a [&'a Buffer]) -> Self {
+        let shapes = task
+            .inputs()
+            .into_iter()
+            .chain([(task.output_element(), task.output_length())])
+            .collect();
+        Self { buffers, shapes, height: None, known: HashMap::new(), rows: HashMap::new() }
+    }
+
+    /// Reads one row of a buffer in a single call, where its elements would take one each.
+    fn load_row(
+        &mut self,
+        queue: &mut Queue,
+        input: usize,
+        height: usize,
+        row: usize,
+    ) -> Result<()> {
+        let (element, length) = self.shapes[input];
+        let window =
+            Window::of_matrix(element.size(), height, &(row..row + 1), &(0..length / height));
+        self.rows.insert((input, row), queue.read_window(self.buffers[input], &window)?);
+        self.height = Some(height);
+        Ok(())
+    }
+
+    fn fetch(&mut self, queue: &mut Queue, input: usize, index: usize) -> Result<f64> {
+        let (element, length) = self.shapes[input];
+        if let Some((row, col)) = self
+            .height
+            .and_then(|height| Some((self.rows.get(&(input, index % height))?, index / height)))
+        {
+            return Ok(oracle::element_at(element, row, col));
+        }
+        let page = match self.known.entry((input, index / PAGE)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let rows = index / PAGE * PAGE..length.min((index / PAGE + 1) * PAGE);
+                unknown.insert(queue.read_window(
+                    self.buffers[input],
+                    &Window::of_matrix(element.size(), length, &rows, &(0..1)),
+                )?)
+            }
+        };
+        Ok(oracle::element_at(element, page, index % PAGE))
+    }
+}
+
 impl Subject<'_> {
+    /// Checks the last element of each sample by the equation that gives it.
+    fn check_equations(
+        &self,
+        queue: &mut Queue,
+        samples: &[(Range<usize>, Range<usize>)],
+    ) -> Result<()> {
+        let mut pages = Pages::new(self.task, self.buffers);
+        for (row, col) in samples.iter().map(|(rows, cols)| (rows.end - 1, cols.end - 1)) {
+            match self.task {
+                Task::Factor(factor) => {
+                    if matches!(
+                        factor.method,
+                        Method::PivotedLu
+                            | Method::SignedLu
+                            | Method::Solve { transposed: false, .. }
+                    ) {
+                        let is_solve = matches!(factor.method, Method::Solve { .. });
+                        pages.load_row(queue, usize::from(!is_solve), factor.rows, row)?;
+                    }
+                    residuals::judge_factor(factor, (row, col), false, &mut |input, index| {
+                        pages.fetch(queue, input, index)
+                    })?
+                }
+                Task::Distances(shape) => {
+                    let col = if shape.packed { col.min(row.saturating_sub(1)) } else { col };
+                    pages.load_row(queue, 0, shape.m, row)?;
+                    residuals::judge_distance(shape, (row, col), &mut |input, index| {
+                        pages.fetch(queue, input, index)
+                    })?
+                }
+                _ => unreachable!("other tasks are compared with the host's answer"),
+            }
+        }
+        Ok(())
+    }
+
     fn check(&self, queue: &mut Queue, samples: &[(Range<usize>, Range<usize>)]) -> Result<()> {
+        if matches!(self.task, Task::Factor(_) | Task::Distances(_)) {
+            return self.check_equations(queue, samples);
+        }
         if let Task::Map(map) = self.task {
             return self.check_map(queue, map, samples.iter().map(|(results, _)| results.clone()));
         }
@@ -158,26 +258,14 @@ impl Subject<'_> {
             )?);
             buffers[map.inputs.len()] = output;
         }
-        let mut pages = HashMap::new();
-        let mut fetch = |input: usize, index: usize| {
-            let (element, length) = map.inputs.get(input).copied().unwrap_or(map.output());
-            let page = match pages.entry((input, index / PAGE)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(unknown) => {
-                    let rows = index / PAGE * PAGE..length.min((index / PAGE + 1) * PAGE);
-                    unknown.insert(queue.read_window(
-                        buffers[input],
-                        &Window::of_matrix(element.size(), length, &rows, &(0..1)),
-                    )?)
-                }
-            };
-            Ok(oracle::element_at(element, page, index % PAGE))
-        };
+        let mut pages = Pages::new(self.task, &buffers);
+        let mut fetch = |input, index| pages.fetch(queue, input, index);
         for sample in samples {
             let sample =
                 if matches!(map.sink, Sink::Scan(_)) { 0..sample.end.min(PAGE) } else { sample };
             estimate::judge(map, sample, depth, &mut fetch)?;
         }
+        drop(pages);
         rehearsal.into_iter().for_each(|buffer| queue.pool.give(buffer));
         Ok(())
     }

@@ -11,6 +11,9 @@ macro_rules! sources {
 
 pub const SOURCES: &[(&str, &str)] = &sources![
     "prelude",
+    "distances",
+    "eigen",
+    "factor",
     "fold",
     "formula",
     "map",

@@ -98,7 +98,7 @@ impl Queue {
     /// Queues a plan's launches.
     pub fn run(
         &mut self,
-        kernels: &Kernels,
+        programs: &[&Kernels],
         plan: &Plan,
         inputs: &[&Buffer],
         output: &Buffer,
@@ -110,7 +110,11 @@ impl Queue {
                 self.write(buffer, 0, &vec![POISON; buffer.memory.bytes])?;
             }
         }
-        for launch in &plan.launches {
+        for (index, launch) in plan.launches.iter().enumerate() {
+            // The device starts on a long plan while the rest of it is queued.
+            if index % 8 == 7 {
+                self.kernels_queue().flush()?;
+            }
             let bind = |arg: &Arg| match *arg {
                 Arg::Input(index) => Argument::Memory(&inputs[index].memory),
                 Arg::Output => Argument::Memory(&output.memory),
@@ -121,7 +125,7 @@ impl Queue {
                 Arg::Ulong(value) => Argument::Ulong(value as u64),
             };
             self.launch_in_parts(
-                kernels,
+                programs[launch.program],
                 launch,
                 &launch.args.iter().map(bind).collect::<Vec<_>>(),
             )?;
@@ -144,7 +148,7 @@ impl Queue {
         self.finish()?;
         let output = self.allocate(output_bytes)?;
         self.checking = true;
-        self.run(kernels, plan, inputs, &output)?;
+        self.run(&[kernels], plan, inputs, &output)?;
         self.finish()?;
         self.checking = false;
         Ok(output)
@@ -252,8 +256,8 @@ impl Queue {
         }
         let stage = self.stage;
         self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
-        // Reading the ledger is itself the wait for the last launch.
-        self.wait(1)?;
+        // Reading the ledger is itself the wait for the last few launches.
+        self.wait(2)?;
         let mut ledger = [0_u32; 1 + Alerts::COUNT];
         self.kernels_queue().read(&self.ledger, 0, bytemuck::cast_slice_mut(&mut ledger))?;
         self.wait(0)?;

@@ -5,6 +5,7 @@ mod block;
 pub mod cache;
 mod device;
 mod element;
+mod factor;
 mod fault;
 mod map;
 pub mod memory;
@@ -20,6 +21,7 @@ pub use backend::{
 pub use block::{Block, Survey};
 pub use device::{DeviceInfo, DeviceKind, DriverFailure, Listing, Platform};
 pub use element::{Element, Real, Scalar};
+pub use factor::{Distances, Factor, Method, Metric};
 pub use fault::{Cause, Fault, Result, Stage};
 pub use map::{Access, Action, Alerts, Fold, Map, Margin, Sink, Step};
 pub use table::{Accuracy, Missing, Op, Row, Rule};

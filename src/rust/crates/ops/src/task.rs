@@ -1,7 +1,7 @@
 //! The units of work that a back end runs. Every input and output is dense and column-major.
 
 use crate::cache::digest;
-use crate::{Element, Map, Window};
+use crate::{Distances, Element, Factor, Map, Method, Window};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::Range;
@@ -68,6 +68,8 @@ pub enum Task {
         cols: usize,
     },
     Map(Map),
+    Factor(Factor),
+    Distances(Distances),
 }
 
 impl Task {
@@ -77,6 +79,8 @@ impl Task {
             Self::RestoreNa(product) => ("NA propagation", product.element),
             Self::Transpose { element, .. } => ("transpose", element),
             Self::Map(ref map) => return map.operation(),
+            Self::Factor(factor) => (factor.name(), factor.element),
+            Self::Distances(shape) => ("distance", shape.element),
         };
         Operation { name, element }
     }
@@ -86,6 +90,8 @@ impl Task {
         match self {
             Self::Product(product) => digest(product),
             Self::Map(map) => map.structure(),
+            Self::Factor(factor) => digest(&(factor, "factor")),
+            Self::Distances(shape) => digest(&(shape, "distances")),
             _ => digest(&self.operation()),
         }
     }
@@ -104,6 +110,8 @@ impl Task {
             Self::Transpose { rows, cols, .. } => (cols, rows),
             Self::Map(ref map) if map.output().1 == map.places() => (map.rows, map.cols),
             Self::Map(ref map) => (map.output().1, 1),
+            Self::Factor(factor) => factor.output_shape(),
+            Self::Distances(shape) => shape.output_shape(),
         }
     }
 
@@ -116,6 +124,12 @@ impl Task {
         self.output_length().saturating_mul(self.output_element().size())
     }
 
+    /// The output, and any workspace of its order of size.
+    pub fn footprint(&self) -> usize {
+        let copies = if let Self::Factor(factor) = self { factor.workspace() } else { 0 };
+        self.output_bytes().saturating_mul(1 + copies)
+    }
+
     /// Whether the output must start as a copy of an earlier value, part of which is replaced.
     pub fn updates(&self) -> bool {
         matches!(self, Self::Map(Map { sink: crate::Sink::Scatter { .. }, .. }))
@@ -123,7 +137,7 @@ impl Task {
 
     /// Whether the output may hold NA although no input does.
     pub fn makes_na(&self) -> bool {
-        matches!(self, Self::Map(map) if map.makes_na())
+        matches!(self, Self::Map(map) if map.makes_na()) || matches!(self, Self::Distances(_))
     }
 
     /// The type and length of each input.
@@ -137,6 +151,12 @@ impl Task {
             }
             Self::Transpose { element, rows, cols } => vec![(element, rows * cols)],
             Self::Map(ref map) => map.inputs.clone(),
+            Self::Factor(factor) => {
+                factor.input_lengths().into_iter().map(|length| (factor.element, length)).collect()
+            }
+            Self::Distances(shape) => {
+                shape.input_lengths().into_iter().map(|length| (shape.element, length)).collect()
+            }
         }
     }
 
@@ -150,11 +170,16 @@ impl Task {
             Self::RestoreNa(p) => moving((p.m + p.n) * p.k + p.m * p.n),
             Self::Transpose { rows, cols, .. } => moving(2 * rows * cols),
             Self::Map(ref map) => map.work(),
+            Self::Factor(Factor { method: Method::Solve { .. }, rows, cols, .. }) => {
+                (rows * cols) as f64 * rows.max(128) as f64
+            }
+            Self::Factor(Factor { rows, cols, .. }) => (rows * cols) as f64 * cols.max(128) as f64,
+            Self::Distances(Distances { m, n, k, .. }) => (m * n) as f64 * (128 + 8 * k) as f64,
         }
     }
 
     /// The task that computes only these rows and columns of the output, and where its inputs
-    /// and then its output lie in the whole ones. A map may read anywhere, so it has no parts.
+    /// and then its output lie in the whole ones. Other tasks may read anywhere, and have no parts.
     pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Option<(Self, Vec<Window>)> {
         Some(match *self {
             Self::Product(whole) => {
@@ -172,7 +197,7 @@ impl Task {
                     Window::of_matrix(element.size(), width, &rows, &cols),
                 ],
             ),
-            Self::Map(_) => return None,
+            _ => return None,
         })
     }
 
@@ -192,6 +217,7 @@ impl Task {
                 Self::Transpose { element, rows: 100, cols: 100 },
                 Self::Map(Map { sink, ..conversion.clone() }),
                 Self::Map(conversion),
+                Self::Factor(Factor { method: Method::Cholesky, element, rows: 100, cols: 100 }),
             ]
         };
         [Element::Double, Element::Float].into_iter().flat_map(of_type).collect()
@@ -211,7 +237,10 @@ impl Operation {
 
     /// Whether some vendor's devices have kernels of their own for it.
     pub fn has_vendor_kernels(&self) -> bool {
-        self.name == PRODUCT && self.element == Element::Double
+        (self.name == PRODUCT
+            || self.name.ends_with("factorization")
+            || self.name.ends_with("solve"))
+            && self.element == Element::Double
     }
 }
 

@@ -55,6 +55,7 @@ impl Mapped {
             .chain(grid_and_parameters(map));
         let groups = map.places().div_ceil(self.items * self.in_flight);
         let launch = Launch {
+            program: 0,
             kernel: "map",
             groups,
             work: map.work(),
@@ -80,6 +81,7 @@ impl Mapped {
         ];
         let states = if sharing.slices > 1 { Workspace(0) } else { Output };
         Launch {
+            program: 0,
             kernel: "reduce",
             groups: sharing.groups(lines, self.items),
             work: map.work(),
@@ -134,6 +136,7 @@ impl Mapped {
             .chain(grid_and_parameters(map))
             .chain([Workspace(0), Output]);
         launches.push(Launch {
+            program: 0,
             kernel: "scan",
             groups: tiles,
             work: map.work(),

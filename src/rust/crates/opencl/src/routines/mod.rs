@@ -1,5 +1,8 @@
 //! The ways to run each task. Everything here is plain data, worked out without a driver.
 
+mod distances;
+mod eigen;
+mod factor;
 mod lines;
 mod mapped;
 mod render;
@@ -9,7 +12,8 @@ mod tiled;
 mod tuning;
 
 use crate::program::Program;
-use ops::{DeviceInfo, Element, Product, Scalar, Task};
+use ops::{DeviceInfo, Element, Method, Product, Scalar, Task};
+use tiled::Tiled;
 
 /// Every task has a routine for groups of this size.
 pub const SMALLEST_GROUP: usize = 64;
@@ -17,6 +21,14 @@ pub const SMALLEST_GROUP: usize = 64;
 /// One program, and how tasks map onto its kernels.
 pub trait Routine {
     fn program(&self) -> Program;
+
+    /// For each product routine that this one builds on, the candidates.
+    fn helpers(&self, _device: &DeviceInfo, _portable: bool) -> Vec<Vec<Tiled>> {
+        Vec::new()
+    }
+
+    /// Takes those candidates that have passed the gate.
+    fn adopt(&mut self, _helpers: Vec<Tiled>) {}
 
     /// Depends only on its arguments, so a task that is run again gives the same bits.
     fn plan(&self, task: &Task, device: &DeviceInfo) -> Plan;
@@ -39,6 +51,8 @@ pub struct Plan {
 
 #[derive(Debug)]
 pub struct Launch {
+    /// 0 for the routine's own program, and from 1 its helpers'.
+    pub program: usize,
     pub kernel: &'static str,
     pub groups: usize,
     /// In the units of [`Task::work`].
@@ -70,7 +84,13 @@ impl Arg {
 impl Launch {
     /// One work-item for each of `length` elements.
     fn over(kernel: &'static str, length: usize, items: usize, args: Vec<Arg>) -> Self {
-        Self { kernel, groups: length.div_ceil(items), work: 128.0 * length as f64, args }
+        Self {
+            program: 0,
+            kernel,
+            groups: length.div_ceil(items),
+            work: 128.0 * length as f64,
+            args,
+        }
     }
 }
 
@@ -114,6 +134,13 @@ pub fn candidates(task: &Task, device: &DeviceInfo, portable: bool) -> Vec<Box<d
                 tiled::candidates(product, device, tensor)
             }
         }
+        &Task::Factor(like) => match like.method {
+            Method::Tridiagonal | Method::Eigenvalues | Method::InverseIteration { .. } => {
+                in_both_sizes(|items| eigen::Eigen { like, items })
+            }
+            _ => in_both_sizes(|items| factor::Factoring::new(&like, items)),
+        },
+        &Task::Distances(like) => in_both_sizes(|items| distances::Measuring { like, items }),
         Task::Map(map) => in_both_sizes(|items| mapped::Mapped::new(map, items, device)),
         _ => in_both_sizes(|items| simple::Simple { like: task.clone(), items }),
     }

@@ -20,6 +20,7 @@ impl Simple {
         let alone = |launch| Plan { workspace: Vec::new(), launches: vec![launch] };
         match *task {
             Task::Transpose { rows, cols, .. } => alone(Launch {
+                program: 0,
                 kernel: "transpose",
                 groups: rows.div_ceil(SIDE) * cols.div_ceil(SIDE),
                 work: task.work(),

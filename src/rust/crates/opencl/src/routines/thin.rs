@@ -58,6 +58,7 @@ impl Thin {
             [lines, width, k, slice_depth, lanes, vector_step, depth_step, line_step, result_step];
         Plan::in_slices(product, slices, self.items, |result| {
             vec![Launch {
+                program: 0,
                 kernel: "product_thin",
                 groups: Sharing { lanes, slices }.groups(lines, self.items),
                 work: Task::Product(*product).work(),

@@ -1,7 +1,7 @@
 //! Products in tiles, `product_portable.cl` and `product_tensor.cl`: which tile, and in how many
 //! slices of the inner dimension.
 
-use super::Arg::{Input, Uint};
+use super::Arg::{self, Input, Uint, Ulong};
 use super::tuning::{self, Tile};
 use super::{Launch, Plan, Routine, most_slices, product_of};
 use crate::program::{Needs, Program, c_type};
@@ -13,6 +13,31 @@ const DEEPEST_PASS: usize = 1 << 15;
 const OVERHEAD_DEPTH: usize = 40;
 const LAUNCH_SECONDS: f64 = 5e-6;
 
+/// The first element of a part of a matrix that has `height` rows.
+#[derive(Clone, Copy)]
+pub struct Corner {
+    pub buffer: Arg,
+    pub offset: usize,
+    pub height: usize,
+}
+
+/// Which part of a result is computed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Triangle {
+    Both,
+    /// The tiles on the diagonal are still computed whole.
+    Upper,
+}
+
+/// A product of parts of matrices, into a part of a third.
+pub struct Update {
+    pub product: Product,
+    pub a: Corner,
+    pub b: Corner,
+    pub c: Corner,
+}
+
+#[derive(Clone)]
 pub struct Tiled {
     tile: Tile,
     /// Any product of the type and layouts that the program is for.
@@ -70,25 +95,87 @@ impl Tiled {
         if self.tile.is_tensor() { "product_tensor" } else { "product_portable" }
     }
 
-    fn launches(&self, product: &Product, slices: usize, deepest_pass: usize) -> Plan {
-        let Product { m, n, k, symmetric, .. } = *product;
-        let passes = k.div_ceil(slices * deepest_pass);
-        let slice_depth = k.div_ceil(slices * passes).next_multiple_of(self.tile.depth);
-        let slices = slices.min(k.div_ceil(slice_depth));
+    /// The routines with square tiles, those of `side` first, for updates like this product.
+    pub fn squares(side: usize, like: &Product, device: &DeviceInfo, portable: bool) -> Vec<Self> {
+        let tensor = if !portable && tuning::has_tensor_cores(like.element, device) {
+            tuning::TENSOR
+        } else {
+            &[]
+        };
+        let tiles = tensor
+            .iter()
+            .chain(tuning::PORTABLE)
+            .filter(|tile| tile.rows == tile.cols && tile.rows <= side);
+        tiles
+            .map(|&tile| Self::new(tile, like, device.compute_capability.unwrap_or_default().0))
+            .collect()
+    }
+
+    /// Passes over the inner dimension, in `slices` slices of `slice_depth` at a time.
+    fn passes(
+        &self,
+        update: &Update,
+        slices: usize,
+        slice_depth: usize,
+        subtracts: bool,
+    ) -> Vec<Launch> {
+        let Update { product, a, b, c } = update;
         let groups = tile_count(&self.tile, product) * slices;
-        Plan::in_slices(product, slices, self.tile.items(), |result| {
-            let pass = |first_depth| Launch {
+        let triangle = usize::from(product.symmetric) * if subtracts { 1 } else { 2 };
+        let sign = if subtracts { -1_i32 } else { 1 } as u32 as usize;
+        let pass = |first_depth| {
+            let sizes = [
+                product.m,
+                product.n,
+                product.k,
+                first_depth,
+                slice_depth,
+                triangle,
+                (subtracts || first_depth > 0).into(),
+                sign,
+            ];
+            let places = [a, b, c]
+                .into_iter()
+                .flat_map(|corner| [Ulong(corner.offset), Uint(corner.height)]);
+            Launch {
+                program: 0,
                 kernel: self.kernel(),
                 groups,
                 work: (2 * self.tile.rows * self.tile.cols * groups) as f64
                     * (slice_depth + OVERHEAD_DEPTH) as f64,
-                args: [m, n, k, first_depth, slice_depth, symmetric.into()]
+                args: sizes
                     .map(Uint)
                     .into_iter()
-                    .chain([Input(0), Input(1), result])
+                    .chain(places)
+                    .chain([a.buffer, b.buffer, c.buffer])
                     .collect(),
-            };
-            (0..k).step_by(slices * slice_depth).map(pass).collect()
+            }
+        };
+        (0..product.k).step_by(slices * slice_depth).map(pass).collect()
+    }
+
+    /// c -= a * b; of a symmetric product, only the upper triangle.
+    pub fn subtraction(&self, update: &Update) -> Vec<Launch> {
+        self.passes(update, 1, update.product.k.min(DEEPEST_PASS), true)
+    }
+
+    fn launches(&self, product: &Product, slices: usize, deepest_pass: usize) -> Plan {
+        let Product { m, n, k, transpose_a, transpose_b, .. } = *product;
+        let passes = k.div_ceil(slices * deepest_pass);
+        let slice_depth = k.div_ceil(slices * passes).next_multiple_of(self.tile.depth);
+        let slices = slices.min(k.div_ceil(slice_depth));
+        let whole = |buffer, height| Corner { buffer, offset: 0, height };
+        let (a, b) = (
+            whole(Input(0), if transpose_a { k } else { m }),
+            whole(Input(1), if transpose_b { n } else { k }),
+        );
+        Plan::in_slices(product, slices, self.tile.items(), |result| {
+            self.passes(
+                &Update { product: *product, a, b, c: whole(result, m) },
+                slices,
+                slice_depth,
+                false,
+            )
         })
     }
 }

@@ -102,6 +102,22 @@ fn the_other_programs_give_the_hosts_answer() {
         sink: Sink::Scan(Fold::Sum),
         ..conversion(Element::Logical, Element::Logical)
     }));
+    tasks.push(Task::Factor(ops::Factor {
+        method: ops::Method::Tridiagonal,
+        element: Element::Double,
+        rows: 1,
+        cols: 1,
+    }));
+    for metric in [ops::Metric::Euclidean, ops::Metric::Maximum] {
+        tasks.push(Task::Distances(ops::Distances {
+            metric,
+            element: Element::Float,
+            m: 1,
+            n: 1,
+            k: 1,
+            packed: false,
+        }));
+    }
     prove_all(&tasks, "", 1);
 }
 

@@ -1,0 +1,83 @@
+# What the factorizations share: the choice between the device and R's LAPACK, and small tools.
+
+# Whether work of this shape goes to the device. Below the limit, a download and LAPACK are faster.
+is_for_device <- function(x, other_side = ncol(x)) {
+  limit <- getOption("oclmatrix.lapack_below", 200)
+  if (!is_one_number(limit)) {
+    abort("argument", "The option oclmatrix.lapack_below must be a number.")
+  }
+  is_countable(x) &&
+    is.matrix(x) &&
+    min(dim(x)) >= 3 &&
+    max(dim(x), other_side) * min(dim(x))^2 >= limit^3 &&
+    native(rust_has_device())
+}
+
+is_square <- function(x) {
+  is.matrix(x) && nrow(x) == ncol(x)
+}
+
+# Base R's function on downloaded values; gpuProfile() shows it as work on the host.
+in_lapack <- function(name, ..., package = "base") {
+  arguments <- list(...)
+  downloaded <- lapply(arguments, ordinary)
+  start <- proc.time()[["elapsed"]]
+  result <- as_base(do.call(getExportedValue(package, name), downloaded, quote = TRUE), "value")
+  native(rust_count_on_host(paste("base R's", name), proc.time()[["elapsed"]] - start))
+  if (!is.list(result)) {
+    return(back_to_device(result, arguments))
+  }
+  vectors <- names(result) %in% c("u", "v", "vectors") & lengths(result) > 0
+  result[vectors] <- lapply(result[vectors], back_to_device, arguments)
+  result
+}
+
+factor_by <- function(method, ...) {
+  native(rust_factor(method, list(...)))
+}
+
+# The same elements as floats or doubles, with no attribute but their dimensions.
+as_real <- function(x, like = x) {
+  type <- if (gives_floats(list(x, like))) "float" else "double"
+  native(rust_make(x, type, if (is.matrix(x)) dim(x) else c(length(x), 1L)))
+}
+
+precision_of <- function(x) {
+  if (gives_floats(list(x))) 2^-23 else .Machine$double.eps
+}
+
+row_numbers <- function(shape) spread(NULL, 1, shape, as_matrix = TRUE)
+col_numbers <- function(shape) spread(NULL, 2, shape, as_matrix = TRUE)
+
+identity_like <- function(x, shape) {
+  as_real(row_numbers(shape) == col_numbers(shape), x)
+}
+
+# Numbers between -1/2 and 1/2 with no pattern that matters, which leave R's random numbers alone.
+noise_like <- function(x, shape) {
+  wave <- sin(as_real(spread(NULL, 0, shape, as_matrix = TRUE), x)) * 4375.85
+  wave - round(wave)
+}
+
+# A power of two that is near the largest element; 0 if that is, and NA if it is not finite.
+scale_of <- function(x) {
+  largest <- max(abs(x))
+  if (is.finite(largest)) 2^floor(log2(largest)) else NA
+}
+
+# Rounding can change such a result in kind, so it is never computed again.
+settled <- function(x) {
+  native(rust_forget_history(x))
+  x
+}
+
+# The result for a right-hand side `b`: a vector if that is one.
+shaped_like <- function(result, b, row_names = NULL, col_names = NULL) {
+  if (!is.matrix(b)) {
+    return(`names<-`(reshape(result, NULL), row_names))
+  }
+  if (!is.null(row_names) || !is.null(col_names)) {
+    dimnames(result) <- list(row_names, col_names)
+  }
+  result
+}

@@ -1,0 +1,276 @@
+#' The QR decomposition
+#'
+#' `qr()` of a `gpuMatrix` gives base R's structure, rank and pivoting, with `$qr` on the device.
+#' `qr.Q()`, `qr.R()`, `qr.coef()`, `qr.fitted()`, `qr.resid()`, `qr.qy()`, `qr.qty()` and
+#' `qr.solve()` then run there too.
+#'
+#' The columns are made orthonormal by Cholesky factorizations of their cross-products, which are
+#' repeated, with a shift where needed, until that has been seen to be accurate. Householder vectors
+#' are rebuilt from the result. The part of `qr.R()` beyond the rank is zero, where base R leaves
+#' rounding errors. Small problems (see [solvers]), `LAPACK = TRUE`, and wide matrices whose first
+#' columns are dependent go to base R.
+#'
+#' @param x A `gpuMatrix`.
+#' @param tol,LAPACK,... As for [base::qr()]. For floats, `tol` is `1e-4` by default.
+#' @return A list of class `qr`.
+#' @examples
+#' X <- cbind(1, as.gpuMatrix(trees[1:2]))
+#' qr.coef(qr(X), trees$Volume)
+#' @aliases gpuQR-class
+#' @evalRd method_aliases("qr.Q", "qr.R", "qr.coef", "qr.fitted", "qr.resid", "qr.qy", "qr.qty")
+#' @evalRd method_aliases("qr.solve")
+#' @include classes.R
+#' @exportMethod qr.Q qr.R qr.coef qr.fitted qr.resid qr.qy qr.qty qr.solve
+#' @export
+qr.gpuObject <- function(x, tol = rank_tolerance(x), LAPACK = FALSE, ...) {
+  decomposition <- if (isFALSE(LAPACK) && is_one_number(tol) && is_for_device(x)) {
+    try_qr(as_real(x), tol)
+  }
+  if (is.null(decomposition)) {
+    return(in_lapack("qr.default", x, tol, LAPACK))
+  }
+  labels <- dimnames(x)
+  if (!is.null(labels[[2]])) {
+    labels[[2]] <- labels[[2]][decomposition$pivot]
+  }
+  if (!is.null(labels)) {
+    dimnames(decomposition$qr) <- labels
+  }
+  decomposition
+}
+
+setOldClass("gpuQR")
+
+rank_tolerance <- function(x) {
+  if (gives_floats(list(x))) 1e-4 else 1e-7
+}
+
+# Z = t(R) %*% Q, where Q has orthonormal rows and R is upper triangular; NULL unless Z is finite.
+# Rows serve rather than columns because a triangle is solved from the left.
+orthonormal_rows <- function(Z, needs_r = TRUE) {
+  Q <- Z
+  R <- NULL
+  shape <- c(nrow(Z), nrow(Z))
+  for (pass in 1:12) {
+    gram <- tcrossprod(Q)
+    sizes <- sqrt(diag(gram))
+    if (pass == 1 && !isTRUE(max(abs(log2(sizes))) < -2 * log2(precision_of(Z)))) {
+      return(orthonormal_scaled_rows(Z, needs_r))
+    }
+    cosines <- sweep(gram / sizes, 2, sizes, "/")
+    is_last <- is_near_identity(cosines)
+    factor <- if (is_last) {
+      factor_by("cholesky", cosines)
+    } else {
+      try_cholesky(cosines, 4 * sqrt(precision_of(Z)))
+    }
+    is_shifted <- is.null(factor)
+    for (shift in precision_of(Z) * nrow(Z) * 8^(1:3)) {
+      factor <- factor %or% try_cholesky(cosines + shift * identity_like(Z, shape))
+    }
+    if (is.null(factor)) {
+      break
+    }
+    # Rows that depend on others exactly need rounding errors of their own to grow new directions.
+    if (is_shifted && pass > 1) {
+      Q <- Q + noise_like(Z, dim(Z)) * (sizes * (2 * precision_of(Z) / sqrt(ncol(Z))))
+    }
+    factor <- sweep(factor, 2, sizes, "*")
+    Q <- solve_triangle(factor, Q, upper = TRUE, transposed = TRUE)
+    if (needs_r) {
+      R <- if (is.null(R)) factor else factor %*% R
+    }
+    if (is_last) {
+      return(list(Q = Q, R = R))
+    }
+  }
+  NULL
+}
+
+# For rows whose squares leave the type's range, or are zero.
+orthonormal_scaled_rows <- function(Z, needs_r) {
+  largest <- ordinary(fold_margin(abs(Z), "max", 1))
+  if (!all(is.finite(largest))) {
+    return(NULL)
+  }
+  scales <- 2^floor(log2(largest))
+  scaled <- Z / replace(scales, scales == 0, 1)
+  if (any(scales == 0)) {
+    scaled <- scaled + noise_like(Z, dim(Z)) * (scales == 0)
+  }
+  factors <- orthonormal_rows(scaled, needs_r)
+  if (!is.null(factors$R)) {
+    factors$R <- sweep(factors$R, 2, scales, "*")
+  }
+  factors
+}
+
+# Whether the eigenvalues are within 1/2 of 1, so that one more factorization loses nothing.
+is_near_identity <- function(cosines) {
+  gap <- cosines - identity_like(cosines, dim(cosines))
+  squares <- sum(gap^2)
+  isTRUE(squares < 1 / 4 || (squares < nrow(gap) / 16 && sum(crossprod(gap)^2) < 1 / 16))
+}
+
+try_qr <- function(x, tol) {
+  rank <- min(dim(x))
+  pivot <- seq_len(ncol(x))
+  factors <- orthonormal_rows(t(if (rank < ncol(x)) x[, seq_len(rank)] else x))
+  if (is.null(factors)) {
+    return(NULL)
+  }
+  # R has the lengths and angles of the columns, so base R finds the same rank and pivots in it.
+  shares <- sweep(factors$R, 2, diag(factors$R), "/")
+  if (!isTRUE(max(colSums(shares^2)) < 1 / (10 * tol)^2)) {
+    small <- base::qr(ordinary(factors$R), tol)
+    if (small$rank < rank) {
+      if (rank < ncol(x) || small$rank < 3) {
+        return(NULL)
+      }
+      rank <- small$rank
+      pivot <- small$pivot
+      factors <- orthonormal_rows(t(x[, pivot[seq_len(rank)]]))
+    }
+  }
+  rest <- if (rank < ncol(x)) x[, pivot[-seq_len(rank)], drop = FALSE]
+  if (is.null(factors) || !is.finite(sum(rest * 0))) {
+    return(NULL)
+  }
+  compact <- householder_form(factors, rest)
+  structure(
+    list(qr = compact$qr, rank = rank, qraux = compact$qraux, pivot = pivot),
+    class = c("gpuQR", "qr")
+  )
+}
+
+# LINPACK's form: R above the diagonal, and below it the vectors u, whose first elements are in
+# `qraux`, of the reflections I - u %*% t(u) / u[1].
+householder_form <- function(factors, rest) {
+  rank <- nrow(factors$Q)
+  leading <- seq_len(rank)
+  lu <- factor_by("signed lu", t(factors$Q))
+  pivots <- ordinary(diag(lu))
+  signs <- -sign(pivots)
+  qraux <- abs(pivots)
+  # The last row of a square matrix is not reflected.
+  if (rank == nrow(lu)) {
+    signs[rank] <- -signs[rank]
+    qraux[rank] <- factors$R[rank, rank]
+  }
+  compact <- sweep(lu, 2, qraux, "*")
+  below <- row_numbers(c(rank, rank)) > col_numbers(c(rank, rank))
+  compact[leading, ] <- ifelse(below, sweep(lu[leading, ], 2, qraux, "*"), factors$R * signs)
+  if (!is.null(rest)) {
+    projections <- (factors$Q %*% rest) * signs
+    rest[] <- 0
+    rest[leading, ] <- projections
+    compact <- cbind(compact, rest)
+  }
+  list(qr = compact, qraux = c(qraux, double(ncol(compact) - rank)))
+}
+
+# The product of the reflections I - u %*% t(u) / first, or its transpose, times `y`.
+reflect <- function(U, firsts, y, transposed = FALSE) {
+  triangle <- crossprod(U)
+  diag(triangle) <- firsts
+  y - U %*% solve_triangle(triangle, crossprod(U, y), upper = TRUE, transposed = transposed)
+}
+
+# A function that multiplies by the Q of the first `k` reflections, or by its transpose.
+q_multiplier <- function(qr, k = qr$rank) {
+  used <- seq_len(min(k, nrow(qr$qr) - 1))
+  shape <- c(nrow(qr$qr), length(used))
+  firsts <- spread(qr$qraux[used], 2, shape, qr$qr)
+  side <- row_numbers(shape) - col_numbers(shape)
+  U <- ifelse(side > 0L, as_real(qr$qr)[, used], firsts * (side == 0L))
+  function(y, transposed = FALSE) reflect(U, qr$qraux[used], as_real(y, U), transposed)
+}
+
+is_for_qr <- function(qr, y) {
+  is_device_value(qr$qr) && is_plain(y) && NROW(y) == nrow(qr$qr) && length(dim(y)) %in% c(0, 2)
+}
+
+ordinary_qr <- function(qr) {
+  qr$qr <- ordinary(qr$qr)
+  `class<-`(qr, "qr")
+}
+
+like_y <- function(result, y) {
+  inherit(if (is.matrix(y)) result else reshape(result, NULL), y)
+}
+
+setMethod("qr.qy", "gpuQR", function(qr, y) {
+  if (is_for_qr(qr, y)) like_y(q_multiplier(qr)(y), y) else in_lapack("qr.qy", ordinary_qr(qr), y)
+})
+
+setMethod("qr.qty", "gpuQR", function(qr, y) {
+  if (is_for_qr(qr, y)) {
+    like_y(q_multiplier(qr)(y, TRUE), y)
+  } else {
+    in_lapack("qr.qty", ordinary_qr(qr), y)
+  }
+})
+
+# The part of `y` that lies in the span of the first `k` columns, or the rest of it.
+project <- function(qr, y, k, inside) {
+  multiply <- q_multiplier(qr, k)
+  rotated <- multiply(y, TRUE)
+  like_y(multiply(rotated * ((row_numbers(dim(rotated)) <= k) == inside)), y)
+}
+
+setMethod("qr.fitted", "gpuQR", function(qr, y, k = qr$rank) {
+  fits <- is_for_qr(qr, y) && is_one_number(k) && k >= 2 && k <= qr$rank
+  if (fits) project(qr, y, k, TRUE) else in_lapack("qr.fitted", ordinary_qr(qr), y, k)
+})
+
+setMethod("qr.resid", "gpuQR", function(qr, y) {
+  if (is_for_qr(qr, y)) {
+    project(qr, y, qr$rank, FALSE)
+  } else {
+    in_lapack("qr.resid", ordinary_qr(qr), y)
+  }
+})
+
+setMethod("qr.coef", "gpuQR", function(qr, y) {
+  if (!is_for_qr(qr, y)) {
+    return(in_lapack("qr.coef", ordinary_qr(qr), y))
+  }
+  kept <- seq_len(qr$rank)
+  rotated <- q_multiplier(qr)(y, TRUE)[kept, , drop = FALSE]
+  solved <- solve_triangle(as_real(qr$qr)[kept, kept], rotated, upper = TRUE)
+  coefficients <- solved[match(seq_along(qr$pivot), qr$pivot[kept]), , drop = FALSE]
+  shaped_like(coefficients, y, colnames(qr$qr)[order(qr$pivot)], colnames(y))
+})
+
+setMethod("qr.Q", "gpuQR", function(qr, complete = FALSE, Dvec) {
+  shape <- c(nrow(qr$qr), if (complete) nrow(qr$qr) else min(dim(qr$qr)))
+  start <- identity_like(qr$qr, shape)
+  qr.qy(qr, if (missing(Dvec)) start else sweep(start, 2, Dvec[seq_len(shape[2])], "*"))
+})
+
+setMethod("qr.R", "gpuQR", function(qr, complete = FALSE, ...) {
+  R <- if (complete) qr$qr else qr$qr[seq_len(min(dim(qr$qr))), , drop = FALSE]
+  R[row_numbers(dim(R)) > col_numbers(dim(R))] <- 0
+  R
+})
+
+least_squares <- function(a, b, tol = rank_tolerance(a)) {
+  if (!inherits(a, "qr")) {
+    a <- qr(a, tol = tol)
+  }
+  if (!inherits(a, "gpuQR")) {
+    return(if (missing(b)) in_lapack("qr.solve", a) else in_lapack("qr.solve", a, b))
+  }
+  if (a$rank != min(dim(a$qr))) {
+    abort("value", "singular matrix 'a' in solve")
+  }
+  if (missing(b)) {
+    if (!is_square(a$qr)) {
+      abort("shape", "only square matrices can be inverted")
+    }
+    b <- identity_like(a$qr, dim(a$qr))
+  }
+  coefficients <- qr.coef(a, b)
+  replace(coefficients, is.na(coefficients), 0)
+}
+set_methods("qr.solve", least_squares, firsts = c(device_classes, "gpuQR"))

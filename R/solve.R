@@ -1,0 +1,205 @@
+#' Cholesky, LU and triangular systems
+#'
+#' `chol()`, `chol2inv()`, `backsolve()`, `forwardsolve()`, `solve()`, `det()`, `determinant()` and
+#' `rcond()` run on the device, in double or float, with base R's results and errors. These calls
+#' wait for the device, since they must report a matrix that is singular or not positive definite.
+#'
+#' Small problems are faster in R's own LAPACK, and go there: those whose longer side times the
+#' square of the shorter is below the cube of `getOption("oclmatrix.lapack_below", 200)`. So do all
+#' problems on the host, and `chol(pivot = TRUE)`. [gpuProfile()] shows which way was taken.
+#'
+#' The LU factorization chooses its pivot rows by a tournament, which is as stable in practice as
+#' partial pivoting. `rcond()` is exact where base R's is an estimate, so it may be a little smaller.
+#'
+#' @param x,a A `gpuMatrix`.
+#' @param b A right-hand side, on the device or not; if missing, the inverse is returned.
+#' @param tol The least reciprocal condition number; by default, the precision of the type.
+#' @param pivot,logarithm,... As in base R.
+#' @return As in base R, on the device.
+#' @examples
+#' S <- crossprod(as.gpuMatrix(trees))
+#' chol(S)
+#' solve(S, 1:3)
+#' det(S)
+#' @name solvers
+#' @aliases rcond,ANY,missing-method
+#' @evalRd method_aliases("chol2inv", "backsolve", "forwardsolve", "rcond")
+#' @include classes.R
+#' @exportMethod chol2inv backsolve forwardsolve rcond
+NULL
+
+# NULL unless every diagonal element comes out above `least`.
+try_cholesky <- function(x, least = 0) {
+  factor <- factor_by("cholesky", x)
+  if (isTRUE(min(diag(factor)) > least)) factor
+}
+
+#' @rdname solvers
+#' @export
+chol.gpuObject <- function(x, pivot = FALSE, ...) {
+  factor <- if (isFALSE(pivot) && is_square(x) && is_for_device(x)) try_cholesky(x)
+  # LAPACK has the last word on a failure, and names the minor.
+  if (is.null(factor)) in_lapack("chol.default", x, pivot, ...) else inherit(factor, x)
+}
+
+solve_triangle <- function(triangle, b, upper, transposed = FALSE, unit = FALSE) {
+  factor_by(
+    paste("solve", if (upper) "upper", if (transposed) "transposed", if (unit) "unit"),
+    triangle,
+    b
+  )
+}
+
+# NULL for whatever base R refuses or does better.
+try_triangle <- function(r, x, k, upper, transposed) {
+  fits <- is_plain(x) && is.matrix(r) && is_one_number(k) && k >= 3 && k <= min(dim(r), NROW(x))
+  if (!fits || !is_flag(upper) || !is_flag(transposed) || !is_for_device(r, NCOL(x))) {
+    return(NULL)
+  }
+  leading <- seq_len(k)
+  if (any(dim(r) != k)) {
+    r <- r[leading, leading]
+  }
+  if (any(diag(r) == 0, na.rm = TRUE)) {
+    return(NULL)
+  }
+  right <- if (NROW(x) == k) {
+    x
+  } else if (is.matrix(x)) {
+    x[leading, , drop = FALSE]
+  } else {
+    x[leading]
+  }
+  shaped_like(solve_triangle(r, right, upper, transposed), x)
+}
+
+set_pair_methods(
+  "backsolve",
+  function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...) {
+    try_triangle(r, x, k, upper.tri, transpose) %or%
+      in_lapack("backsolve", r, x, k, upper.tri, transpose)
+  }
+)
+
+set_pair_methods("forwardsolve", function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
+  backsolve(l, x, k, upper.tri, transpose)
+})
+
+set_methods("chol2inv", function(x, size = NCOL(x), ...) {
+  inverse <- if (is_one_number(size) && size >= 3 && size <= NCOL(x)) {
+    try_triangle(x, identity_like(x, c(size, size)), size, TRUE, FALSE)
+  }
+  if (is.null(inverse)) in_lapack("chol2inv", x, size) else tcrossprod(inverse)
+})
+
+lu_solve <- function(lu, b) {
+  n <- nrow(lu)
+  order <- change_type(lu[, n + 1], "integer")
+  permuted <- native(rust_pick(b, order, NULL, c(n, dim(b), 0), dim(b)))
+  solve_triangle(lu, solve_triangle(lu, permuted, upper = FALSE, unit = TRUE), upper = TRUE)
+}
+
+#' @rdname solvers
+#' @export
+solve.gpuObject <- function(a, b, tol = precision_of(a), ...) {
+  inverts <- missing(b)
+  if (!inverts && isS4(b) && !has_device_class(b)) {
+    return(solve(ordinary(a), b, ...))
+  }
+  fits <- is_square(a) && (inverts || (is_plain(b) && NROW(b) == nrow(a))) && is_one_number(tol)
+  solution <- if (fits && is_for_device(a, if (inverts) 0 else NCOL(b))) {
+    try_solve(a, if (!inverts) b, tol)
+  }
+  if (is.null(solution)) {
+    return(
+      if (inverts) {
+        in_lapack("solve.default", a, tol = tol)
+      } else {
+        in_lapack("solve.default", a, b, tol)
+      }
+    )
+  }
+  shaped_like(
+    solution,
+    if (inverts) a else b,
+    colnames(a),
+    if (inverts) rownames(a) else colnames(b)
+  )
+}
+
+# NULL if `a` is exactly singular or not finite.
+try_solve <- function(a, b, tol) {
+  a <- as_real(a, b)
+  n <- nrow(a)
+  lu <- factor_by("lu", a)
+  invert <- function() lu_solve(lu, identity_like(a, dim(a)))
+  size <- norm(a)
+  if (is.null(b)) {
+    solution <- invert()
+    condition <- size * norm(solution)
+  } else {
+    # Two more columns show that the condition is far from the limit, which spares the inverse.
+    probes <- noise_like(a, c(n, 2))
+    both <- lu_solve(lu, cbind(as_real(b, a), probes, deparse.level = 0))
+    solution <- both[, seq_len(NCOL(b)), drop = FALSE]
+    condition <- size * norm(both[, NCOL(b) + 1:2]) / (n / 4)
+    if (isTRUE(1000 * n * condition * tol > 1)) condition <- size * norm(invert())
+  }
+  if (!is.finite(condition)) {
+    return(NULL)
+  }
+  if (condition * tol > 1) {
+    abort(
+      "value",
+      "system is computationally singular: reciprocal condition number = ",
+      signif(1 / condition, 6)
+    )
+  }
+  solution
+}
+
+#' @rdname solvers
+#' @export
+determinant.gpuObject <- function(x, logarithm = TRUE, ...) {
+  lu <- if (is_square(x) && is_flag(logarithm) && is_for_device(x)) factor_by("lu", x)
+  pivots <- if (!is.null(lu)) ordinary(diag(lu))
+  if (is.null(lu) || !all(is.finite(pivots) & pivots != 0)) {
+    return(in_lapack("determinant", x, logarithm))
+  }
+  modulus <- sum(log(abs(pivots)))
+  structure(
+    class = "det",
+    list(
+      modulus = structure(if (logarithm) modulus else exp(modulus), logarithm = logarithm),
+      sign = as.integer(prod(sign(pivots)) * permutation_sign(ordinary(lu[, nrow(x) + 1])))
+    )
+  )
+}
+
+permutation_sign <- function(order) {
+  sign <- 1
+  for (at in seq_along(order)) {
+    while (order[at] != at) {
+      order[c(at, order[at])] <- order[c(order[at], at)]
+      sign <- -sign
+    }
+  }
+  sign
+}
+
+reciprocal_condition <- function(x, norm, triangular = FALSE, ...) {
+  norm <- as_base(match.arg(if (missing(norm)) "O" else norm, c("O", "I", "1")))
+  if (is_for_device(x) && isFALSE(triangular)) {
+    square <- if (is_square(x)) as_real(x) else qr.R(qr(if (nrow(x) < ncol(x)) t(x) else x))
+    inverse <- lu_solve(factor_by("lu", square), identity_like(square, dim(square)))
+    condition <- matrix_norm(square, norm) * matrix_norm(inverse, norm)
+    if (is.finite(condition)) {
+      return(1 / condition)
+    }
+  }
+  in_lapack("rcond", x, norm, triangular, ...)
+}
+set_methods("rcond", reciprocal_condition, c("missing", "character"))
+
+# The default that S4 supplies passes `norm` on even when it is missing, which base R refuses.
+setMethod("rcond", c("ANY", "missing"), function(x, norm, ...) rcond(x, "O", ...))

@@ -1,0 +1,191 @@
+#' Eigenvalues and singular values
+#'
+#' `eigen()` of a symmetric `gpuMatrix` and `svd()` of any run on the device, with base R's order and
+#' structure. The values are ordinary vectors and the vectors are on the device. As between any two
+#' libraries, a vector's sign may differ from base R's, and so may the basis for a repeated value.
+#'
+#' `eigen()` reduces the matrix to tridiagonal form, finds the values by bisection, and the vectors
+#' by inverse iteration. `svd()` takes a QR decomposition, the polar decomposition of its triangle,
+#' and the eigenvectors of the symmetric factor. The residual of each decomposition is checked, and if
+#' it is not as small as LAPACK's would be, LAPACK does the work again. It also takes small problems
+#' (see [solvers]), matrices that are not symmetric, and `nu` or `nv` beyond the shorter side.
+#'
+#' @examples
+#' X <- as.gpuMatrix(trees)
+#' eigen(cov(X))
+#' svd(X, nu = 0)$d
+#' @name spectral
+#' @evalRd method_aliases("eigen", "svd")
+#' @include classes.R
+#' @exportMethod eigen svd
+NULL
+
+# The host takes over no part of an eigenproblem, only the whole.
+unless_unavailable <- function(expr) {
+  tryCatch(expr, oclmatrix_error_unavailable = function(error) NULL)
+}
+
+set_methods("eigen", function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
+  on_device <- is_square(x) && is_flag(only.values) && is_for_device(x)
+  if (missing(symmetric)) {
+    if (!on_device || !is_symmetric(as_real(x))) {
+      return(in_lapack("eigen", x, only.values = only.values))
+    }
+    symmetric <- TRUE
+  }
+  found <- if (on_device && isTRUE(symmetric)) {
+    unless_unavailable(try_eigen(as_real(x), only.values))
+  }
+  if (is.null(found)) {
+    in_lapack("eigen", x, symmetric, only.values)
+  } else if (only.values) {
+    list(values = found$values, vectors = NULL)
+  } else {
+    structure(list(values = found$values, vectors = settled(found$vectors)), class = "eigen")
+  }
+})
+
+# As isSymmetric() has it: by the mean relative difference of the elements that differ.
+is_symmetric <- function(x) {
+  gaps <- abs(x - t(x))
+  total <- sum(gaps)
+  isTRUE(total == 0 || total < 100 * precision_of(x) * sum(abs(x) * (gaps > 0)))
+}
+
+is_small_residual <- function(residual, size) {
+  isTRUE(norm(residual, "F") <= 4 * max(ncol(residual), 16) * precision_of(residual) * size)
+}
+
+# Reads the lower triangle. NULL if that is zero or not finite, or the result is not accurate.
+try_eigen <- function(x, only.values = FALSE) {
+  n <- nrow(x)
+  scale <- scale_of(x)
+  if (!isTRUE(scale > 0)) {
+    return(NULL)
+  }
+  x <- x / scale
+  reduced <- factor_by("tridiagonal", x)
+  band <- reduced[, n + 1:2]
+  values <- sort(as.vector(ordinary(factor_by("eigenvalues", band))), decreasing = TRUE)
+  if (only.values) {
+    return(list(values = values * scale))
+  }
+  size <- max(abs(values))
+  # Just beside a cluster of values, all of its vectors grow alike and so stay independent.
+  shifts <- values + 3 * precision_of(x) * size
+  iterate <- function(...) {
+    orthonormal_rows(factor_by("inverse iteration", band, shifts, ...), FALSE)$Q
+  }
+  rows <- iterate()
+  whole <- ifelse(row_numbers(dim(x)) >= col_numbers(dim(x)), x, t(x))
+  for (attempt in 1:3) {
+    rows <- if (!is.null(rows)) iterate(rows)
+    if (is.null(rows)) {
+      break
+    }
+    vectors <- reflect(reduced[, seq_len(n)], 1, t(rows))
+    if (is_small_residual(whole %*% vectors - sweep(vectors, 2, values, "*"), size)) {
+      return(list(values = values * scale, vectors = vectors))
+    }
+  }
+  NULL
+}
+
+set_methods("svd", function(x, nu = min(NROW(x), NCOL(x)), nv = min(NROW(x), NCOL(x)), ...) {
+  counts <- c(nu, nv)
+  fits <- is_one_number(nu) &&
+    is_one_number(nv) &&
+    all(counts >= 0 & counts <= min(NROW(x), NCOL(x)))
+  is_wide <- NROW(x) < NCOL(x)
+  found <- if (fits && is_for_device(x)) {
+    unless_unavailable(try_svd(
+      if (is_wide) as_real(x) else t(as_real(x)),
+      if (is_wide) rev(counts) else counts
+    ))
+  }
+  if (is.null(found)) {
+    return(in_lapack("svd", x, nu, nv))
+  }
+  sides <- if (is_wide) {
+    list(u = found$short, v = found$long)
+  } else {
+    list(u = found$long, v = found$short)
+  }
+  c(list(d = found$d), lapply(Filter(Negate(is.null), sides), settled))
+})
+
+# Of a wide matrix, with `counts` vectors of the longer side and of the shorter.
+try_svd <- function(x, counts) {
+  factors <- orthonormal_rows(x)
+  core <- if (!is.null(factors)) svd_of_triangle(factors$R)
+  if (is.null(core)) {
+    return(NULL)
+  }
+  first <- function(vectors, count) vectors[, seq_len(count), drop = FALSE]
+  list(
+    d = core$d,
+    long = if (counts[1] >= 1) crossprod(factors$Q, first(core$u, counts[1])),
+    short = if (counts[2] >= 1) first(core$v, counts[2])
+  )
+}
+
+svd_of_triangle <- function(R) {
+  if (!is_for_device(R)) {
+    return(in_lapack("svd", R))
+  }
+  scale <- norm(R, "F")
+  R <- R / scale
+  rotation <- if (isTRUE(scale > 0 && scale < Inf)) polar_factor(R)
+  if (is.null(rotation)) {
+    return(NULL)
+  }
+  stretch <- crossprod(rotation, R)
+  found <- try_eigen((stretch + t(stretch)) / 2)
+  if (is.null(found)) {
+    return(NULL)
+  }
+  # Values that are zero come out on either side of it.
+  order <- order(abs(found$values), decreasing = TRUE)
+  d <- abs(found$values[order])
+  v <- found$vectors[, order]
+  # A singular matrix leaves its polar factor short of orthogonal, which this mends.
+  u <- orthonormal_rows(
+    tcrossprod(t(v), rotation) * ifelse(found$values[order] < 0, -1, 1),
+    FALSE
+  )$Q
+  if (!is.null(u) && is_small_residual(R %*% v - t(u * d), 2 * d[1])) {
+    list(d = d * scale, u = t(u), v = v)
+  }
+}
+
+# The orthogonal factor of a triangle whose norm is at most 1, by the dynamically weighted Halley
+# iteration of Nakatsukasa, Bai and Gygi. It works on the transpose.
+polar_factor <- function(R) {
+  n <- nrow(R)
+  identity <- identity_like(R, dim(R))
+  least <- max(
+    1 / norm(solve_triangle(R, identity, upper = TRUE), "F"),
+    precision_of(R)^1.5,
+    na.rm = TRUE
+  )
+  X <- t(R)
+  while (1 - least > 4 * precision_of(R)) {
+    gap <- (4 * (1 - least^2) / least^4)^(1 / 3)
+    a <- sqrt(1 + gap) + sqrt(8 - 4 * gap + 8 * (2 - least^2) / (least^2 * sqrt(1 + gap))) / 2
+    b <- (a - 1)^2 / 4
+    weight <- a + b - 1
+    if (weight > 100) {
+      Q <- orthonormal_rows(cbind(sqrt(weight) * X, identity, deparse.level = 0), FALSE)$Q
+      if (is.null(Q)) {
+        return(NULL)
+      }
+      step <- crossprod(Q[, n + seq_len(n)], Q[, seq_len(n)]) / sqrt(weight)
+    } else {
+      factor <- factor_by("cholesky", identity + weight * tcrossprod(X))
+      step <- solve_triangle(factor, solve_triangle(factor, X, TRUE, transposed = TRUE), TRUE)
+    }
+    X <- b / weight * X + (a - b / weight) * step
+    least <- min(1, least * (a + b * least^2) / (1 + weight * least^2))
+  }
+  t(X)
+}

@@ -1,0 +1,114 @@
+//! Entry points for factorizations and distances. R code has checked the shapes, none is empty,
+//! and every result stays on the device.
+
+use crate::holder::{self, Argument};
+use crate::maps::grid_of;
+use crate::matrices::value_of;
+use crate::r::Look;
+use crate::session::call;
+use engine::{Engine, Place, Result};
+use extendr_api::prelude::*;
+use ops::{Distances, Element, Factor, Method, Metric, Task};
+
+fn perform(
+    engine: &mut Engine,
+    inputs: &[Robj],
+    task: impl FnOnce(Element) -> Task,
+    is_matrix: bool,
+) -> Result<Robj> {
+    let arguments = inputs.iter().map(|x| Argument::new(engine, x)).collect::<Result<Vec<_>>>()?;
+    let element = Some(Argument::common(&arguments))
+        .filter(|common| common.is_real())
+        .unwrap_or(Element::Double);
+    let values = arguments
+        .iter()
+        .map(|argument| argument.value(engine, element))
+        .collect::<Result<Vec<_>>>()?;
+    let task = task(element);
+    let (rows, cols) = task.output_shape();
+    let result = engine.perform(task, &values)?;
+    if is_matrix {
+        holder::object(result, Look::shaped(&[rows as i32, cols as i32]))
+    } else {
+        holder::bare(result)
+    }
+}
+
+// A solve's `method` goes on with any of "upper", "transposed" and "unit".
+#[extendr]
+fn rust_factor(method: &str, inputs: List) -> Robj {
+    let inputs: Vec<Robj> = inputs.values().collect();
+    let (first, last) = (grid_of(&inputs[0]), grid_of(&inputs[inputs.len() - 1]));
+    let [upper, transposed, unit] =
+        ["upper", "transposed", "unit"].map(|flag| method.contains(flag));
+    let (method, (rows, cols)) = match method {
+        "cholesky" => (Method::Cholesky, first),
+        "lu" => (Method::PivotedLu, first),
+        "signed lu" => (Method::SignedLu, first),
+        "tridiagonal" => (Method::Tridiagonal, first),
+        "eigenvalues" => (Method::Eigenvalues, (first.0, first.0)),
+        "inverse iteration" => {
+            (Method::InverseIteration { fresh: inputs.len() == 2 }, (first.0, first.0))
+        }
+        _ => (Method::Solve { upper, transposed, unit, stored: inputs[0].len() }, last),
+    };
+    call(|engine| {
+        perform(
+            engine,
+            &inputs,
+            |element| Task::Factor(Factor { method, element, rows, cols }),
+            true,
+        )
+    })
+}
+
+// Packed distances come back as a vector of no class.
+#[extendr]
+fn rust_distances(metric: &str, inputs: List, packed: bool) -> Robj {
+    let inputs: Vec<Robj> = inputs.values().collect();
+    let ((m, k), (n, _)) = (grid_of(&inputs[0]), grid_of(&inputs[1]));
+    let metric = match metric {
+        "euclidean" => Metric::Euclidean,
+        "manhattan" => Metric::Manhattan,
+        "maximum" => Metric::Maximum,
+        _ => Metric::SquaredEuclidean,
+    };
+    call(|engine| {
+        perform(
+            engine,
+            &inputs,
+            |element| Task::Distances(Distances { metric, element, m, n, k, packed }),
+            !packed,
+        )
+    })
+}
+
+#[extendr]
+fn rust_forget_history(x: Robj) -> Robj {
+    call(|engine| {
+        let value = value_of(engine, &x)?;
+        engine.forget_history(&value).map(Robj::from)
+    })
+}
+
+#[extendr]
+fn rust_has_device() -> Robj {
+    call(|engine| Ok((engine.chosen()? != Place::Host).into()))
+}
+
+#[extendr]
+fn rust_count_on_host(kernel: &str, seconds: f64) -> Robj {
+    call(|engine| {
+        engine.count_on_host(kernel, seconds);
+        Ok(().into())
+    })
+}
+
+extendr_module! {
+    mod factors;
+    fn rust_factor;
+    fn rust_distances;
+    fn rust_forget_history;
+    fn rust_has_device;
+    fn rust_count_on_host;
+}
