@@ -33,9 +33,9 @@
 #' - **`max.col()`** draws random numbers only for rows whose largest entries tie.
 #' - **`is.vector()`** is `FALSE` for a `gpuVector`, and `identical()` and `all.equal()` see the
 #'   class. Compare `x[]`.
-#' - **Only a device value's own methods run on the device.** A function in another package that does
-#'   not import this one calls base R's `colSums()` or `sweep()`, and gets the right answer from a
-#'   download. So does an ordinary matrix with a subscript that is on the device.
+#' - **Only a device value's own methods run on the device.** A function in another package that
+#'   does not import this one calls base R's `colSums()` or `sweep()`, and gets the right answer
+#'   from a download. So does an ordinary matrix with a subscript that is on the device.
 #'
 #' @name oclmatrix-differences
 NULL

@@ -112,6 +112,11 @@ is_near_identity <- function(cosines) {
   isTRUE(squares < 1 / 4 || (squares < nrow(gap) / 16 && sum(crossprod(gap)^2) < 1 / 16))
 }
 
+# Whether each column keeps well over `tol` of its length once the earlier ones are taken out.
+is_clearly_independent <- function(R, tol) {
+  isTRUE(max(colSums(sweep(R, 2, diag(R), "/")^2)) < 1 / (10 * tol)^2)
+}
+
 try_qr <- function(x, tol) {
   rank <- min(dim(x))
   pivot <- seq_len(ncol(x))
@@ -120,8 +125,7 @@ try_qr <- function(x, tol) {
     return(NULL)
   }
   # R has the lengths and angles of the columns, so base R finds the same rank and pivots in it.
-  shares <- sweep(factors$R, 2, diag(factors$R), "/")
-  if (!isTRUE(max(colSums(shares^2)) < 1 / (10 * tol)^2)) {
+  if (!is_clearly_independent(factors$R, tol)) {
     small <- base::qr(ordinary(factors$R), tol)
     if (small$rank < rank) {
       if (rank < ncol(x) || small$rank < 3) {
@@ -181,8 +185,9 @@ q_multiplier <- function(qr, k = qr$rank) {
   used <- seq_len(min(k, nrow(qr$qr) - 1))
   shape <- c(nrow(qr$qr), length(used))
   firsts <- spread(qr$qraux[used], 2, shape, qr$qr)
-  side <- row_numbers(shape) - col_numbers(shape)
-  U <- ifelse(side > 0L, as_real(qr$qr)[, used], firsts * (side == 0L))
+  rows <- row_numbers(shape)
+  cols <- col_numbers(shape)
+  U <- ifelse(rows > cols, as_real(qr$qr)[, used], firsts * (rows == cols))
   function(y, transposed = FALSE) reflect(U, qr$qraux[used], as_real(y, U), transposed)
 }
 
@@ -254,7 +259,25 @@ setMethod("qr.R", "gpuQR", function(qr, complete = FALSE, ...) {
   R
 })
 
+# With independent columns, Q itself serves, and no Householder vectors are needed.
+try_least_squares <- function(x, y, tol) {
+  fits <- is_plain(y) &&
+    is_one_number(tol) &&
+    is_for_device(x) &&
+    NROW(y) == nrow(x) &&
+    nrow(x) >= ncol(x)
+  factors <- if (fits) orthonormal_rows(t(as_real(x, y)))
+  if (!is.null(factors) && is_clearly_independent(factors$R, tol)) {
+    coefficients <- solve_triangle(factors$R, factors$Q %*% as_real(y, x), upper = TRUE)
+    shaped_like(replace(coefficients, is.na(coefficients), 0), y, colnames(x), colnames(y))
+  }
+}
+
 least_squares <- function(a, b, tol = rank_tolerance(a)) {
+  coefficients <- if (!missing(b)) try_least_squares(a, b, tol)
+  if (!is.null(coefficients)) {
+    return(coefficients)
+  }
   if (!inherits(a, "qr")) {
     a <- qr(a, tol = tol)
   }

@@ -43,54 +43,56 @@ fold_in_range <- function(x, fold, na.rm) {
   if (is.infinite(result) || is.nan(result)) fold_all(x * 2^-40, fold, na.rm) * 2^40 else result
 }
 
-# The part of a Summary function's answer that comes from one value.
-summarize <- function(name, x, na.rm) {
-  if (!is_device_value(x) || length(x) <= 1 || (name %in% c("any", "all") && is.double(x))) {
-    return(ordinary(x))
+is_summarized <- function(name, x) {
+  length(x) > 1 && is_device_value(x) && !(is.double(x) && (name == "any" || name == "all"))
+}
+
+fold_summary <- function(name, x, na.rm) {
+  if (name == "sum") {
+    total <- fold_in_range(x, "sum", na.rm)
+    if (is.double(x) || isTRUE(abs(total) > .Machine$integer.max)) total else as.integer(total)
+  } else if (name == "any" || name == "all") {
+    # NA stands between FALSE and TRUE.
+    ranks <- native(rust_ternary("replace", is.na(x), 1L, (x != 0L) * 2L))
+    found <- c(FALSE, NA, TRUE)[fold_all(ranks, if (name == "any") "max" else "min") + 1]
+    if (na.rm && is.na(found)) name == "all" else found
+  } else {
+    extreme <- fold_all(x, name, na.rm)
+    # With no integer left, base R warns and gives an infinite double.
+    if (na.rm && is.integer(extreme) && is.na(extreme)) do.call(name, list(integer())) else extreme
   }
-  # NA stands between FALSE and TRUE.
-  ranks <- function() native(rust_ternary("replace", is.na(x), 1L, (x != 0L) * 2L))
-  switch(
-    name,
-    sum = {
-      total <- fold_in_range(x, "sum", na.rm)
-      if (is.double(x) || isTRUE(abs(total) > .Machine$integer.max)) total else as.integer(total)
-    },
-    prod = fold_all(x, "prod", na.rm),
-    any = c(FALSE, NA, TRUE)[fold_all(ranks(), "max") + 1],
-    all = c(FALSE, NA, TRUE)[fold_all(ranks(), "min") + 1],
-    range = c(fold_all(x, "min", na.rm), fold_all(x, "max", na.rm)),
-    fold_all(x, name, na.rm)
-  )
 }
 
 #' @rdname reductions
 #' @export
 Summary.gpuObject <- function(..., na.rm = FALSE) {
   name <- .Generic # nolint: object_usage_linter.
-  if (...length() == 1 && name == "sum" && is.double(..1) && length(..1) > 1) {
-    return(fold_in_range(..1, name, isTRUE(as.logical(na.rm))))
-  }
   values <- list(...)
-  if (name == "range" && isTRUE(values$finite)) {
-    finite <- function(x) {
-      if (is_device_value(x) && is.double(x)) replace(x, !is.finite(x), NA) else x
-    }
-    values <- lapply(values, finite)
-    na.rm <- TRUE
+  skips <- isTRUE(as.logical(na.rm))
+  if (name == "range") {
+    return(range_of(values, skips))
   }
-  parts <- lapply(values, summarize, name = name, na.rm = isTRUE(as.logical(na.rm)))
+  if (length(values) == 1 && is_summarized(name, ..1)) {
+    return(fold_summary(name, ..1, skips))
+  }
+  summarized <- vapply(values, is_summarized, NA, name = name)
+  parts <- lapply(values[summarized], fold_summary, name = name, na.rm = skips)
+  rest <- lapply(values[!summarized], ordinary)
+  # A NaN that a part has made is not one to remove.
   if (name %in% c("sum", "prod")) {
-    # A NaN that a part has made is not one to remove.
-    summed <- vapply(values, function(x) is_device_value(x) && length(x) > 1, NA)
-    rest <- if (!all(summed)) do.call(name, c(parts[!summed], na.rm = na.rm))
-    return(do.call(name, c(parts[summed], list(rest))))
+    do.call(name, c(parts, do.call(name, c(rest, na.rm = skips))))
+  } else {
+    do.call(name, c(parts, rest, na.rm = skips))
   }
-  # Inf and -Inf, the wrong way round, are the range of nothing.
-  if (name == "range" && length(parts) == 1 && length(parts[[1]]) == 2 && is.double(parts[[1]])) {
-    return(parts[[1]])
+}
+
+range_of <- function(values, na.rm) {
+  finite <- isTRUE(values$finite)
+  values$finite <- NULL
+  if (finite) {
+    values <- lapply(values, function(x) replace(x, !is.finite(x), NA))
   }
-  do.call(name, c(parts, na.rm = na.rm))
+  unlist(lapply(c(min, max), do.call, c(values, na.rm = na.rm || finite)))
 }
 
 #' @rdname reductions

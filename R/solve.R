@@ -9,7 +9,8 @@
 #' problems on the host, and `chol(pivot = TRUE)`. [gpuProfile()] shows which way was taken.
 #'
 #' The LU factorization chooses its pivot rows by a tournament, which is as stable in practice as
-#' partial pivoting. `rcond()` is exact where base R's is an estimate, so it may be a little smaller.
+#' partial pivoting. `rcond()` is exact where base R's is an estimate, so it may be a little
+#' smaller.
 #'
 #' @param x,a A `gpuMatrix`.
 #' @param b A right-hand side, on the device or not; if missing, the inverse is returned.
@@ -52,8 +53,8 @@ solve_triangle <- function(triangle, b, upper, transposed = FALSE, unit = FALSE)
 
 # NULL for whatever base R refuses or does better.
 try_triangle <- function(r, x, k, upper, transposed) {
-  fits <- is_plain(x) && is.matrix(r) && is_one_number(k) && k >= 3 && k <= min(dim(r), NROW(x))
-  if (!fits || !is_flag(upper) || !is_flag(transposed) || !is_for_device(r, NCOL(x))) {
+  fits <- all(is_plain(x), is_one_number(k), is_flag(upper), is_flag(transposed))
+  if (!fits || !is_for_device(r, NCOL(x)) || k < 3 || k > min(dim(r), NROW(x))) {
     return(NULL)
   }
   leading <- seq_len(k)
@@ -102,29 +103,23 @@ lu_solve <- function(lu, b) {
 #' @rdname solvers
 #' @export
 solve.gpuObject <- function(a, b, tol = precision_of(a), ...) {
-  inverts <- missing(b)
-  if (!inverts && isS4(b) && !has_device_class(b)) {
+  fits <- is_square(a) && is_one_number(tol)
+  if (missing(b)) {
+    inverse <- if (fits && is_for_device(a)) try_solve(a, NULL, tol)
+    if (is.null(inverse)) {
+      return(in_lapack("solve.default", a, tol = tol))
+    }
+    return(shaped_like(inverse, a, colnames(a), rownames(a)))
+  }
+  if (isS4(b) && !has_device_class(b)) {
     return(solve(ordinary(a), b, ...))
   }
-  fits <- is_square(a) && (inverts || (is_plain(b) && NROW(b) == nrow(a))) && is_one_number(tol)
-  solution <- if (fits && is_for_device(a, if (inverts) 0 else NCOL(b))) {
-    try_solve(a, if (!inverts) b, tol)
-  }
+  fits <- fits && is_plain(b) && NROW(b) == nrow(a) && is_for_device(a, NCOL(b))
+  solution <- if (fits) try_solve(a, b, tol)
   if (is.null(solution)) {
-    return(
-      if (inverts) {
-        in_lapack("solve.default", a, tol = tol)
-      } else {
-        in_lapack("solve.default", a, b, tol)
-      }
-    )
+    return(in_lapack("solve.default", a, b, tol))
   }
-  shaped_like(
-    solution,
-    if (inverts) a else b,
-    colnames(a),
-    if (inverts) rownames(a) else colnames(b)
-  )
+  shaped_like(solution, b, colnames(a), colnames(b))
 }
 
 # NULL if `a` is exactly singular or not finite.

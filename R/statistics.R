@@ -14,8 +14,8 @@
 #'   `x` is a `gpuMatrix`.
 #' @param method `"euclidean"`, `"sqEuclidean"` (its square), `"manhattan"` or `"maximum"`.
 #' @param retx,center,scale.,tol,rank.,... As for [stats::prcomp()].
-#' @return `distance()` returns a `gpuMatrix`, and the others what they do in base R. The elements of
-#'   a `dist` object, and the scores of `prcomp()`, stay on the device until R reads them.
+#' @return `distance()` returns a `gpuMatrix`, and the others what they do in base R. The elements
+#'   of a `dist` object, and the scores of `prcomp()`, stay on the device until R reads them.
 #' @examples
 #' X <- as.gpuMatrix(USArrests)
 #' cor(X)

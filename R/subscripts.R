@@ -84,7 +84,7 @@ is_subscriptable <- function(x) {
 
 # A method's own call, on ordinary objects.
 subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
-  subscripts <- alist(ordinary(i), ordinary(j), ...)
+  subscripts <- list(quote(ordinary(i)), quote(ordinary(j)), quote(...))
   subscripts[which(c(lacks_i, lacks_j))] <- list(substitute())
   as.call(c(as.name(name), quote(ordinary(x)), subscripts[seq_len(min(count, 3))], list(...)))
 }

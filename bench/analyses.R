@@ -168,7 +168,7 @@ def run(X, Y, W1, W2):
 
 jobs$`conjugate gradients` <- list(
   sizes = list(c(1500, 1500), c(12000, 12000)),
-  data = function(n, p) list(A = stats::toeplitz(0.95^(seq_len(n) - 1)), b = random(n, 1)),
+  data = function(n, p) list(A = stats::toeplitz(0.8^(seq_len(n) - 1)), b = random(n, 1)),
   run = function(A, b) {
     x <- 0 * b
     direction <- residual <- b

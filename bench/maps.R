@@ -27,7 +27,7 @@ compare <- function(expr, data, twin, target, peer_name = "PyTorch", name = depa
 
 n <- 4096
 data <- list(A = gpuMatrix(random(n, n)), B = gpuMatrix(random(n, n)), rows = sample(n, n / 2))
-setup <- "a, b, rows = randn(4096, 4096), randn(4096, 4096), torch.randperm(4096, device='cuda')[:2048]"
+setup <- "a, b, rows = *randn(2, 4096, 4096), torch.randperm(4096, device='cuda')[:2048]"
 compare(quote(exp(-A * A / 2) * B + 1), data, c(setup, "torch.exp(-a * a / 2) * b + 1"), 3)
 compare(quote(sum((A - B)^2)), data, c(setup, "((a - b) ** 2).sum().item()"), 2)
 compare(quote(scale(A)), data, c(setup, "(a - a.mean(0)) / a.std(0)"), 2)

@@ -26,8 +26,8 @@ distance(x, y, method = "euclidean")
 \item{retx, center, scale., tol, rank., ...}{As for \code{\link[stats:prcomp]{stats::prcomp()}}.}
 }
 \value{
-\code{distance()} returns a \code{gpuMatrix}, and the others what they do in base R. The elements of
-a \code{dist} object, and the scores of \code{prcomp()}, stay on the device until R reads them.
+\code{distance()} returns a \code{gpuMatrix}, and the others what they do in base R. The elements
+of a \code{dist} object, and the scores of \code{prcomp()}, stay on the device until R reads them.
 }
 \description{
 \code{cov()}, \code{var()} and \code{cor()} (of one matrix or two, with any \code{use}), \code{cov2cor()}, \code{dist()},

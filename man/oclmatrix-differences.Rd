@@ -42,9 +42,9 @@ where every test is \code{NA}.
 \item \strong{\code{max.col()}} draws random numbers only for rows whose largest entries tie.
 \item \strong{\code{is.vector()}} is \code{FALSE} for a \code{gpuVector}, and \code{identical()} and \code{all.equal()} see the
 class. Compare \code{x[]}.
-\item \strong{Only a device value's own methods run on the device.} A function in another package that does
-not import this one calls base R's \code{colSums()} or \code{sweep()}, and gets the right answer from a
-download. So does an ordinary matrix with a subscript that is on the device.
+\item \strong{Only a device value's own methods run on the device.} A function in another package that
+does not import this one calls base R's \code{colSums()} or \code{sweep()}, and gets the right answer
+from a download. So does an ordinary matrix with a subscript that is on the device.
 }
 }
 

@@ -37,7 +37,8 @@ square of the shorter is below the cube of \code{getOption("oclmatrix.lapack_bel
 problems on the host, and \code{chol(pivot = TRUE)}. \code{\link[=gpuProfile]{gpuProfile()}} shows which way was taken.
 
 The LU factorization chooses its pivot rows by a tournament, which is as stable in practice as
-partial pivoting. \code{rcond()} is exact where base R's is an estimate, so it may be a little smaller.
+partial pivoting. \code{rcond()} is exact where base R's is an estimate, so it may be a little
+smaller.
 }
 \examples{
 S <- crossprod(as.gpuMatrix(trees))

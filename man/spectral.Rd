@@ -4,16 +4,18 @@
 \alias{spectral}
 \title{Eigenvalues and singular values}
 \description{
-\code{eigen()} of a symmetric \code{gpuMatrix} and \code{svd()} of any run on the device, with base R's order and
-structure. The values are ordinary vectors and the vectors are on the device. As between any two
-libraries, a vector's sign may differ from base R's, and so may the basis for a repeated value.
+\code{eigen()} of a symmetric \code{gpuMatrix} and \code{svd()} of any run on the device, with base R's order
+and structure. The values are ordinary vectors and the vectors are on the device. As between any
+two libraries, a vector's sign may differ from base R's, and so may the basis for a repeated
+value.
 }
 \details{
 \code{eigen()} reduces the matrix to tridiagonal form, finds the values by bisection, and the vectors
 by inverse iteration. \code{svd()} takes a QR decomposition, the polar decomposition of its triangle,
-and the eigenvectors of the symmetric factor. The residual of each decomposition is checked, and if
-it is not as small as LAPACK's would be, LAPACK does the work again. It also takes small problems
-(see \link{solvers}), matrices that are not symmetric, and \code{nu} or \code{nv} beyond the shorter side.
+and the eigenvectors of the symmetric factor. The residual of each decomposition is checked, and
+if it is not as small as LAPACK's would be, LAPACK does the work again. It also takes small
+problems (see \link{solvers}), matrices that are not symmetric, and \code{nu} or \code{nv} beyond the shorter
+side.
 }
 \examples{
 X <- as.gpuMatrix(trees)

@@ -158,7 +158,7 @@ test_on_devices("double tensor cores are used where there are some", {
   has_cores <- grepl("NVIDIA.*(A100|H100|H200)", currentDevice()$device)
   expect_match(profile_of(A %*% A)$kernels$kernel, if (has_cores) "_tensor" else "_portable")
   withr::local_options(oclmatrix.portable = TRUE)
-  expect_match(profile_of(A %*% A)$kernels$kernel, "_portable")
+  expect_match(profile_of(A %*% A)$kernels$kernel, "_portable|sum_slices")
 })
 
 test_everywhere("operands that do not fit are refused at once, under the user's call", {

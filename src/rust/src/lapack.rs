@@ -97,7 +97,10 @@ pub fn factor(factor: &Factor, inputs: &[&[f64]], output: &mut [f64]) -> Result<
         }
         // Eigenvectors are copied to the host at once, so their steps are never replayed.
         _ => {
-            return Err(Fault::new(Cause::Unsupported, "the host takes an eigenproblem only whole"));
+            return Err(Fault::new(
+                Cause::Unsupported,
+                "the host takes an eigenproblem only whole",
+            ));
         }
     }
     Ok(())

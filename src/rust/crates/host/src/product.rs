@@ -169,7 +169,7 @@ pub fn restore_na<T: Real>(shape: &Product, a: &[T], b: &[T], product: &[T], res
     parallel::for_each(bands.zip(cols.chunks(width)), |((from, to), cols)| {
         let flags = cols.iter().flat_map(|col| rows.iter().map(move |row| row | col));
         for ((from, to), missing) in from.iter().zip(to).zip(flags) {
-            *to = if missing { T::NA } else { *from };
+            *to = if missing && from.to_double().is_nan() { T::NA } else { *from };
         }
     });
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub const TICK: Duration = Duration::from_millis(50);
 /// Waking a sleeping process costs more than a small task does, so a reader first polls.
-const EAGER: Duration = Duration::from_micros(200);
+const EAGER: Duration = Duration::from_millis(1);
 
 pub struct Channel {
     socket: UnixStream,

@@ -31,56 +31,68 @@ KERNEL factor_block(LAUNCH, uint height, uint first, uint size, uint method, glo
   local real pivots[LEAF];
   SIGN_LEDGER;
   matrix += first + (ulong)first * height;
+  #define SHARE (LEAF * LEAF / ITEMS)
+  #define COL(i) (ITEM / LEAF + (i) * (ITEMS / LEAF))
   const uint row = ITEM % LEAF;
-  for (uint col = ITEM / LEAF; col < size; col += ITEMS / LEAF)
-    if (row < size) block[col][row] = matrix[row + (ulong)col * height];
+  real own[SHARE];
+  #pragma unroll
+  for (uint i = 0; i < SHARE; i++)
+    block[COL(i)][row] = own[i] = row < size && COL(i) < size ? matrix[row + (ulong)COL(i) * height] : 0;
 
   // Rows and columns are divided by their pivot only at the end, which saves a barrier a step.
   for (uint step = 0; step < size; step++) {
     barrier(CLK_LOCAL_MEM_FENCE);
-    real pivot = block[step][step];
+    real pivot = block[step][step], above[SHARE];
+    const real beside = method == CHOLESKY ? block[row][step] : block[step][row];
+    #pragma unroll
+    for (uint i = 0; i < SHARE; i++) above[i] = block[COL(i)][step];
     if (method == SIGNED_LU) pivot += pivot < 0 ? -1 : 1;
     if (method == CHOLESKY && !(pivot > 0)) pivot = NAN;
     if (ITEM == 0) pivots[step] = pivot;
-    if (row > step && row < size) {
-      const real multiplier = (method == CHOLESKY ? block[row][step] : block[step][row]) / pivot;
-      for (uint col = ITEM / LEAF; col < size; col += ITEMS / LEAF)
-        if (col > step) block[col][row] -= multiplier * block[col][step];
-    }
+    const real multiplier = beside / pivot;
+    #pragma unroll
+    for (uint i = 0; i < SHARE; i++)
+      if (row > step && COL(i) > step) block[COL(i)][row] = own[i] -= multiplier * above[i];
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  for (uint col = ITEM / LEAF; col < size; col += ITEMS / LEAF) {
-    if (row >= size) continue;
-    real element = block[col][row];
-    if (method == CHOLESKY) element = row == col ? sqrt(pivots[row]) : element / sqrt(pivots[row]);
-    else if (row >= col) element = row == col ? pivots[col] : element / pivots[col];
-    matrix[row + (ulong)col * height] = element;
+  const real root = method == CHOLESKY && row < size ? sqrt(pivots[row]) : 1;
+  #pragma unroll
+  for (uint i = 0; i < SHARE; i++) {
+    if (row >= size || COL(i) >= size) continue;
+    const real divisor = method == CHOLESKY ? root : row > COL(i) ? pivots[COL(i)] : 1;
+    const real diagonal = method == CHOLESKY ? root : pivots[row];
+    matrix[row + (ulong)COL(i) * height] = row == COL(i) ? diagonal : own[i] / divisor;
   }
 }
 
-// Forward substitution, a work-item for each line. Unknown i of line l is at
-// x[x_at + i * x_step + l * line_step], and its coefficient in equation e at
+// Forward substitution, a work-item for each line and `band` lines to a group. Unknown i of line
+// l is at x[x_at + i * x_step + l * line_step], and its coefficient in equation e at
 // t[t_at + e * equation_step + i * unknown_step]; negative steps make it backward substitution.
-KERNEL substitute(LAUNCH, uint size, uint lines, uint unit, long t_at, long equation_step,
-                  long unknown_step, long x_at, long x_step, long line_step,
+KERNEL substitute(LAUNCH, uint size, uint lines, uint band, uint unit,
+                  long t_at, long equation_step, long unknown_step,
+                  long x_at, long x_step, long line_step,
                   global const real *t, global real *x) {
-  local real columns[LEAF][LEAF + 1];  // [unknown][equation - unknown]
+  // [unknown][equation - unknown], with the diagonal inverted
+  local real columns[LEAF][LEAF] __attribute__((aligned(16)));
   SIGN_LEDGER;
-  for (uint at = ITEM; at < LEAF * LEAF; at += ITEMS) {
-    const uint unknown = at / LEAF, equation = unknown + at % LEAF;
-    columns[unknown][at % LEAF] =
+  #pragma unroll
+  for (uint i = 0; i < SHARE; i++) {
+    const uint unknown = COL(i), equation = unknown + ITEM % LEAF;
+    columns[unknown][ITEM % LEAF] =
         equation < size ? t[t_at + equation * equation_step + unknown * unknown_step] : 0;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  const uint line = GROUP * ITEMS + ITEM;
-  if (line >= lines) return;
+  if (ITEM < size) columns[ITEM][0] = unit ? 1 : 1 / columns[ITEM][0];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const uint line = GROUP * band + ITEM;
+  if (ITEM >= band || line >= lines) return;
   x += x_at + line * line_step;
   real held[LEAF];
   #pragma unroll
   for (uint i = 0; i < LEAF; i++) held[i] = x[min(i, size - 1) * x_step];
   for (uint step = 0; step < size; step++) {
-    const real solved = unit ? held[0] : held[0] / columns[step][0];
+    const real solved = held[0] * columns[step][0];
     x[step * x_step] = solved;
     #pragma unroll
     for (uint i = 1; i < LEAF; i++) held[i - 1] = held[i] - solved * columns[step][i];
@@ -89,11 +101,13 @@ KERNEL substitute(LAUNCH, uint size, uint lines, uint unit, long t_at, long equa
 
 // One round of tournament pivoting. Each work-group runs Gaussian elimination with partial pivoting
 // on ITEMS rows, which it does not store, and passes its LEAF pivot rows on to the next round.
-#define TEAM 16u
+// Rows bid for each pivot with the leading bits of their element, and their own number below those.
+#define LEADING_float(x) as_uint(x)
+#define LEADING_double(x) (uint)(as_ulong(x) >> 32)
 KERNEL choose_pivots(LAUNCH, uint height, uint first, uint size, uint count, uint is_first_round,
                      global const real *matrix, global const uint *candidates, global uint *winners) {
-  local real sizes[ITEMS], team_sizes[ITEMS / TEAM], pivot_row[LEAF];
-  local uint team_best[ITEMS / TEAM];
+  local real pivot_row[LEAF] __attribute__((aligned(16)));
+  local uint highest[LEAF];
   SIGN_LEDGER;
   const uint index = GROUP * ITEMS + ITEM;
   uint row = index >= count ? NONE : is_first_round ? first + index : candidates[index];
@@ -102,36 +116,22 @@ KERNEL choose_pivots(LAUNCH, uint height, uint first, uint size, uint count, uin
   for (uint i = 0; i < LEAF; i++)
     held[i] = matrix[min(row, height - 1) + (ulong)(first + min(i, size - 1)) * height];
   if (ITEM >= size && ITEM < LEAF) winners[GROUP * LEAF + ITEM] = NONE;
+  if (ITEM < LEAF) highest[ITEM] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
 
   for (uint step = 0; step < size; step++) {
-    sizes[ITEM] = row == NONE ? -1 : fmax(fabs(held[0]), (real)0);
+    const uint leading = (JOIN(LEADING_, real)(held[0]) & 0x7FFFFF00u) + 256;
+    const uint bid = (row == NONE ? 0 : leading) | (ITEMS - 1 - ITEM);
+    atomic_max(highest + step, bid);
     barrier(CLK_LOCAL_MEM_FENCE);
-    // Teams interleave, so that they read different banks.
-    if (ITEM < ITEMS / TEAM) {
-      uint best = ITEM;
-      real largest = sizes[best];
-      #pragma unroll
-      for (uint i = 1; i < TEAM; i++) {
-        const uint other = ITEM + i * (ITEMS / TEAM);
-        if (sizes[other] > largest) largest = sizes[best = other];
-      }
-      team_best[ITEM] = best;
-      team_sizes[ITEM] = largest;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    uint team = 0;
-    real largest = team_sizes[0];
-    #pragma unroll
-    for (uint other = 1; other < ITEMS / TEAM; other++)
-      if (team_sizes[other] > largest) largest = team_sizes[team = other];
-    if (ITEM == team_best[team]) {
+    if (bid == highest[step]) {
       winners[GROUP * LEAF + step] = row;
       row = NONE;
       #pragma unroll
       for (uint i = 0; i < LEAF; i++) pivot_row[i] = held[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    const real multiplier = largest > 0 ? held[0] / pivot_row[0] : 0;
+    const real multiplier = pivot_row[0] != 0 ? held[0] * (1 / pivot_row[0]) : 0;
     #pragma unroll
     for (uint i = 1; i < LEAF; i++) held[i - 1] = held[i] - multiplier * pivot_row[i];
   }

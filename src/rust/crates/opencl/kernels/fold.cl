@@ -104,16 +104,21 @@ State absorb(State state, real x, ulong index) {
 
 // Takes IN_FLIGHT elements at once, where that is cheaper and none of them is missing.
 bool absorb_all(State *state, const real *held) {
-#if (defined(FOLD_Variance) || defined(FOLD_Sum) || defined(FOLD_Mean)) && IS_REAL && IN_FLIGHT > 1
+#if (defined(FOLD_Variance) || ADDS) && IS_REAL && IN_FLIGHT > 1
+#ifdef FOLD_Scale
+  #define TERM(i) (held[i] * held[i])
+#else
+  #define TERM(i) held[i]
+#endif
   State batch = empty();
-  batch.a = held[0];
+  batch.a = TERM(0);
   #pragma unroll
   for (uint i = 1; i < IN_FLIGHT; i++) {
 #ifdef FOLD_Variance
     batch.b += (held[i] - held[0]) * (C(1.0) / IN_FLIGHT);
 #else
-    const real sum = batch.a + held[i], taken = sum - batch.a;
-    batch.b += (batch.a - (sum - taken)) + (held[i] - taken);
+    const real sum = batch.a + TERM(i), taken = sum - batch.a;
+    batch.b += (batch.a - (sum - taken)) + (TERM(i) - taken);
     batch.a = sum;
 #endif
   }

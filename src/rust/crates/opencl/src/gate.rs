@@ -14,7 +14,7 @@ use crate::queue::Queue;
 use crate::routines::{Plan, SMALLEST_GROUP};
 use ops::cache::Cache;
 use ops::memory::describe;
-use ops::{Cause, DeviceInfo, Fault, Result, Task};
+use ops::{Cause, DeviceInfo, DeviceKind, Fault, Result, Task};
 use std::cell::Cell;
 
 pub struct Admitted(Program);
@@ -138,7 +138,9 @@ impl Built {
             let output = queue.run_once(&self.kernels, plan, &inputs, task.output_bytes())?;
             oracle::judge(task, &inputs, &output)?;
         }
-        if let Some(cache) = cache.filter(|_| !self.cached) {
+        // PoCL compiles everything once more to make a binary, and has a cache of its own.
+        let is_worthwhile = !self.cached && queue.context.info.kind != DeviceKind::Cpu;
+        if let Some(cache) = cache.filter(|_| is_worthwhile) {
             let key = key(&self.program, &queue.context.info);
             self.compiled.binary().inspect(|binary| cache.store(&key, binary));
         }

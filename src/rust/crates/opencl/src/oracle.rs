@@ -40,6 +40,10 @@ pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
     if matches!(task, Task::Product(Product { symmetric: true, .. })) {
         inputs[1] = Block::copy_of(inputs[0].bytes())?;
     }
+    if let Task::RestoreNa(product) = *task {
+        inputs[2] = host::reference(&Task::Product(product), &inputs[..2])?;
+        with_real!(product.element, T => inputs[2].elements_mut::<T>().iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = T::NAN));
+    }
     if let Task::Distances(shape) = task.clone() {
         // The products and lengths must be the true ones.
         let (m, n, k) = (shape.m, shape.n, shape.k);

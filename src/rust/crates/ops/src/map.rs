@@ -1,6 +1,6 @@
 //! A formula that is evaluated at every place of a grid, and what becomes of its results.
 
-use crate::{Element, Op, Operation, Scalar};
+use crate::{Element, Missing, Op, Operation, Rule, Scalar};
 use serde::{Deserialize, Serialize};
 use std::mem::discriminant;
 
@@ -226,7 +226,14 @@ impl Map {
         let makes = |step: &Step| match step.action {
             Action::Constant => step.numbers[0].is_na(),
             // NaN and overflow both become NA.
-            Action::Cast | Action::Apply(_) => !step.element.is_real(),
+            _ if step.element.is_real() => false,
+            Action::Cast => self.steps[step.args[0]].element.is_real(),
+            Action::Apply(op) => match op.row().rule {
+                Rule::Test => {
+                    op.row().missing != Missing::Own && self.steps[step.args[0]].element.is_real()
+                }
+                rule => rule == Rule::Number,
+            },
             _ => false,
         };
         let folds = matches!(self.sink, Sink::Reduce { fold, .. } if fold == Fold::Variance || !self.output().0.is_real());

@@ -58,8 +58,8 @@ impl Product {
 pub enum Task {
     /// Inputs: A, B.
     Product(Product),
-    /// Inputs: A, B and their product, which is copied with NA wherever its row of A or column
-    /// of B holds one. Arithmetic alone may turn NA into a plain NaN.
+    /// Inputs: A, B and their product, which is copied with NA for each NaN whose row of A or
+    /// column of B holds one. Arithmetic alone may turn NA into a plain NaN.
     RestoreNa(Product),
     /// Input: a `rows` x `cols` matrix.
     Transpose {

@@ -13,6 +13,7 @@ use std::ops::Range;
 
 const LEAF: usize = 32;
 const PANEL: usize = 256;
+const MANY_LINES: usize = 1 << 14;
 /// Results from this size on take the larger of the two tiles.
 const LARGE_RESULT: usize = 1 << 21;
 
@@ -125,10 +126,13 @@ impl Script<'_> {
         [t_at, x_at]: [usize; 2],
         steps: [isize; 4],
     ) {
+        // Few lines are spread thinly, over more compute units.
+        let band = if lines < MANY_LINES { LEAF } else { self.routine.items };
         let [equation, unknown, x_step, line_step] = steps.map(signed);
         let args = vec![
             Uint(size),
             Uint(lines),
+            Uint(band),
             Uint(unit.into()),
             Ulong(t_at),
             equation,
@@ -139,7 +143,7 @@ impl Script<'_> {
             source,
             Output,
         ];
-        self.launch("substitute", lines, args);
+        self.launch("substitute", lines.div_ceil(band) * self.routine.items, args);
     }
 
     fn factor_block(&mut self, leaf: &Range<usize>, method: usize) {

@@ -41,7 +41,7 @@ impl Mapped {
         // Repeating a long formula would cost more in compiling than it gains.
         let in_flight = match map.steps.iter().filter(is_costly).count() {
             _ if device.kind == DeviceKind::Cpu => 1,
-            0 if matches!(map.sink, Sink::Reduce { .. }) && map.inputs.len() == 1 => 8,
+            0 if matches!(map.sink, Sink::Reduce { .. }) && map.inputs.len() <= 2 => 8,
             0 | 1 => 4,
             2 => 2,
             _ => 1,

@@ -7,6 +7,8 @@ use ops::{DeviceInfo, Element, Product, Task};
 
 /// The side of a transposed tile.
 const SIDE: usize = 32;
+/// The elements that a work-item searches for NA.
+const SHARE: usize = 32;
 
 pub struct Simple {
     /// Any task of the operation and types that the program is for.
@@ -37,19 +39,20 @@ impl Simple {
                         Input(input),
                         Workspace(0),
                     ];
-                    over("flag_lines", lines * k, args)
+                    over("flag_lines", (lines * k).div_ceil(SHARE), args)
                 };
                 let launches = vec![
-                    over("clear_flags", m + n, vec![Uint(m + n), Workspace(0)]),
-                    flag(0, m, transpose_a, 0),
-                    flag(1, n, !transpose_b, m),
+                    over("clear_flags", 1 + m + n, vec![Uint(1 + m + n), Workspace(0)]),
+                    over("find_nan", m * n, vec![Ulong(m * n), Input(2), Workspace(0)]),
+                    flag(0, m, transpose_a, 1),
+                    flag(1, n, !transpose_b, 1 + m),
                     over(
                         "restore_na",
                         m * n,
                         vec![Uint(m), Uint(n), Workspace(0), Input(2), Output],
                     ),
                 ];
-                Plan { workspace: vec![4 * (m + n)], launches }
+                Plan { workspace: vec![4 * (1 + m + n)], launches }
             }
             _ => unreachable!("products and maps have routines of their own"),
         }
@@ -74,7 +77,8 @@ impl Routine for Simple {
             }
             _ => Program::new(format!("restore_na {}", element.name()), needs)
                 .define("real", c_type(element))
-                .include("restore_na", &["clear_flags", "flag_lines", "restore_na"]),
+                .define("SHARE", SHARE)
+                .include("restore_na", &["clear_flags", "find_nan", "flag_lines", "restore_na"]),
         }
     }
 
