@@ -32,7 +32,7 @@ reshape <- function(x, shape) {
   if (!is_device_value(x) || length(x) == 1) {
     return(`dim<-`(as.vector(ordinary(x)), shape))
   }
-  native(rust_make(x, gpuType(x), if (!is.null(shape)) as.integer(shape)))
+  native(rust_make(x, type_of(x), if (!is.null(shape)) as.integer(shape)))
 }
 
 # Has base R compute `fun` from downloaded values.
@@ -51,8 +51,11 @@ back_to_device <- function(result, sources, least = 2) {
 }
 
 gives_floats <- function(values) {
-  types <- unlist(lapply(Filter(is_device_value, values), gpuType))
-  "float" %in% types && !"double" %in% types
+  types <- NULL
+  for (x in values) {
+    if (has_device_class(x)) types <- c(types, type_of(x))
+  }
+  any(types == "float") && !any(types == "double")
 }
 
 #' Change a value's shape or type
@@ -95,7 +98,7 @@ set_methods("drop", function(x) {
   if (!holds_numbers(x) || is.array(checked) == inherits(x, "gpuMatrix")) {
     return(checked)
   }
-  inherit(native(rust_make(x, gpuType(x), dim(checked))), checked)
+  inherit(native(rust_make(x, type_of(x), dim(checked))), checked)
 }
 
 as_type <- function(x, type) {

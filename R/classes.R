@@ -36,10 +36,12 @@ setClass("fgpuVector", contains = c("gpuVector", "numeric"))
 setClass("igpuVector", contains = c("gpuVector", "integer"))
 setClass("lgpuVector", contains = c("gpuVector", "logical"))
 
+concrete_classes <- c(base::outer(c("d", "f", "i", "l"), c("gpuMatrix", "gpuVector"), paste0))
 device_classes <- c("gpuMatrix", "gpuVector")
 
+# Some base functions copy the class but not the mark of an S4 object, so its name decides.
 has_device_class <- function(x) {
-  isS4(x) && inherits(x, "gpuObject")
+  any(oldClass(x)[1] == concrete_classes)
 }
 
 holds_numbers <- function(x) {
@@ -49,6 +51,15 @@ holds_numbers <- function(x) {
 # Base functions leak the class onto results of other types, such as those of fft().
 is_device_value <- function(x) {
   holds_numbers(x) && has_device_class(x)
+}
+
+# The type of a device value. Only a float's can differ from what R sees.
+type_of <- function(x) {
+  if (startsWith(oldClass(x)[1], "f") && is.double(x)) {
+    native(rust_describe(x))$element
+  } else {
+    typeof(x)
+  }
 }
 
 # Sets `method` for a first argument with a device class, and a second of each of `seconds`.

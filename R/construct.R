@@ -104,7 +104,7 @@ gpuType <- function(x) {
   if (!has_device_class(x)) {
     abort("type", "`x` must be a gpuMatrix or a gpuVector, but is ", describe_class(x), ".")
   }
-  if (holds_numbers(x)) native(rust_describe(x))$element else typeof(x)
+  type_of(x)
 }
 
 to_device <- function(data, type, shape) {

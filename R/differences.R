@@ -31,8 +31,11 @@
 #' - **`ifelse()`** evaluates both `yes` and `no`. If they have one type, so has the result, even
 #'   where every test is `NA`.
 #' - **`max.col()`** draws random numbers only for rows whose largest entries tie.
-#' - **`is.vector()`** is `FALSE` for a `gpuVector`, and `identical()` and `all.equal()` see the
-#'   class. Compare `x[]`.
+#' - **`is.vector()`** is `FALSE` for a `gpuVector`, as for any object with a class, so the few
+#'   functions that insist on it, such as `rle()`, `embed()` and `toeplitz()`, need `x[]`. So do
+#'   `identical()`, and `all.equal()` if its first argument is ordinary.
+#' - **Factorizations** are as accurate as LAPACK's, but not the same to the last digit; see
+#'   [solvers], [qr.gpuObject()] and [spectral].
 #' - **Only a device value's own methods run on the device.** A function in another package that
 #'   does not import this one calls base R's `colSums()` or `sweep()`, and gets the right answer
 #'   from a download. So does an ordinary matrix with a subscript that is on the device.

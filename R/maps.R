@@ -93,7 +93,7 @@ round_to <- function(x, digits) {
   }
   # As in base R, a number whose fifteen significant digits end before `digits` is left alone.
   limit <- 2^(floor((15 - digits) / log10(2) - 0.5) + 1)
-  if (gpuType(x) == "float") {
+  if (type_of(x) == "float") {
     limit <- min(limit, 2^24 / 10^digits)
   }
   native(rust_ternary("round to", x, 10^digits, limit))
@@ -144,7 +144,7 @@ pmax <- function(..., na.rm = FALSE) {
 }
 
 is_flag <- function(x) {
-  isTRUE(x) || isFALSE(x)
+  is.logical(x) && length(x) == 1 && !is.na(x)
 }
 
 parallel_extreme <- function(name, operands, na.rm) {

@@ -20,15 +20,12 @@ NULL
 
 # `x` by row (1) or column (2) of a grid. An ordinary `x` adopts floats from `beside`.
 spread <- function(x, margin, shape, beside = NULL, as_matrix = FALSE) {
-  follows <- is.double(x) && inherits(beside, c("fgpuMatrix", "fgpuVector"))
   type <- if (isS4(x)) {
-    gpuType(x)
-  } else if (is.null(x)) {
-    "integer"
-  } else if (follows) {
+    type_of(x)
+  } else if (is.double(x) && gives_floats(list(beside))) {
     "float"
   } else {
-    typeof(x)
+    typeof(x %or% 0L)
   }
   native(rust_spread(x, margin, shape[1], shape[2], type, if (as_matrix) as.integer(shape)))
 }
@@ -51,32 +48,28 @@ setMethod("sweep", c("gpuMatrix", "ANY", "gpuVector"), sweep_matrix)
 #' @rdname margins
 #' @export
 scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
-  fits <- function(given) is_flag(given) || (is.numeric(given) && length(given) == NCOL(x))
-  if (!is_plain(x) || !fits(center) || !fits(scale) || NCOL(x) == 1 && NROW(x) == 1) {
+  fits <- function(given) {
+    if (is.logical(given)) is_flag(given) else is_plain(given) && length(given) == NCOL(x)
+  }
+  if (!is_plain(x) || length(x) == 1 || !fits(center) || !fits(scale)) {
     return(in_base(base::scale.default, x, center, scale))
   }
-  if (!is.matrix(x)) {
-    x <- as.gpuMatrix(x)
+  given <- if (is.matrix(x)) x else as.gpuMatrix(x)
+  by_column <- function(name, x, numbers) {
+    if (is.logical(numbers)) x else binary(name, x, spread(numbers, 2, dim(x), x))
   }
-  given <- x
-  if (isTRUE(center)) {
-    center <- colMeans(x, na.rm = TRUE)
+  if (is.logical(center) && center) {
+    center <- fold_margin(given, "mean", 2, TRUE)
   }
-  if (!isFALSE(center)) {
-    x <- sweep_matrix(x, 2, center)
+  # Each use of the centred matrix is a chain of its own, so that it is never stored.
+  if (is.logical(scale) && scale) {
+    scale <- fold_margin(by_column("-", given, center), "scale", 2, TRUE)
   }
-  if (isTRUE(scale)) {
-    # A chain of its own, so that the centred matrix is never stored.
-    deviations <- if (isFALSE(center)) given else sweep_matrix(given, 2, center)
-    scale <- fold_margin(deviations, "scale", 2, TRUE)
-  }
-  if (!isFALSE(scale)) {
-    x <- sweep_matrix(x, 2, scale, "/")
-  }
-  if (!isFALSE(center)) {
+  x <- by_column("/", by_column("-", given, center), scale)
+  if (!is.logical(center)) {
     attr(x, "scaled:center") <- center
   }
-  if (!isFALSE(scale)) {
+  if (!is.logical(scale)) {
     attr(x, "scaled:scale") <- scale
   }
   x
@@ -108,29 +101,26 @@ set_pair_methods("outer", function(X, Y, FUN = "*", ...) {
 
 # The name of the fold that `fun` is, whether it is base R's function or a generic made from it.
 fold_of <- function(fun) {
-  if (is(fun, "genericFunction")) {
+  if (isS4(fun) && is(fun, "genericFunction")) {
     fun <- fun@default@.Data
   }
-  known <- list(
-    sum = sum,
-    mean = mean,
-    prod = prod,
-    min = min,
-    max = max,
-    var = stats::var,
-    sd = stats::sd
-  )
-  names(Filter(function(candidate) identical(candidate, fun), known))
+  for (name in c("sum", "max", "min", "mean", "prod", "var", "sd")) {
+    if (identical(fun, .BaseNamespaceEnv[[name]] %or% getExportedValue("stats", name))) {
+      return(name)
+    }
+  }
+  NULL
 }
 
 set_methods("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
   FUN <- match.fun(FUN)
-  fold <- fold_of(FUN)
-  given <- if (length(fold) == 1) list(...)
-  is_known <- length(given) == 0 || (identical(names(given), "na.rm") && is_flag(given$na.rm))
-  result <- if (length(fold) == 1 && is_known && is_margin(MARGIN, X) && isTRUE(simplify)) {
-    apply_fold(X, MARGIN, fold, isTRUE(given$na.rm))
+  fold <- if (is_margin(MARGIN, X) && isTRUE(simplify)) fold_of(FUN)
+  na.rm <- if (...length() == 0) {
+    FALSE
+  } else if (identical(...names(), "na.rm")) {
+    ..1
   }
+  result <- if (!is.null(fold) && is_flag(na.rm)) apply_fold(X, MARGIN, fold, na.rm)
   result %or% base::apply(ordinary(X), MARGIN, FUN, ..., simplify = simplify)
 })
 

@@ -49,6 +49,10 @@
   # A package that devtools has loaded from source has its worker in src/.
   folders <- c(paste(c("bin", .Platform$r_arch), collapse = "/"), "src")
   workers <- file.path(getNamespaceInfo(pkgname, "path"), folders, "oclmatrix-worker")
+  # Without the mark of an S4 object, a stray class finds no inherited method.
+  for (class in concrete_classes) {
+    registerS3method("print", class, print.gpuObject)
+  }
   rust_set_up(
     worker = workers[which.max(file.exists(workers))],
     cache = cache_folder(),

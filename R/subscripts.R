@@ -241,13 +241,6 @@ pick_block <- function(x, rows, cols, drop) {
 
 # These give NULL for whatever base R refuses, warns of, or does by making `x` longer.
 replace_elements <- function(x, index, value) {
-  if (is.logical(index) && length(index) == length(x) && length(value) == 1 && length(x) > 1) {
-    mask <- if (identical(dim(index), dim(x))) index else reshape(index, dim(x))
-    if (has_extras(mask)) {
-      mask <- reshape(mask, dim(x))
-    }
-    return(inherit(native(rust_ternary("replace", mask, value, x)), x))
-  }
   selected <- resolve_elements(index, x)
   if (is_device_mask(index, length(x)) || !anyNA(selected$i)) {
     height <- if (is.null(selected$j)) 0 else nrow(x)

@@ -40,8 +40,11 @@ arithmetic. In sums and products it is \code{NA}.
 \item \strong{\code{ifelse()}} evaluates both \code{yes} and \code{no}. If they have one type, so has the result, even
 where every test is \code{NA}.
 \item \strong{\code{max.col()}} draws random numbers only for rows whose largest entries tie.
-\item \strong{\code{is.vector()}} is \code{FALSE} for a \code{gpuVector}, and \code{identical()} and \code{all.equal()} see the
-class. Compare \code{x[]}.
+\item \strong{\code{is.vector()}} is \code{FALSE} for a \code{gpuVector}, as for any object with a class, so the few
+functions that insist on it, such as \code{rle()}, \code{embed()} and \code{toeplitz()}, need \code{x[]}. So do
+\code{identical()}, and \code{all.equal()} if its first argument is ordinary.
+\item \strong{Factorizations} are as accurate as LAPACK's, but not the same to the last digit; see
+\link{solvers}, \code{\link[=qr.gpuObject]{qr.gpuObject()}} and \link{spectral}.
 \item \strong{Only a device value's own methods run on the device.} A function in another package that
 does not import this one calls base R's \code{colSums()} or \code{sweep()}, and gets the right answer
 from a download. So does an ordinary matrix with a subscript that is on the device.

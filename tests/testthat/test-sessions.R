@@ -226,3 +226,32 @@ test_that("a saved value opens in a new session, and without the package", {
   })
   expect_identical(bare, c(50005000, 50005000, 0))
 })
+
+test_that("a million steps neither grow in memory nor overflow the stack", {
+  skip_without_sessions()
+  session <- in_new_session(variables = on_pocl, {
+    resident <- function() as.double(strsplit(readLines("/proc/self/statm"), " ")[[1]][2]) * 4096
+    A <- gpuMatrix(0, 4, 4)
+    for (turn in 1:2e5) {
+      A <- A + 1
+    }
+    before <- resident()
+    for (turn in 1:8e5) {
+      A <- A + 1
+    }
+    c(max(A), resident() - before)
+  })
+  expect_identical(session$value[1], 1e6)
+  expect_lt(session$value[2], 2^24)
+})
+
+test_that("a long product is launched in parts", {
+  skip_without_sessions()
+  session <- in_new_session(variables = on_pocl, {
+    A <- gpuMatrix(1, 2500, 2500)
+    profile <- gpuProfile(A %*% A, quiet = TRUE)
+    c(profile$launches, range(profile$value))
+  })
+  expect_gt(session$value[1], 1)
+  expect_identical(session$value[-1], c(2500, 2500))
+})

@@ -36,7 +36,8 @@ fn leader<'a>(x: &'a Robj, y: &'a Robj) -> Result<Option<&'a Robj>> {
     })
 }
 
-fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> Result<Robj> {
+/// `leader` gives the result its shape and, unless there are two operands, its attributes.
+pub fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> Result<Robj> {
     let arguments =
         operands.iter().map(|x| Argument::new(engine, x)).collect::<Result<Vec<_>>>()?;
     let rule = op.row().rule;
@@ -58,7 +59,7 @@ fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> Resu
         }
         _ => !matches!(rule, Rule::Test | Rule::Logic),
     };
-    let lenders = if operands.len() == 2 { operands } else { &operands[..1] };
+    let lenders = if operands.len() == 2 { operands } else { &[leader] };
     result(engine, value, Look { dim: r::dim(leader), operands: lenders, lend_all })
 }
 

@@ -5,13 +5,13 @@
 //! A whole extent is TRUE in the first case and NULL in the second.
 
 use crate::holder::{self, Argument};
-use crate::maps::grid_of;
+use crate::maps::{self, grid_of};
 use crate::matrices::{result, shaped, value_of};
 use crate::r::{self, Look};
 use crate::session::call;
 use engine::{Engine, Grid, Result, Subscripts, Term};
 use extendr_api::prelude::*;
-use ops::{Access, Element, Scalar, with_scalar};
+use ops::{Access, Block, Element, Op, Scalar, with_scalar};
 
 /// Evenly spaced subscripts, which need no upload.
 #[derive(Clone, Copy)]
@@ -47,46 +47,98 @@ impl Progression {
     }
 }
 
+/// Numbers within their extent.
+enum Plain {
+    Even(Progression),
+    Listed(Block),
+}
+
+impl Plain {
+    fn of(subscript: &Robj, extent: usize) -> Option<Self> {
+        if let Some(progression) = Progression::of(subscript, extent) {
+            return Some(Self::Even(progression));
+        }
+        let storage = r::storage(subscript).filter(|&storage| {
+            storage != Element::Logical && r::first_class(subscript).is_none()
+        })?;
+        let mut indices = Block::zeroed(4 * subscript.len()).ok()?;
+        host::convert(storage, r::bytes(subscript).ok()?, Element::Integer, indices.bytes_mut());
+        let within =
+            indices.elements::<i32>().iter().all(|&index| index >= 1 && index as usize <= extent);
+        (within && subscript.len() > 1).then_some(Self::Listed(indices))
+    }
+
+    fn count(&self) -> usize {
+        match self {
+            Self::Even(progression) => progression.count,
+            Self::Listed(indices) => indices.elements::<i32>().len(),
+        }
+    }
+
+    /// Whether it is known not to repeat itself.
+    fn is_distinct(&self) -> bool {
+        match self {
+            Self::Even(progression) => progression.count == 1 || progression.stride != 0.0,
+            Self::Listed(indices) => {
+                indices.elements::<i32>().is_sorted_by(|earlier, later| earlier < later)
+            }
+        }
+    }
+
+    fn term(self, engine: &mut Engine, access: Access) -> Term {
+        match self {
+            Self::Even(progression) => progression.term(access),
+            Self::Listed(indices) => Term::Value(engine.import(Element::Integer, indices), access),
+        }
+    }
+}
+
 /// One subscript counts through all the elements; two are a row and a column.
-fn plain_subscripts(x: &Robj, i: &Robj, j: &Robj, arity: usize) -> Option<[Progression; 2]> {
+fn plain_subscripts(x: &Robj, i: &Robj, j: &Robj, arity: usize) -> Option<[Plain; 2]> {
     let (rows, cols) = grid_of(x);
     if !Argument::is_plain(x) || i32::try_from(x.len()).is_err() {
         return None;
     }
     match (arity, r::dim(x).len()) {
-        (1, 0 | 2) if r::dim(i).is_empty() => {
-            Some([Progression::of(i, x.len())?, Progression { start: 1.0, stride: 0.0, count: 1 }])
-        }
-        (2, 2) => Some([Progression::of(i, rows)?, Progression::of(j, cols)?]),
+        (1, 0 | 2) if r::dim(i).is_empty() => Some([
+            Plain::of(i, x.len())?,
+            Plain::Even(Progression { start: 1.0, stride: 0.0, count: 1 }),
+        ]),
+        (2, 2) => Some([Plain::of(i, rows)?, Plain::of(j, cols)?]),
         _ => None,
     }
 }
 
-fn crossed(x: &Robj, [i, j]: [Progression; 2]) -> Subscripts {
+fn crossed(engine: &mut Engine, x: &Robj, [i, j]: [Plain; 2]) -> Subscripts {
+    let grid = (i.count(), j.count());
     Subscripts {
         height: grid_of(x).0,
-        at: [i.term(Access::Row), j.term(Access::Col)],
-        grid: (i.count, j.count),
+        at: [i.term(engine, Access::Row), j.term(engine, Access::Col)],
+        grid,
     }
 }
 
 // NULL unless the case is plain.
 #[extendr]
 fn rust_pick_plain(x: Robj, i: Robj, j: Robj, arity: usize, drops: Robj) -> Robj {
-    let plain = plain_subscripts(&x, &i, &j, arity).filter(|_| !r::has_names(&x));
-    let Some(([i, j], drop)) = plain.zip(drops.as_bool()) else { return ().into() };
-    let dim = [i.count as i32, j.count as i32];
-    let look = Look::shaped(if arity == 1 || (drop && dim.contains(&1)) { &[] } else { &dim });
+    let drops = drops.as_bool().filter(|_| !r::has_names(&x));
+    let Some((drops, plain)) =
+        drops.and_then(|drops| Some((drops, plain_subscripts(&x, &i, &j, arity)?)))
+    else {
+        return ().into();
+    };
+    let dim = plain.each_ref().map(|subscript| subscript.count() as i32);
+    let look = Look::shaped(if arity == 1 || (drops && dim.contains(&1)) { &[] } else { &dim });
     call(|engine| {
         let value = value_of(engine, &x)?;
-        if dim != [1, 1] {
-            let picked = engine.pick(&value, crossed(&x, [i, j]))?;
-            return holder::object(picked, look);
+        if let ([Plain::Even(i), Plain::Even(j)], [1, 1]) = (&plain, dim) {
+            let mut number = r::allocate(value.element(), 1)?;
+            let offset = i.start as usize - 1 + (j.start as usize - 1) * grid_of(&x).0;
+            holder::fill(engine, &value, &[offset], 1, &mut number)?;
+            return r::dress(|| r::raw(&number), look, None);
         }
-        let mut number = r::allocate(value.element(), 1)?;
-        let offset = i.start as usize - 1 + (j.start as usize - 1) * grid_of(&x).0;
-        holder::fill(engine, &value, &[offset], 1, &mut number)?;
-        r::dress(|| r::raw(&number), look, None)
+        let subscripts = crossed(engine, &x, plain);
+        holder::object(engine.pick(&value, subscripts)?, look)
     })
 }
 
@@ -102,12 +154,24 @@ fn assign(engine: &mut Engine, x: &Robj, subscripts: Subscripts, value: &Robj) -
 // NULL unless the case is plain.
 #[extendr]
 fn rust_assign_plain(x: Robj, i: Robj, j: Robj, arity: usize, value: Robj) -> Robj {
-    let fits = |[i, j]: &[Progression; 2]| {
-        let distinct = [i, j].iter().all(|index| index.count == 1 || index.stride != 0.0);
-        distinct && Argument::is_plain(&value) && i.count * j.count % value.len() == 0
+    if !Argument::is_plain(&value) || !Argument::is_plain(&x) {
+        return ().into();
+    }
+    let is_mask = arity == 1 && r::storage(&i) == Some(Element::Logical) && Argument::is_plain(&i);
+    if is_mask && i.len() == x.len() && x.len() > 1 && value.len() == 1 {
+        // One value under a mask is an elementwise operation, and fuses as one.
+        let replace = Op::find("replace", 3).expect("the table has it");
+        return call(|engine| maps::apply(engine, replace, &[&i, &value, &x], &x));
+    }
+    let fits = |[i, j]: &[Plain; 2]| {
+        i.is_distinct() && j.is_distinct() && i.count() * j.count() % value.len() == 0
     };
-    let plain = plain_subscripts(&x, &i, &j, arity).filter(fits);
-    plain.map_or(().into(), |plain| call(|engine| assign(engine, &x, crossed(&x, plain), &value)))
+    plain_subscripts(&x, &i, &j, arity).filter(fits).map_or(().into(), |plain| {
+        call(|engine| {
+            let subscripts = crossed(engine, &x, plain);
+            assign(engine, &x, subscripts, &value)
+        })
+    })
 }
 
 fn term(engine: &mut Engine, subscript: &Robj, access: Access) -> Result<Term> {

@@ -1,0 +1,51 @@
+#' Base R's generics that would stumble over the class
+#'
+#' The default methods of these generics treat an object with a class differently from a plain
+#' vector. `diff()` runs on the device; the others download their argument.
+#'
+#' @param x,target,height A `gpuMatrix` or `gpuVector`.
+#' @param current,lag,differences,decreasing,... As in base R.
+#' @return As in base R.
+#' @examples
+#' A <- gpuMatrix(c(3, 1, 4, 1), 2)
+#' diff(A)
+#' sort(A)
+#' all.equal(A, matrix(c(3, 1, 4, 1), 2))
+#' @name interop
+NULL
+
+#' @rdname interop
+#' @export
+diff.gpuObject <- function(x, lag = 1, differences = 1, ...) {
+  fits <- is_one_number(lag) && is_one_number(differences) && min(lag, differences) >= 1
+  if (!fits || lag * differences >= NROW(x) || length(dim(x)) > 2) {
+    return(in_base(diff, x, lag, differences))
+  }
+  rows <- function(index) if (is.matrix(x)) x[index, , drop = FALSE] else x[index]
+  for (turn in seq_len(differences)) {
+    earlier <- seq_len(NROW(x) - lag)
+    x <- rows(earlier + lag) - rows(earlier)
+  }
+  x
+}
+
+#' @rdname interop
+#' @export
+sort.gpuObject <- function(x, decreasing = FALSE, ...) in_base(sort, x, decreasing, ...)
+
+#' @rdname interop
+#' @method all.equal gpuObject
+#' @export
+all.equal.gpuObject <- function(target, current, ...) {
+  all.equal(ordinary(target), ordinary(current), ...)
+}
+
+#' @rdname interop
+#' @method as.table gpuObject
+#' @export
+as.table.gpuObject <- function(x, ...) as.table(ordinary(x), ...)
+
+#' @rdname interop
+#' @importFrom graphics barplot
+#' @export
+barplot.gpuObject <- function(height, ...) barplot(ordinary(height), ...)
