@@ -62,7 +62,7 @@
 }
 
 .onAttach <- function(libname, pkgname) {
-  # pmin() and pmax() hand ordinary calls on to base R's, so masking them is no news to the user.
+  # pmin(), pmax() and max.col() hand ordinary calls on to base R's, so masking them is no news.
   assign(".conflicts.OK", TRUE, envir = as.environment(paste0("package:", pkgname)))
 }
 

@@ -7,8 +7,8 @@
 #'
 #' Sums are compensated, so they are as accurate as base R's, and the same from run to run.
 #'
-#' @param x,... Values on the device; further arguments are as in base R.
-#' @param na.rm,trim,recursive As in base R.
+#' @param x,m,... Values on the device; further arguments are as in base R.
+#' @param na.rm,trim,recursive,ties.method As in base R.
 #' @return A value on the device; one number, or a range, is an ordinary vector.
 #' @seealso [margins] for `apply()`, and [oclmatrix-differences]
 #' @examples
@@ -19,9 +19,10 @@
 #' @name reductions
 #' @evalRd method_aliases("colSums", "rowSums", "colMeans", "rowMeans", "sd", "var", "norm")
 #' @aliases norm,ANY,missing-method
-#' @evalRd method_aliases("which", "which.min", "which.max", "max.col")
+#' @evalRd method_aliases("which", "which.min", "which.max")
 #' @include classes.R
-#' @exportMethod colSums rowSums colMeans rowMeans sd var norm which which.min which.max max.col
+#' @exportMethod colSums rowSums colMeans rowMeans sd var norm which which.min which.max
+
 NULL
 
 fold_all <- function(x, fold, na.rm = FALSE) {
@@ -159,7 +160,7 @@ matrix_norm <- function(x, type, ...) {
     x <- x + 0
   }
   switch(
-    letter,
+    EXPR = letter,
     O = ,
     "1" = max(fold_margin(abs(x), "sum", 2)),
     I = max(fold_margin(abs(x), "sum", 1)),
@@ -228,10 +229,13 @@ set_methods("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   places
 })
 
-set_methods("max.col", function(m, ties.method = c("random", "first", "last")) {
+# Without `...`, R CMD check takes this for a faulty method of max().
+#' @rdname reductions
+#' @export
+max.col <- function(m, ties.method = c("random", "first", "last"), ...) {
   ties.method <- match.arg(ties.method)
-  if (!is_margin(1, m) || nrow(m) == 1) {
-    return(base::max.col(ordinary(m), ties.method))
+  if (!has_device_class(m) || !is_margin(1, m) || nrow(m) == 1) {
+    return(base::max.col(ordinary(m), ties.method, ...))
   }
   columns <- native(rust_reduce(
     m,
@@ -250,7 +254,7 @@ set_methods("max.col", function(m, ties.method = c("random", "first", "last")) {
     columns[tied] <- base::max.col(ordinary(m[tied, , drop = FALSE]))
   }
   columns
-})
+}
 
 cumulate <- function(name, x) {
   if (!is_countable(x) || length(x) == 1) {

@@ -26,8 +26,13 @@ subscripts <- alist(
   -I
 )
 indices <- list(I = c(3L, 1L, 3L), Mask = c(TRUE, NA, TRUE))
+# With a negative subscript, `[[` on a matrix gives base R 4.2 no steady answer to compare with.
 fill <- function(template) {
-  lapply(subscripts, function(index) do.call(substitute, list(template, list(s = index))))
+  is_erratic <- startsWith(deparse(template[[1]]), "[[") && identical(template[[2]], quote(X))
+  is_negative <- vapply(subscripts, function(index) "-" %in% all.names(index), NA)
+  lapply(subscripts[!(is_erratic & is_negative)], function(index) {
+    do.call(substitute, list(template, list(s = index)))
+  })
 }
 square <- function(data) matrix(data, 3, 3, dimnames = list(r = letters[1:3], c = letters[1:3]))
 
@@ -57,7 +62,7 @@ test_everywhere("every kind of subscript reads what it does in base R", {
       X[cbind(1, 2, 3)],
       X[1, 2, 3],
       V[1, 2],
-      V[, ],
+      V[,],
       E[, 1],
       E[1, ],
       E[0],

@@ -7,7 +7,7 @@
 mod devices;
 mod factors;
 mod holder;
-mod lapack;
+
 mod maps;
 mod matrices;
 mod options;

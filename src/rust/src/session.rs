@@ -152,10 +152,7 @@ fn rust_set_up(worker: &str, cache: &str, scratch: &str, interactive: bool) {
         scratch: Path::new(scratch).into(),
         attendant: visit.clone(),
     });
-    let (host, collector) = (
-        host::Host::new(visit.clone()).with_factorizer(crate::lapack::factor),
-        GarbageCollector(visit.clone()),
-    );
+    let (host, collector) = (host::Host::new(visit.clone()), GarbageCollector(visit.clone()));
     let engine =
         Engine::new(Box::new(host), Box::new(workers), Box::new(collector), Cache::new(cache));
     // If the namespace is loaded again, its values must find their engine.

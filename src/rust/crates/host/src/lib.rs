@@ -1,6 +1,7 @@
 //! The back end on the CPU: the last resort, and the reference that devices are checked against.
 
 pub mod distances;
+mod factor;
 pub mod fold;
 pub mod formula;
 mod map;
@@ -8,51 +9,21 @@ mod product;
 mod rearrange;
 
 use ops::{
-    Alerts, Attendant, Backend, Block, Cause, Element, Factor, Fault, HostBackend, Result, Stage,
-    Task, Unattended, with_real, with_scalar,
+    Alerts, Attendant, Backend, Block, Element, HostBackend, Result, Stage, Task, Unattended,
+    with_real, with_scalar,
 };
 use std::rc::Rc;
 
 pub use rearrange::convert;
 
-/// Fills the last argument with a factorization of the others, all as doubles.
-pub type Factorizer = fn(&Factor, &[&[f64]], &mut [f64]) -> Result<()>;
-
 pub struct Host {
-    factorizer: Option<Factorizer>,
     attendant: Rc<dyn Attendant>,
     alerts: Alerts,
 }
 
 impl Host {
     pub fn new(attendant: Rc<dyn Attendant>) -> Self {
-        Self { attendant, alerts: Alerts::default(), factorizer: None }
-    }
-
-    pub fn with_factorizer(self, factorizer: Factorizer) -> Self {
-        Self { factorizer: Some(factorizer), ..self }
-    }
-
-    fn factor(&self, factor: &Factor, inputs: &[&Block], output: &mut Block) -> Result<()> {
-        let factorizer = self
-            .factorizer
-            .ok_or_else(|| Fault::new(Cause::Unsupported, "the host has no LAPACK"))?;
-        let widened = |block: &Block| {
-            let mut doubles = Block::zeroed(block.bytes().len() / factor.element.size() * 8)?;
-            convert(factor.element, block.bytes(), Element::Double, doubles.bytes_mut());
-            Ok(doubles)
-        };
-        let (inputs, mut result) = (
-            inputs.iter().map(|input| widened(input)).collect::<Result<Vec<_>>>()?,
-            widened(output)?,
-        );
-        factorizer(
-            factor,
-            &Vec::from_iter(inputs.iter().map(Block::elements)),
-            result.elements_mut(),
-        )?;
-        convert(Element::Double, result.bytes(), factor.element, output.bytes_mut());
-        Ok(())
+        Self { attendant, alerts: Alerts::default() }
     }
 }
 
@@ -74,7 +45,10 @@ impl Backend for Host {
                 let from = inputs[0].elements();
                 rearrange::transpose::<T>(rows, cols, from, output.elements_mut(), &attend)?
             }),
-            Task::Factor(ref factor) => self.factor(factor, inputs, output)?,
+            Task::Factor(ref factor) => with_real!(factor.element, T => {
+                let inputs = Vec::from_iter(inputs.iter().map(|input| input.elements::<T>()));
+                factor::run(factor, &inputs, output.elements_mut(), &attend)?
+            }),
             Task::Distances(ref shape) => with_real!(shape.element, T => {
                 let inputs = Vec::from_iter(inputs.iter().map(|input| input.elements::<T>()));
                 distances::run(shape, &inputs, output.elements_mut(), &attend)?

@@ -157,6 +157,25 @@ mod tests {
     }
 
     #[test]
+    fn the_hosts_factorizations_satisfy_their_equations() {
+        let solves = [(false, false), (false, true), (true, false), (true, true)].map(
+            |(upper, transposed)| {
+                (Method::Solve { upper, transposed, unit: false, stored: 37 * 37 }, 5)
+            },
+        );
+        let others = [(Method::Cholesky, 37), (Method::PivotedLu, 37), (Method::SignedLu, 11)];
+        for (method, cols) in solves.into_iter().chain(others) {
+            let task = Task::Factor(Factor { method, element: Element::Double, rows: 37, cols });
+            let inputs = trial_inputs(&task).unwrap();
+            assert_eq!(
+                judge(&task, &inputs, &host::reference(&task, &inputs).unwrap()),
+                Ok(()),
+                "{method:?}"
+            );
+        }
+    }
+
+    #[test]
     fn legal_rounding_passes_and_nothing_else_does() {
         let cancelling = [1e8, 1.0, -1e8];
         assert!(judged(&cancelling, &[1.0; 3], 0.0) && judged(&cancelling, &[1.0; 3], 1.0));

@@ -13,7 +13,7 @@ mod tuning;
 
 use crate::program::Program;
 use ops::{DeviceInfo, Element, Method, Product, Scalar, Task};
-use tiled::Tiled;
+pub use tiled::Tiled;
 
 /// Every task has a routine for groups of this size.
 pub const SMALLEST_GROUP: usize = 64;

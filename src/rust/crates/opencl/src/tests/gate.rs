@@ -3,7 +3,7 @@
 use crate::gate::{admit, unsupported};
 use crate::pool::size_class;
 use crate::program::Program;
-use crate::routines::candidates;
+use crate::routines::{Routine, Tiled, candidates};
 use ops::{DeviceInfo, Element, Product, Task};
 
 /// An AMD card under Mesa's OpenCL 1.1.
@@ -62,9 +62,14 @@ fn tasks() -> Vec<Task> {
 /// The program that would be built, or the last refusal.
 fn chosen(task: &Task, device: &DeviceInfo) -> Result<Program, String> {
     let mut refusal = String::new();
-    for routine in candidates(task, device, false) {
+    for mut routine in candidates(task, device, false) {
         match admit(routine.program(), device) {
             Ok(admitted) => {
+                let admissible = |helper: &Tiled| admit(helper.program(), device).is_ok();
+                let helpers = routine.helpers(device, false).into_iter();
+                routine.adopt(
+                    helpers.map(|tiles| tiles.into_iter().find(admissible).unwrap()).collect(),
+                );
                 let workspace: usize = routine.plan(task, device).workspace.iter().sum();
                 assert!(workspace <= device.max_buffer.min(device.memory / 64), "{task:?}");
                 return Ok(admitted.program().clone());
