@@ -15,6 +15,12 @@ rust_examine <- function() .Call(wrap__rust_examine)
 
 rust_reset_cache <- function() .Call(wrap__rust_reset_cache)
 
+rust_contenders <- function() .Call(wrap__rust_contenders)
+
+rust_measure <- function(contender) .Call(wrap__rust_measure, contender)
+
+rust_close_sandbox <- function() .Call(wrap__rust_close_sandbox)
+
 rust_memory <- function() .Call(wrap__rust_memory)
 
 rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)

@@ -17,6 +17,8 @@
 #' \item{`oclmatrix.lapack_below`}{The size below which a factorization goes to R's LAPACK; see
 #'   [solvers].}
 #' \item{`oclmatrix.portable`}{`TRUE` switches off the kernels that are only for NVIDIA's cards.}
+#' \item{`oclmatrix.split`}{`FALSE` keeps large products from being split for NVIDIA's tensor cores,
+#'   and `"mma.sync"` or `"wgmma"` has them split in that form without a timing; see [products].}
 #' }
 #' The environment variable `OCLMATRIX_DEVICE` names the device to start on, as [setContext()] does.
 #'

@@ -231,7 +231,7 @@ set_methods("which", function(x, arr.ind = FALSE, useNames = TRUE) {
 
 # Without `...`, R CMD check takes this for a faulty method of max().
 #' @rdname reductions
-#' @export
+#' @export max.col
 max.col <- function(m, ties.method = c("random", "first", "last"), ...) {
   ties.method <- match.arg(ties.method)
   if (!has_device_class(m) || !is_margin(1, m) || nrow(m) == 1) {

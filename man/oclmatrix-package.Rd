@@ -24,6 +24,8 @@ for each core.}
 \item{\code{oclmatrix.lapack_below}}{The size below which a factorization goes to R's LAPACK; see
 \link{solvers}.}
 \item{\code{oclmatrix.portable}}{\code{TRUE} switches off the kernels that are only for NVIDIA's cards.}
+\item{\code{oclmatrix.split}}{\code{FALSE} keeps large products from being split for NVIDIA's tensor cores,
+and \code{"mma.sync"} or \code{"wgmma"} has them split in that form without a timing; see \link{products}.}
 }
 The environment variable \code{OCLMATRIX_DEVICE} names the device to start on, as \code{\link[=setContext]{setContext()}} does.
 }

@@ -190,3 +190,31 @@ test_everywhere("complex numbers and Matrix's classes get their own products", {
     ignore_attr = TRUE
   )
 })
+
+test_on_devices("a map runs inside the shallow product that feeds it, until that is wanted again", {
+  x <- whole_matrix(2051, 9)
+  y <- whole_matrix(9, 1030)
+  bias <- rnorm(1030)
+  is_fused <- function(profile) grepl("then", profile$kernels$kernel)
+  for (type in c("double", "float")) {
+    X <- G(x, type = type)
+    Y <- G(y, type = type)
+    profile <- profile_of(as.matrix(tanh(sweep(X %*% Y / 8, 2, bias, "+"))))
+    expect_true(is_fused(profile))
+    expect_equal(
+      profile$value,
+      tanh(sweep(x %*% y / 8, 2, bias, "+")),
+      tolerance = if (type == "float") 1e-6 else 1e-14
+    )
+  }
+  X <- G(x)
+  expect_warning(roots <- as.matrix(sqrt(tcrossprod(X))), "NaNs produced")
+  expect_same(roots, suppressWarnings(sqrt(tcrossprod(x))))
+  twice <- function() {
+    product <- X %*% y[, -1]
+    expect_identical(as.matrix(product * 2), x %*% y[, -1] * 2)
+    expect_identical(as.matrix(product), x %*% y[, -1])
+  }
+  expect_true(any(is_fused(profile_of(twice()))))
+  expect_false(any(is_fused(profile_of(twice()))))
+})

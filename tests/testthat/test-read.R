@@ -1,8 +1,8 @@
 test_everywhere("as.matrix() and empty subscripts give ordinary objects", {
   x <- as.matrix(trees)
   A <- G(x)
-  expect_identical(list(as.matrix(A), A[], A[,], A[,, drop = FALSE]), list(x, x, x, x))
-  expect_identical(G(1:3)[,], 1:3)
+  expect_identical(list(as.matrix(A), A[], A[, ], A[, , drop = FALSE]), list(x, x, x, x))
+  expect_identical(G(1:3)[, ], 1:3)
   expect_identical(gpuVector(c(a = 1))[], c(a = 1))
   expect_identical(as.matrix(gpuVector(1:2)), matrix(1:2))
 })

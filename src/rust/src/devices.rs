@@ -117,6 +117,27 @@ fn rust_reset_cache() -> Robj {
 }
 
 #[extendr]
+fn rust_contenders() -> Robj {
+    call(|engine| Ok(engine.contenders()?.into()))
+}
+
+// Operations a second, or why the contender is rejected.
+#[extendr]
+fn rust_measure(contender: usize) -> Robj {
+    call(|engine| {
+        Ok(engine.measure(contender)?.map_or_else(|fault| fault.to_string().into(), Robj::from))
+    })
+}
+
+#[extendr]
+fn rust_close_sandbox() -> Robj {
+    call(|engine| {
+        engine.close_sandbox();
+        Ok(().into())
+    })
+}
+
+#[extendr]
 fn rust_memory() -> Robj {
     call(|engine| {
         let uses = engine.memory_use()?;
@@ -165,6 +186,9 @@ extendr_module! {
     fn rust_choose;
     fn rust_examine;
     fn rust_reset_cache;
+    fn rust_contenders;
+    fn rust_measure;
+    fn rust_close_sandbox;
     fn rust_memory;
     fn rust_set_profiling;
     fn rust_profile;

@@ -80,12 +80,17 @@ fn snapshot(engine: &mut Engine, x: &Robj, declared: Element) -> Result<Value> {
 }
 
 fn converted(engine: &mut Engine, x: &Robj, to: Element) -> Result<Value> {
+    let block = copy_as(engine, x, to)?;
+    Ok(engine.import(to, block))
+}
+
+fn copy_as(engine: &mut Engine, x: &Robj, to: Element) -> Result<Block> {
     let mut block = engine.host_block(x.len() * to.size())?;
     match storage(x) {
         from if from == to => ops::parallel::copy([(block.bytes_mut(), r::bytes(x)?)]),
         from => host::convert(from, r::bytes(x)?, to, block.bytes_mut()),
     }
-    Ok(engine.import(to, block))
+    Ok(block)
 }
 
 /// The type that the class of `x` claims, if it is one of ours.
@@ -162,11 +167,9 @@ impl<'a> Argument<'a> {
                 ops::with_scalar!(self.storage(), T => bytemuck::cast_slice::<u8, T>(bytes)[0].to_double()),
             ));
         }
-        let value = self.value(engine, wanted)?;
-        if self.value.is_none() && value.bytes() > r::SMALL_BYTES {
-            engine.place(&value)?;
-        }
-        Ok(Term::Value(value, access))
+        let is_large = self.vector.len() * self.storage().size() > r::SMALL_BYTES;
+        let value = if is_large { self.placed(engine, wanted) } else { self.value(engine, wanted) };
+        Ok(Term::Value(value?, access))
     }
 
     /// How a vector is recycled over a grid.
@@ -190,6 +193,18 @@ impl<'a> Argument<'a> {
             Some(value) => Ok(value.clone()),
             None if wanted == Element::Float => converted(engine, self.vector, wanted),
             None => Ok(engine.import(self.storage(), r::borrow(self.vector)?)),
+        }
+    }
+
+    /// The same, with an ordinary vector put on the chosen device.
+    pub fn placed(&self, engine: &mut Engine, wanted: Element) -> Result<Value> {
+        match &self.value {
+            Some(value) => Ok(value.clone()),
+            None if wanted == Element::Float => {
+                let block = copy_as(engine, self.vector, wanted)?;
+                engine.import_placed(wanted, block)
+            }
+            None => engine.import_placed(self.storage(), r::borrow(self.vector)?),
         }
     }
 }

@@ -62,11 +62,7 @@ fn rust_check_room(length: f64, element: &str) -> Robj {
 fn rust_make(x: Robj, element: &str, dim: Robj) -> Robj {
     call(|engine| {
         let element = element_named(element);
-        let argument = Argument::new(engine, &x)?;
-        let value = argument.value(engine, element)?;
-        if argument.element.is_none() {
-            engine.place(&value)?;
-        }
+        let value = Argument::new(engine, &x)?.placed(engine, element)?;
         holder::object(engine.convert(&value, element)?, shaped(&dim))
     })
 }

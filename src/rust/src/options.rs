@@ -4,6 +4,7 @@ use crate::r;
 use engine::{Error, ErrorKind, Fallback, Options, Result};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
+use ops::Splitting;
 use std::ffi::CStr;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -75,6 +76,21 @@ fn fallback() -> Result<Fallback> {
         .map_or(Ok(Fallback::Warn), |text| parse(&text).ok_or_else(refuse))
 }
 
+fn splitting() -> Result<Splitting> {
+    let parse = |value: &Robj| match (
+        value.as_bool(),
+        value.as_str().map(str::to_ascii_lowercase).as_deref(),
+    ) {
+        (Some(true), _) => Some(Splitting::Timed),
+        (Some(false), _) => Some(Splitting::Off),
+        (_, Some("mma.sync")) => Some(Splitting::Sync),
+        (_, Some("wgmma")) => Some(Splitting::Warpgroup),
+        _ => None,
+    };
+    let choices = "TRUE, FALSE, \"mma.sync\" or \"wgmma\"";
+    Ok(read(name!(c"oclmatrix.split"), choices, parse)?.unwrap_or_default())
+}
+
 pub fn options() -> Result<Options> {
     let seconds =
         read(name!(c"oclmatrix.timeout"), "a number of seconds, at least 1", at_least(1.0))?;
@@ -91,6 +107,7 @@ pub fn options() -> Result<Options> {
         timeout: timeout.unwrap_or(Options::default().timeout),
         memory: bytes.map(|bytes| bytes as usize),
         portable: flag(name!(c"oclmatrix.portable"))?,
+        splitting: splitting()?,
     })
 }
 

@@ -1,9 +1,9 @@
 //! New nodes of the graph, and among them products and transposes.
 
-use crate::Engine;
 use crate::error::{Error, Result};
 use crate::fusion::MOST_STEPS;
 use crate::value::{Recipe, Value};
+use crate::{Engine, Place};
 use ops::{Element, Product, Task};
 
 /// A value taken as a `rows` x `cols` matrix, which may then be transposed.
@@ -122,7 +122,20 @@ impl Engine {
         self.queue(result)
     }
 
-    /// Queues the product of operands that conform, in float or double.
+    /// Whether storing a product and reading it back would take a good part of its time. It then
+    /// waits, so that the map that uses it can take it in.
+    fn may_feed_a_map(&mut self, product: &Product) -> Result<bool> {
+        let Product { m, n, k, symmetric, .. } = *product;
+        // Fusing gives up the saving of a triangle.
+        let is_shallow = k <= if symmetric { 32 } else { 256 };
+        Ok(is_shallow
+            && m.min(n) >= 32
+            && m * n >= 1 << 21
+            && self.chosen()? != Place::Host
+            && !self.reused.contains(&Task::Product(*product).key()))
+    }
+
+    /// The product of operands that conform, in float or double. It is queued, with one exception.
     pub fn multiply(&mut self, a: Operand, b: Operand, element: Element) -> Result<Value> {
         let (a, b) = (a.unfolded(), b.unfolded());
         let ((m, k), (_, n)) = (a.shape(), b.shape());
@@ -139,12 +152,15 @@ impl Engine {
             transpose_a: a.transposed,
             transpose_b: b.transposed,
             symmetric,
+            scratch: 0,
         };
         let left = self.convert(&a.value, element)?;
         let right = if same { left.clone() } else { self.convert(&b.value, element)? };
         let mut result = self.defer(Task::Product(product), vec![left.clone(), right.clone()])?;
         if result.may_have_na {
             result = self.defer(Task::RestoreNa(product), vec![left, right, result])?;
+        } else if self.may_feed_a_map(&product)? {
+            return Ok(result);
         }
         self.queue(result)
     }

@@ -18,18 +18,24 @@ pub struct Connection {
 }
 
 impl Engine {
-    /// Opens the device if need be, and brings it up to date with the options and with the
-    /// values that have died.
-    pub(crate) fn connect(&mut self, slot: usize) -> Attempt<&mut Connection> {
+    pub(crate) fn settings(&self, slot: usize) -> DeviceSettings {
         let health = &self.slot(slot).health;
-        let settings = DeviceSettings {
+        DeviceSettings {
             budget: self.budget(slot),
             timeout: self.options.timeout,
             verify: self.options.verify || health.gave_wrong_answer,
             profile: self.profiling > 0,
             portable: self.options.portable || health.portable,
             rebuild: health.is_careful(),
-        };
+            splitting: self.options.splitting,
+            tunings: self.tunings,
+        }
+    }
+
+    /// Opens the device if need be, and brings it up to date with the options and with the
+    /// values that have died.
+    pub(crate) fn connect(&mut self, slot: usize) -> Attempt<&mut Connection> {
+        let settings = self.settings(slot);
         let entry = &mut self.roster.as_mut().expect("slots come from the roster").slots[slot];
         let connection = match &mut entry.connection {
             Some(connection) => connection,

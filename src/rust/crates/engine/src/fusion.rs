@@ -5,7 +5,7 @@
 //! stored, so nothing is computed again without end.
 
 use crate::value::Node;
-use ops::{Access, Action, Map, Margin, Operation, Sink, Step, Task};
+use ops::{Access, Action, Fused, Map, Margin, Operation, Product, Sink, Step, Task};
 use std::rc::Rc;
 
 /// No kernel has more steps, which also bounds its parameters.
@@ -14,7 +14,7 @@ pub const MOST_STEPS: usize = 64;
 /// as in `E / rowSums(E)`: computing it twice is cheaper than a further pass over memory.
 const REFOLDED_BYTES: usize = 16 << 20;
 
-pub struct Fused {
+pub struct Chain {
     pub map: Map,
     pub inputs: Vec<Rc<Node>>,
     /// Of each node that was folded in.
@@ -22,7 +22,7 @@ pub struct Fused {
 }
 
 struct Fuser<'a> {
-    fused: Fused,
+    chain: Chain,
     has_grid: bool,
     /// The step that gives each folded node's result.
     folded: Vec<(*const Node, usize)>,
@@ -37,24 +37,55 @@ pub fn fuse(
     map: &Map,
     inputs: &[Rc<Node>],
     may_fold: &mut dyn FnMut(&Rc<Node>, Operation) -> bool,
-) -> Fused {
+) -> Chain {
     let empty = Map { inputs: Vec::new(), steps: Vec::new(), ..*map };
-    let fused = Fused { map: empty, inputs: Vec::new(), operations: Vec::new() };
+    let chain = Chain { map: empty, inputs: Vec::new(), operations: Vec::new() };
     let mut fuser =
-        Fuser { fused, has_grid: map.needs_grid(), folded: Vec::new(), promised: 0, may_fold };
+        Fuser { chain, has_grid: map.needs_grid(), folded: Vec::new(), promised: 0, may_fold };
     let last = fuser.add(root, map, inputs);
     // A formula's result is its last step, which a shared step need not be.
-    if last + 1 != fuser.fused.map.steps.len() {
-        let element = fuser.fused.map.steps[last].element;
-        fuser.fused.map.steps.push(Step { args: [last; 3], ..Step::new(element, Action::Cast) });
+    if last + 1 != fuser.chain.map.steps.len() {
+        let element = fuser.chain.map.steps[last].element;
+        fuser.chain.map.steps.push(Step { args: [last; 3], ..Step::new(element, Action::Cast) });
     }
-    fuser.fused
+    fuser.chain
+}
+
+impl Chain {
+    /// The task that also computes a waiting product among the inputs, its inputs, and that product.
+    pub fn with_product(
+        &self,
+        may_fold: impl Fn(&Rc<Node>) -> bool,
+    ) -> Option<(Task, Vec<Rc<Node>>, Rc<Node>)> {
+        let map = &self.map;
+        self.inputs.iter().enumerate().find_map(|(input, node)| {
+            let recipe = node.recipe.borrow();
+            let recipe =
+                recipe.as_ref().filter(|_| !node.exists() && node.consumer.get().is_none())?;
+            let Task::Product(product) = recipe.task else { return None };
+            let reads_elsewhere = |step: &Step| match step.action {
+                Action::Load { input: read, access } => read == input && access != Access::At,
+                action => action == Action::Pick { input },
+            };
+            let fits = map.sink == Sink::Store
+                && (map.element(), map.places()) == (product.element, node.length)
+                && (!map.needs_grid() || map.rows == product.m)
+                && !map.steps.iter().any(reads_elsewhere);
+            (fits && may_fold(node)).then(|| {
+                let mut inputs = self.inputs.clone();
+                inputs[input] = recipe.inputs[0].clone();
+                inputs.push(recipe.inputs[1].clone());
+                let product = Product { symmetric: false, ..product };
+                (Task::Fused(Fused { product, input, map: map.clone() }), inputs, node.clone())
+            })
+        })
+    }
 }
 
 impl Fuser<'_> {
     /// Adds a node's steps, and gives the one that has its result.
     fn add(&mut self, node: &Rc<Node>, map: &Map, inputs: &[Rc<Node>]) -> usize {
-        self.fused.operations.push(map.operation());
+        self.chain.operations.push(map.operation());
         self.promised += map.steps.len();
         let mut places: Vec<usize> = Vec::with_capacity(map.steps.len());
         for step in &map.steps {
@@ -81,7 +112,7 @@ impl Fuser<'_> {
     }
 
     fn push(&mut self, step: Step) -> usize {
-        let steps = &mut self.fused.map.steps;
+        let steps = &mut self.chain.map.steps;
         let is_load = matches!(step.action, Action::Load { .. });
         steps.iter().position(|earlier| is_load && earlier.action == step.action).unwrap_or_else(
             || {
@@ -92,7 +123,7 @@ impl Fuser<'_> {
     }
 
     fn input(&mut self, node: &Rc<Node>) -> usize {
-        let Fused { map, inputs, .. } = &mut self.fused;
+        let Chain { map, inputs, .. } = &mut self.chain;
         inputs.iter().position(|known| Rc::ptr_eq(known, node)).unwrap_or_else(|| {
             inputs.push(node.clone());
             map.inputs.push((node.element, node.length));
@@ -108,7 +139,7 @@ impl Fuser<'_> {
         let recipe = node.recipe.borrow();
         let recipe = recipe.as_ref().filter(|_| !node.exists())?;
         let Task::Map(map @ Map { sink: Sink::Store, .. }) = &recipe.task else { return None };
-        let root = &self.fused.map;
+        let root = &self.chain.map;
         let fits = root.steps.len() + self.promised + map.steps.len() < MOST_STEPS
             && !(self.has_grid
                 && map.needs_grid()
@@ -131,7 +162,7 @@ impl Fuser<'_> {
             .set(node.consumer.get().is_none() && by_margin && node.bytes() >= REFOLDED_BYTES);
         node.consumer.set(Some(consumer.serial));
         if map.needs_grid() {
-            (self.has_grid, self.fused.map.rows, self.fused.map.cols) = (true, map.rows, map.cols);
+            (self.has_grid, self.chain.map.rows, self.chain.map.cols) = (true, map.rows, map.cols);
         }
         let place = self.add(node, map, &recipe.inputs);
         self.folded.push((Rc::as_ptr(node), place));

@@ -1,7 +1,7 @@
 //! What is known about how a device behaves.
 
 use ops::cache::Cache;
-use ops::{Cause, DeviceInfo, Fault, Map, Operation};
+use ops::{Cause, DeviceInfo, Fault, Operation, Task};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// Faults, and operations given up, at which a device is set aside.
@@ -74,8 +74,8 @@ impl Health {
         self.suspects.extend(operations);
     }
 
-    pub(crate) fn has_failed_as_chain(&self, map: &Map) -> bool {
-        !self.failed_chains.is_empty() && self.failed_chains.contains(&map.structure())
+    pub(crate) fn has_failed_as_chain(&self, chain: &Task) -> bool {
+        !self.failed_chains.is_empty() && self.failed_chains.contains(&chain.key())
     }
 
     pub(crate) fn store_verdict(

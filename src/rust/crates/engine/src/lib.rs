@@ -14,11 +14,13 @@ mod profile;
 mod recovery;
 mod residency;
 mod roster;
+mod sandbox;
 mod schedule;
 #[cfg(test)]
 mod tests;
 mod tiling;
 mod transfer;
+
 mod value;
 
 pub use algebra::Operand;
@@ -31,7 +33,8 @@ pub use roster::{Place, Roster, Slot};
 pub use value::Value;
 
 use ops::cache::Cache;
-use ops::{Alerts, Drivers, HostBackend};
+use ops::{Alerts, Device, Drivers, HostBackend, Splitting};
+use std::collections::HashSet;
 use std::time::Duration;
 
 /// What happens when work cannot run on the chosen device.
@@ -53,6 +56,7 @@ pub struct Options {
     pub memory: Option<usize>,
     /// Leave out the kernels that are written for one vendor.
     pub portable: bool,
+    pub splitting: Splitting,
 }
 
 impl Default for Options {
@@ -63,6 +67,7 @@ impl Default for Options {
             timeout: Duration::from_secs(30),
             memory: None,
             portable: false,
+            splitting: Splitting::Timed,
         }
     }
 }
@@ -82,6 +87,12 @@ pub struct Engine {
     /// How many profiles are being taken.
     profiling: usize,
     notices: Vec<Notice>,
+    /// Counts the times that the cached measurements of devices have changed.
+    tunings: usize,
+    /// A worker beside those that hold values, for work that may well crash or write astray.
+    sandbox: Option<(usize, Box<dyn Device>)>,
+    /// The keys of products that were fused and then wanted again.
+    reused: HashSet<u64>,
     /// The process that the connections belong to.
     process: u32,
 }
@@ -107,6 +118,9 @@ impl Engine {
             profile: Profile::default(),
             profiling: 0,
             notices: Vec::new(),
+            tunings: 0,
+            sandbox: None,
+            reused: HashSet::new(),
             process: std::process::id(),
         }
     }

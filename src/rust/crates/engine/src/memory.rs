@@ -5,7 +5,7 @@ use crate::error::{Attempt, Error, ErrorKind, Result};
 use crate::value::{self, Value};
 use crate::{Engine, Place};
 use ops::memory::describe;
-use ops::{Block, Task};
+use ops::{Block, Product, Splitting, Task};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -84,6 +84,22 @@ impl Engine {
         });
         total.saturating_add(task.footprint() - task.output_bytes()) <= self.budget(slot)
             && largest <= self.capacity(slot)
+    }
+
+    /// What a product may use for splitting its operands: an eighth of the budget at most, and
+    /// never so much that it alone would push the product off the device.
+    pub(crate) fn scratch(&self, slot: usize, product: &Product) -> usize {
+        let has_cores = self.slot(slot).info.compute_capability >= Some((8, 0));
+        if !has_cores || self.options.splitting == Splitting::Off {
+            return 0;
+        }
+        let Product { m, n, k, element, .. } = *product;
+        let spare = self.budget(slot).checked_sub((m * k + k * n + m * n) * element.size());
+        product
+            .useful_scratch()
+            .min(self.capacity(slot))
+            .min(self.budget(slot) / 8)
+            .min(spare.unwrap_or(usize::MAX))
     }
 
     fn used(&self, slot: usize) -> usize {

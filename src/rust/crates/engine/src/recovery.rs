@@ -126,6 +126,7 @@ impl Engine {
     /// A forked child starts workers of its own, and computes its values there again.
     pub(crate) fn leave_inherited_workers(&mut self) {
         if std::mem::replace(&mut self.process, std::process::id()) != self.process {
+            self.close_sandbox();
             for slot in self.open_slots() {
                 self.slot_mut(slot).connection = None;
             }

@@ -191,6 +191,7 @@ impl Engine {
     /// Forgets every verdict and binary, here and on disk.
     pub fn reset_cache(&mut self) {
         self.cache.clear();
+        self.tunings += 1;
         for slot in self.roster.iter_mut().flat_map(|roster| &mut roster.slots) {
             slot.health = Health::default();
         }

@@ -50,7 +50,7 @@ impl Engine {
     ) -> Attempt<()> {
         let (a, b) = (self.host_copy(&inputs[0])?, self.host_copy(&inputs[1])?);
         let budget = self.budget(slot);
-        self.make_room(slot, budget / 4 * 3, &[])?;
+        self.make_room(slot, budget / 4 * 3 + product.scratch, &[])?;
         let [height, width, depth] = tile_size(product, budget, self.capacity(slot));
         let mut in_flight: Option<InFlight> = None;
         let panels = cuts(product.k, depth)

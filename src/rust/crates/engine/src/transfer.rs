@@ -10,7 +10,47 @@ use std::rc::Rc;
 impl Engine {
     /// A value with these elements, which stay where they are until they are used.
     pub fn import(&mut self, element: Element, block: Block) -> Value {
-        let (bytes, survey) = (block.bytes().len(), Survey::of(element, block.bytes()));
+        let survey = Survey::of(element, block.bytes());
+        self.adopt(element, block, survey)
+    }
+
+    /// Imports and places at once, which spares a large block one pass through memory.
+    pub fn import_placed(&mut self, element: Element, block: Block) -> Result<Value> {
+        let bytes = block.bytes().len();
+        let sent = self.resilient(|engine| {
+            let Some(slot) = engine.home_for(element, bytes)? else { return Ok(None) };
+            engine.make_room(slot, bytes, &[])?;
+            let resident = engine.allocate(slot, bytes)?;
+            let connection = engine.connect(slot)?;
+            let survey = connection
+                .device
+                .write_surveyed(resident.id, element, block.bytes())
+                .map_err(Failure::of(slot))?;
+            Ok(Some((connection.residency.clone(), resident, survey)))
+        })?;
+        let Some((residency, resident, survey)) = sent else {
+            let value = self.import(element, block);
+            return self.place(&value).map(|()| value);
+        };
+        let value = self.adopt(element, block, survey);
+        value.host.borrow().iter().for_each(|copy| copy.fresh.set(false));
+        residency.attach(value.node(), resident);
+        self.profile.bytes_up += bytes as u64;
+        self.tidy();
+        Ok(value)
+    }
+
+    /// The chosen device, if it can hold such a value.
+    fn home_for(&mut self, element: Element, bytes: usize) -> Result<Option<usize>> {
+        let Place::Device(slot) = self.chosen()? else { return Ok(None) };
+        let about = self.slot(slot);
+        let usable =
+            about.obstacle().is_none() && (about.info.has_double() || element != Element::Double);
+        Ok((usable && (1..=self.capacity(slot)).contains(&bytes)).then_some(slot))
+    }
+
+    fn adopt(&mut self, element: Element, block: Block, survey: Survey) -> Value {
+        let bytes = block.bytes().len();
         let value = Value::new(element, bytes / element.size(), survey.has_na, self.clock.epoch());
         let checksum = block.is_borrowed().then_some(survey.checksum);
         value.host.replace(Some(HostCopy::new(block, checksum)));
@@ -23,13 +63,8 @@ impl Engine {
     pub fn place(&mut self, value: &Value) -> Result<()> {
         self.resilient(|engine| {
             engine.compute(value)?;
-            if let Place::Device(slot) = engine.chosen()? {
-                let about = engine.slot(slot);
-                let usable = about.obstacle().is_none()
-                    && (about.info.has_double() || value.element != Element::Double);
-                if usable && (1..=engine.capacity(slot)).contains(&value.bytes()) {
-                    return engine.upload(slot, value, &[]).map(drop);
-                }
+            if let Some(slot) = engine.home_for(value.element, value.bytes())? {
+                return engine.upload(slot, value, &[]).map(drop);
             }
             value.host.borrow().iter().for_each(|copy| copy.fresh.set(false));
             engine.host_copy(value).map(drop)

@@ -9,8 +9,8 @@ mod product;
 mod rearrange;
 
 use ops::{
-    Alerts, Attendant, Backend, Block, Element, HostBackend, Result, Stage, Task, Unattended,
-    with_real, with_scalar,
+    Alerts, Attendant, Backend, Block, Element, Fused, HostBackend, Result, Stage, Task,
+    Unattended, with_real, with_scalar,
 };
 use std::rc::Rc;
 
@@ -53,6 +53,14 @@ impl Backend for Host {
                 let inputs = Vec::from_iter(inputs.iter().map(|input| input.elements::<T>()));
                 distances::run(shape, &inputs, output.elements_mut(), &attend)?
             }),
+            Task::Fused(Fused { product, input, ref map }) => {
+                let (b, others) = inputs.split_last().expect("B is the last input");
+                let (task, mut inputs) = (Task::Product(product), others.to_vec());
+                let mut stored = Block::zeroed(task.output_bytes())?;
+                self.run(&task, &[inputs[input], b], &mut stored)?;
+                inputs[input] = &stored;
+                self.run(&Task::Map(map.clone()), &inputs, output)?
+            }
             Task::Map(ref map) => self.alerts.0 |= map::run(map, inputs, output, &attend)?.0,
         }
         Ok(())

@@ -4,8 +4,8 @@ use crate::process::Process;
 use crate::protocol::{Piece, Reply, Request};
 use crate::shared::{SLOT_BYTES, SLOTS};
 use ops::{
-    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result,
-    Task, parallel,
+    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Element, Fault, KernelTime,
+    Result, Survey, Task, parallel,
 };
 use std::collections::{HashSet, VecDeque};
 
@@ -37,6 +37,24 @@ impl Client {
         self.process.send(request)?;
         self.await_writes(0)?;
         self.process.receive()
+    }
+
+    /// Sends `bytes` bytes, which `fill` puts into one slot after another.
+    fn write_slots(
+        &mut self,
+        buffer: BufferId,
+        offset: usize,
+        bytes: usize,
+        mut fill: impl FnMut(&mut [u8]),
+    ) -> Result<()> {
+        for piece in self.pieces(buffer, offset, bytes) {
+            self.await_writes(SLOTS - 1)?;
+            // SAFETY: slots are used and answered in turn, so the oldest is ours again.
+            fill(unsafe { self.process.shared.slot(piece.slot, piece.bytes) });
+            self.process.send(&Request::Write(piece))?;
+            self.unanswered += 1;
+        }
+        Ok(())
     }
 
     /// Cuts a transfer into pieces that take the slots in turn.
@@ -121,22 +139,37 @@ impl Device for Client {
     }
 
     fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()> {
+        let bytes = runs.iter().map(|run| run.len()).sum();
         let mut runs: VecDeque<&[u8]> = runs.iter().copied().collect();
-        for piece in self.pieces(buffer, offset, runs.iter().map(|run| run.len()).sum()) {
-            self.await_writes(SLOTS - 1)?;
-            // SAFETY: slots are used and answered in turn, so the oldest is ours again.
-            let mut slot = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
-            parallel::copy(take_front(&mut runs, piece.bytes, <[u8]>::split_at).into_iter().map(
+        self.write_slots(buffer, offset, bytes, |mut slot| {
+            parallel::copy(take_front(&mut runs, slot.len(), <[u8]>::split_at).into_iter().map(
                 |from| {
                     let to;
                     (to, slot) = std::mem::take(&mut slot).split_at_mut(from.len());
                     (to, from)
                 },
             ));
-            self.process.send(&Request::Write(piece))?;
-            self.unanswered += 1;
-        }
-        Ok(())
+        })
+    }
+
+    fn write_surveyed(
+        &mut self,
+        buffer: BufferId,
+        element: Element,
+        bytes: &[u8],
+    ) -> Result<Survey> {
+        let mut surveys = vec![Survey::default(); bytes.len().div_ceil(Survey::PIECE)];
+        let mut parts =
+            bytes.chunks(SLOT_BYTES).zip(surveys.chunks_mut(SLOT_BYTES / Survey::PIECE));
+        self.write_slots(buffer, 0, bytes.len(), |slot| {
+            let (part, surveys) = parts.next().expect("each slot has its part");
+            let pieces = slot.chunks_mut(Survey::PIECE).zip(part.chunks(Survey::PIECE));
+            parallel::for_each(pieces.zip(surveys), |((to, from), survey)| {
+                to.copy_from_slice(from);
+                *survey = Survey::of_piece(element, from);
+            });
+        })?;
+        Ok(Survey::joined(&surveys))
     }
 
     fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {
@@ -168,6 +201,20 @@ impl Device for Client {
     fn take_times(&mut self) -> Result<Vec<KernelTime>> {
         match self.ask(&Request::TakeTimes)? {
             Reply::Times(times) => Ok(times),
+            _ => Err(garbled()),
+        }
+    }
+
+    fn contenders(&mut self) -> Result<Vec<String>> {
+        match self.ask(&Request::Contenders)? {
+            Reply::Contenders(names) => Ok(names),
+            _ => Err(garbled()),
+        }
+    }
+
+    fn measure(&mut self, contender: usize) -> Result<f64> {
+        match self.ask(&Request::Measure(contender))? {
+            Reply::Speed(speed) => Ok(speed),
             _ => Err(garbled()),
         }
     }

@@ -45,6 +45,10 @@ pub enum Request {
     Finish,
     /// Answered with `Times`.
     TakeTimes,
+    /// Answered with `Contenders`.
+    Contenders,
+    /// Answered with `Speed`.
+    Measure(usize),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,5 +58,7 @@ pub enum Reply {
     Platforms(Option<Vec<Platform>>),
     Prepared(Vec<Check>),
     Times(Vec<KernelTime>),
+    Contenders(Vec<String>),
+    Speed(f64),
     Failed(Fault),
 }

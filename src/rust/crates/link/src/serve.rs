@@ -147,6 +147,8 @@ impl<D: Driver> Server<D> {
             }
             (Request::Finish, Some(device)) => device.finish().map(|()| Reply::Done)?,
             (Request::TakeTimes, Some(device)) => Reply::Times(device.take_times()?),
+            (Request::Contenders, Some(device)) => Reply::Contenders(device.contenders()?),
+            (Request::Measure(contender), Some(device)) => Reply::Speed(device.measure(contender)?),
         };
         Ok(Some(reply))
     }

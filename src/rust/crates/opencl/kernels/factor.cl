@@ -1,10 +1,10 @@
 // The steps of Cholesky, LU and triangular solves that are not products. Each works on at most
 // LEAF columns of a column-major matrix with `height` rows, from the diagonal element `first` on.
-//
-// A work-item keeps a line of LEAF elements in registers and shifts it at each step, so that the
-// loop over the steps need not be unrolled.
-#define LEAF 32u
+// The host defines SIDE, the root of ITEMS.
+#define LEAF (8u * SIDE)
+#define PIVOTS 32u  // the columns whose pivots are chosen together
 #define NONE UINT_MAX
+#define EIGHT(i) _Pragma("unroll") for (uint i = 0; i < 8; i++)
 
 // Copies `from`, with zeros below the diagonal if `upper`, and numbers the rows in any further column.
 KERNEL fill(LAUNCH, uint height, uint cols, uint upper, global const real *from, global real *to) {
@@ -25,98 +25,126 @@ KERNEL copy(LAUNCH, ulong length, global const real *from, global real *to) {
 #define CHOLESKY 0
 #define SIGNED_LU 2
 
-// One work-group factors a diagonal block without pivoting.
+// One work-group factors a diagonal block without pivoting. It is kept in registers: work-item
+// (r, c) has the element at (r, c) of each of 8 x 8 squares.
 KERNEL factor_block(LAUNCH, uint height, uint first, uint size, uint method, global real *matrix) {
-  local real block[LEAF][LEAF + 1];  // [col][row]
-  local real pivots[LEAF];
+  local real rows[2][LEAF], cols[2][LEAF], pivots[LEAF], scales[LEAF];
   SIGN_LEDGER;
   matrix += first + (ulong)first * height;
-  #define SHARE (LEAF * LEAF / ITEMS)
-  #define COL(i) (ITEM / LEAF + (i) * (ITEMS / LEAF))
-  const uint row = ITEM % LEAF;
-  real own[SHARE];
-  #pragma unroll
-  for (uint i = 0; i < SHARE; i++)
-    block[COL(i)][row] = own[i] = row < size && COL(i) < size ? matrix[row + (ulong)COL(i) * height] : 0;
+  const uint r = ITEM % SIDE, c = ITEM / SIDE;
+  #define ROW(i) ((i) * SIDE + r)
+  #define COL(j) ((j) * SIDE + c)
+  real own[8][8];
+  EIGHT(i) EIGHT(j) own[i][j] = ROW(i) < size && COL(j) < size ? matrix[ROW(i) + (ulong)COL(j) * height] : 0;
 
   // Rows and columns are divided by their pivot only at the end, which saves a barrier a step.
-  for (uint step = 0; step < size; step++) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    real pivot = block[step][step], above[SHARE];
-    const real beside = method == CHOLESKY ? block[row][step] : block[step][row];
-    #pragma unroll
-    for (uint i = 0; i < SHARE; i++) above[i] = block[COL(i)][step];
-    if (method == SIGNED_LU) pivot += pivot < 0 ? -1 : 1;
-    if (method == CHOLESKY && !(pivot > 0)) pivot = NAN;
-    if (ITEM == 0) pivots[step] = pivot;
-    const real multiplier = beside / pivot;
-    #pragma unroll
-    for (uint i = 0; i < SHARE; i++)
-      if (row > step && COL(i) > step) block[COL(i)][row] = own[i] -= multiplier * above[i];
+  UNROLL_ON_GPU
+  for (uint square = 0; square < 8; square++) {
+    for (uint s = 0; s < min(sub_sat(size, square * SIDE), (uint)SIDE); s++) {
+      local real *above = rows[s % 2], *beside = method == CHOLESKY ? above : cols[s % 2];
+      if (r == s) EIGHT(j) if (j >= square) above[COL(j)] = own[square][j];
+      if (c == s && method != CHOLESKY) EIGHT(i) if (i >= square) beside[ROW(i)] = own[i][square];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      real pivot = above[square * SIDE + s], factors[8];
+      if (method == SIGNED_LU) pivot += pivot < 0 ? -1 : 1;
+      if (method == CHOLESKY && !(pivot > 0)) pivot = NAN;
+      if (ITEM == 0) pivots[square * SIDE + s] = pivot;
+      const real inverse = 1 / pivot;
+      EIGHT(j) if (j >= square) factors[j] = above[COL(j)];
+      EIGHT(i) if (i > square || (i == square && r > s)) {
+        const real multiplier = beside[ROW(i)] * inverse;
+        EIGHT(j) if (j > square || (j == square && c > s)) own[i][j] -= multiplier * factors[j];
+      }
+    }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-
-  const real root = method == CHOLESKY && row < size ? sqrt(pivots[row]) : 1;
-  #pragma unroll
-  for (uint i = 0; i < SHARE; i++) {
-    if (row >= size || COL(i) >= size) continue;
-    const real divisor = method == CHOLESKY ? root : row > COL(i) ? pivots[COL(i)] : 1;
-    const real diagonal = method == CHOLESKY ? root : pivots[row];
-    matrix[row + (ulong)COL(i) * height] = row == COL(i) ? diagonal : own[i] / divisor;
+  if (ITEM < size) {
+    if (method == CHOLESKY) pivots[ITEM] = sqrt(pivots[ITEM]);
+    scales[ITEM] = 1 / pivots[ITEM];
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  EIGHT(i) EIGHT(j) if (ROW(i) < size && COL(j) < size) {
+    const real scale = method == CHOLESKY ? scales[ROW(i)] : ROW(i) > COL(j) ? scales[COL(j)] : 1;
+    matrix[ROW(i) + (ulong)COL(j) * height] = ROW(i) == COL(j) ? pivots[ROW(i)] : own[i][j] * scale;
   }
 }
 
-// Forward substitution, a work-item for each line and `band` lines to a group. Unknown i of line
-// l is at x[x_at + i * x_step + l * line_step], and its coefficient in equation e at
+// Forward substitution for SIDE lines a group. Unknown i of line l is at
+// x[x_at + i * x_step + l * line_step], and its coefficient in equation e at
 // t[t_at + e * equation_step + i * unknown_step]; negative steps make it backward substitution.
-KERNEL substitute(LAUNCH, uint size, uint lines, uint band, uint unit,
+//
+// A work-item keeps one equation of eight lines. Unknowns are taken in slabs of SIDE: one work-item
+// for each line solves the slab's own triangle, and then all take its unknowns off their equations.
+KERNEL substitute(LAUNCH, uint size, uint lines, uint unit,
                   long t_at, long equation_step, long unknown_step,
                   long x_at, long x_step, long line_step,
                   global const real *t, global real *x) {
-  // [unknown][equation - unknown], with the diagonal inverted
-  local real columns[LEAF][LEAF] __attribute__((aligned(16)));
+  local real slab[SIDE][LEAF + 1], inverses[LEAF];
+  local real solved[SIDE][SIDE] __attribute__((aligned(16)));  // [unknown][line]
   SIGN_LEDGER;
-  #pragma unroll
-  for (uint i = 0; i < SHARE; i++) {
-    const uint unknown = COL(i), equation = unknown + ITEM % LEAF;
-    columns[unknown][ITEM % LEAF] =
-        equation < size ? t[t_at + equation * equation_step + unknown * unknown_step] : 0;
+  t += t_at;
+  const uint own = ITEM % LEAF, part = ITEM / LEAF * 8, line = GROUP * SIDE + part;
+  x += x_at + own * x_step + line * line_step;
+  real held[8], next[8];
+  EIGHT(l) held[l] = own < size && line + l < lines ? x[l * line_step] : 0;
+  if (ITEM < LEAF) inverses[ITEM] = unit || ITEM >= size ? 1 : 1 / t[ITEM * (equation_step + unknown_step)];
+
+  // Neighbouring work-items fetch neighbouring coefficients.
+  const bool by_equation = abs(equation_step) == 1;
+  #define EQUATION(i) (by_equation ? own : ITEM / SIDE + (i) * SIDE)
+  #define UNKNOWN(i) (by_equation ? part + (i) : ITEM % SIDE)
+  #define FETCH(start) EIGHT(i) next[i] = EQUATION(i) < size && EQUATION(i) > (start) + UNKNOWN(i) \
+    ? t[EQUATION(i) * equation_step + ((start) + UNKNOWN(i)) * unknown_step] : 0
+  FETCH(0);
+  for (uint start = 0; start < size; start += SIDE) {
+    const bool in_slab = own / SIDE == start / SIDE;
+    EIGHT(i) slab[UNKNOWN(i)][EQUATION(i)] = next[i];
+    if (in_slab) EIGHT(l) solved[own - start][part + l] = held[l];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (ITEM < SIDE) {
+      real values[SIDE];
+      #pragma unroll
+      for (uint e = 0; e < SIDE; e++) values[e] = solved[e][ITEM];
+      #pragma unroll
+      for (uint s = 0; s < SIDE; s++) {
+        values[s] *= inverses[start + s];
+        #pragma unroll
+        for (uint e = 0; e < SIDE; e++) if (e > s) values[e] -= slab[s][start + e] * values[s];
+      }
+      #pragma unroll
+      for (uint e = 0; e < SIDE; e++) solved[e][ITEM] = values[e];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    FETCH(start + SIDE);
+    if (in_slab) EIGHT(l) held[l] = solved[own - start][part + l];
+    if (own >= start + SIDE && own < size) {
+      #pragma unroll
+      for (uint s = 0; s < SIDE; s++) EIGHT(l) held[l] -= slab[s][own] * solved[s][part + l];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (ITEM < size) columns[ITEM][0] = unit ? 1 : 1 / columns[ITEM][0];
-  barrier(CLK_LOCAL_MEM_FENCE);
-  const uint line = GROUP * band + ITEM;
-  if (ITEM >= band || line >= lines) return;
-  x += x_at + line * line_step;
-  real held[LEAF];
-  #pragma unroll
-  for (uint i = 0; i < LEAF; i++) held[i] = x[min(i, size - 1) * x_step];
-  for (uint step = 0; step < size; step++) {
-    const real solved = held[0] * columns[step][0];
-    x[step * x_step] = solved;
-    #pragma unroll
-    for (uint i = 1; i < LEAF; i++) held[i - 1] = held[i] - solved * columns[step][i];
-  }
+  EIGHT(l) if (own < size && line + l < lines) x[l * line_step] = held[l];
 }
 
 // One round of tournament pivoting. Each work-group runs Gaussian elimination with partial pivoting
-// on ITEMS rows, which it does not store, and passes its LEAF pivot rows on to the next round.
+// on ITEMS rows, which it does not store, and passes its PIVOTS pivot rows on to the next round.
 // Rows bid for each pivot with the leading bits of their element, and their own number below those.
+// A row is shifted through its registers at each step, so that the loop need not be unrolled.
 #define LEADING_float(x) as_uint(x)
 #define LEADING_double(x) (uint)(as_ulong(x) >> 32)
 KERNEL choose_pivots(LAUNCH, uint height, uint first, uint size, uint count, uint is_first_round,
                      global const real *matrix, global const uint *candidates, global uint *winners) {
-  local real pivot_row[LEAF] __attribute__((aligned(16)));
-  local uint highest[LEAF];
+  local real pivot_row[PIVOTS] __attribute__((aligned(16)));
+  local uint highest[PIVOTS];
   SIGN_LEDGER;
   const uint index = GROUP * ITEMS + ITEM;
   uint row = index >= count ? NONE : is_first_round ? first + index : candidates[index];
-  real held[LEAF];
+  real held[PIVOTS];
   #pragma unroll
-  for (uint i = 0; i < LEAF; i++)
+  for (uint i = 0; i < PIVOTS; i++)
     held[i] = matrix[min(row, height - 1) + (ulong)(first + min(i, size - 1)) * height];
-  if (ITEM >= size && ITEM < LEAF) winners[GROUP * LEAF + ITEM] = NONE;
-  if (ITEM < LEAF) highest[ITEM] = 0;
+  if (ITEM >= size && ITEM < PIVOTS) winners[GROUP * PIVOTS + ITEM] = NONE;
+  if (ITEM < PIVOTS) highest[ITEM] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
 
   for (uint step = 0; step < size; step++) {
@@ -125,25 +153,25 @@ KERNEL choose_pivots(LAUNCH, uint height, uint first, uint size, uint count, uin
     atomic_max(highest + step, bid);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (bid == highest[step]) {
-      winners[GROUP * LEAF + step] = row;
+      winners[GROUP * PIVOTS + step] = row;
       row = NONE;
       #pragma unroll
-      for (uint i = 0; i < LEAF; i++) pivot_row[i] = held[i];
+      for (uint i = 0; i < PIVOTS; i++) pivot_row[i] = held[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     const real multiplier = pivot_row[0] != 0 ? held[0] * (1 / pivot_row[0]) : 0;
     #pragma unroll
-    for (uint i = 1; i < LEAF; i++) held[i - 1] = held[i] - multiplier * pivot_row[i];
+    for (uint i = 1; i < PIVOTS; i++) held[i - 1] = held[i] - multiplier * pivot_row[i];
   }
 }
 
 // Brings the winning rows to the top in every column; those that they displace fill the gaps.
 KERNEL swap_rows(LAUNCH, uint height, uint cols, uint first, uint size,
                  global const uint *winners, global real *matrix) {
-  local uint chosen[LEAF], stays[LEAF];
+  local uint chosen[PIVOTS], stays[PIVOTS];
   SIGN_LEDGER;
-  const uint slot = ITEM % LEAF, col = GROUP * (ITEMS / LEAF) + ITEM / LEAF;
-  if (ITEM < LEAF) {
+  const uint slot = ITEM % PIVOTS, col = GROUP * (ITEMS / PIVOTS) + ITEM / PIVOTS;
+  if (ITEM < PIVOTS) {
     chosen[ITEM] = winners[ITEM];
     stays[ITEM] = 0;
   }

@@ -1,101 +1,125 @@
 // The product for any device, in OpenCL C 1.1; tiles.cl has the operands' layouts.
 //
-// A step stages TILE_DEPTH of each operand in local memory as [depth][outer], while the next
-// step's elements are already on their way to registers. A work-item keeps ITEM_ROWS x ITEM_COLS
-// results, in blocks of 4 x 4 that are spread out so that neighbours read neighbouring vectors:
+// A step stages TILE_DEPTH of each operand in one of two halves of local memory, as [depth][outer],
+// while the next step's elements are on their way to registers, VECTOR at a time. A work-item keeps
+// ITEM_ROWS x ITEM_COLS results. They are spread out in vectors, of LANES rows and of PIECE
+// columns, so that neighbours read neighbouring vectors:
 //
-//   rows of the tile:  | item 0 | item 1 | ... | item 0 | item 1 | ...     4 rows each
-#define real4 JOIN(real, 4)
+//   rows of the tile:  | item 0 | item 1 | ... | item 0 | item 1 | ...     LANES rows each
+#pragma OPENCL FP_CONTRACT ON
+#define lanes JOIN(real, LANES)
+#define piece JOIN(real, PIECE)
+#if VECTOR == 1
+#define loaded real
+#define SPREAD(x, to) (to)[0] = x
+#else
+#define loaded JOIN(real, VECTOR)
+#define SPREAD(x, to) JOIN(vstore, VECTOR)(x, 0, to)
+#endif
 #define ITEMS_DOWN (TILE_ROWS / ITEM_ROWS)
 #define ITEMS_ACROSS (TILE_COLS / ITEM_COLS)
-#define PITCH(OUTER) ((OUTER) + 4)  // the padding spreads transposing stores over the banks
-#define SHARE(OUTER) ((OUTER) * TILE_DEPTH / ITEMS)
+#define PITCH(OUTER) ((OUTER) + LANES)  // the padding spreads transposing stores over the banks
+#define A_SIZE (TILE_DEPTH * PITCH(TILE_ROWS))
+#define STAGE_SIZE (A_SIZE + TILE_DEPTH * PITCH(TILE_COLS))
+#define SHARE(OUTER) ((OUTER) * TILE_DEPTH / VECTOR / ITEMS)
 
-// The i-th element that this work-item stages; consecutive items take consecutive addresses.
-#define OUTER_OF(ALONG, OUTER, i) \
-  ((ALONG) ? ITEM / TILE_DEPTH + (i) * (ITEMS / TILE_DEPTH) : ITEM % (OUTER))
-#define DEPTH_OF(ALONG, OUTER, i) \
-  ((ALONG) ? ITEM % TILE_DEPTH : ITEM / (OUTER) + (i) * (ITEMS / (OUTER)))
+// The i-th vector that this work-item stages; consecutive items take consecutive addresses.
+#define RUN(ALONG, OUTER) (((ALONG) ? TILE_DEPTH : (OUTER)) / VECTOR)
+#define POSITION(ALONG, OUTER, i) ((ITEM + (i) * ITEMS) % RUN(ALONG, OUTER) * VECTOR)
+#define LINE(ALONG, OUTER, i) (ITEM / RUN(ALONG, OUTER) + (i) * ITEMS / RUN(ALONG, OUTER))
+#define OUTER_OF(ALONG, OUTER, i) ((ALONG) ? LINE(ALONG, OUTER, i) : POSITION(ALONG, OUTER, i))
+#define DEPTH_OF(ALONG, OUTER, i) ((ALONG) ? POSITION(ALONG, OUTER, i) : LINE(ALONG, OUTER, i))
 
-#define FETCH(held, from, ALONG, OUTER, pitch, outer_left, depth_left)                    \
+// Lines beyond the operand repeat its last; their results are never stored.
+#define FETCH(held, from, ALONG, OUTER, pitch, outer_left)                                 \
+  _Pragma("unroll")                                                                        \
   for (uint i = 0; i < SHARE(OUTER); i++) {                                                \
-    const uint outer = OUTER_OF(ALONG, OUTER, i), depth = DEPTH_OF(ALONG, OUTER, i);       \
-    const bool inside = outer < (outer_left) && depth < (depth_left);                      \
-    held[i] = inside ? from[OFFSET(ALONG, outer, depth, pitch)] : 0;                      \
+    const uint last = (outer_left) - 1 & ~((ALONG) ? 0 : VECTOR - 1u);                     \
+    const uint outer = min(OUTER_OF(ALONG, OUTER, i), last), depth = DEPTH_OF(ALONG, OUTER, i); \
+    held[i] = 0;                                                                           \
+    if ((int)depth < depth_left)                                                           \
+      held[i] = *(global const loaded *)(from + OFFSET(ALONG, outer, depth, pitch));       \
   }                                                                                        \
   from += OFFSET(ALONG, 0, TILE_DEPTH, pitch)
 
-#define STAGE(staged, held, ALONG, OUTER)                                                  \
-  for (uint i = 0; i < SHARE(OUTER); i++)                                                  \
-    ((local real *)staged)[DEPTH_OF(ALONG, OUTER, i) * PITCH(OUTER) +                      \
-                           OUTER_OF(ALONG, OUTER, i)] = held[i]
+#define STAGE(stage, held, ALONG, OUTER)                                                   \
+  _Pragma("unroll")                                                                        \
+  for (uint i = 0; i < SHARE(OUTER); i++) {                                                \
+    local real *to = stage + DEPTH_OF(ALONG, OUTER, i) * PITCH(OUTER) + OUTER_OF(ALONG, OUTER, i); \
+    real parts[VECTOR];                                                                    \
+    SPREAD(held[i], parts);                                                                \
+    if (!(ALONG)) *(local loaded *)to = held[i];                                           \
+    _Pragma("unroll")                                                                      \
+    for (uint part = 0; part < (ALONG) * VECTOR; part++) to[part * PITCH(OUTER)] = parts[part]; \
+  }
 
 KERNEL product_portable(PRODUCT) {
-  local real4 staged_a[TILE_DEPTH * PITCH(TILE_ROWS) / 4];
-  local real4 staged_b[TILE_DEPTH * PITCH(TILE_COLS) / 4];
+  local lanes stages[2 * STAGE_SIZE / LANES];
   SIGN_LEDGER;
   Tile tile;
   LOCATE(tile);
-  const uint down = ITEM % ITEMS_DOWN, across = ITEM / ITEMS_DOWN;
+  // Pairs of neighbours share their rows, and every other item its columns, which GPUs read once.
+  const uint down = ITEM / 2 % ITEMS_DOWN, across = ITEM / 2 / ITEMS_DOWN * 2 + ITEM % 2;
   a += a_at + OFFSET(A_ALONG, tile.row, tile.start, a_pitch);
   b += b_at + OFFSET(B_ALONG, tile.col, tile.start, b_pitch);
   c += c_at + (ulong)tile.slice * m * n;
 
-  real4 sums[ITEM_COLS][ITEM_ROWS / 4];
+  lanes sums[ITEM_COLS][ITEM_ROWS / LANES];
   #pragma unroll
   for (uint j = 0; j < ITEM_COLS; j++)
     #pragma unroll
-    for (uint i = 0; i < ITEM_ROWS / 4; i++) sums[j][i] = 0;
+    for (uint i = 0; i < ITEM_ROWS / LANES; i++) sums[j][i] = 0;
 
-  real held_a[SHARE(TILE_ROWS)], held_b[SHARE(TILE_COLS)];
-  #pragma unroll
-  FETCH(held_a, a, A_ALONG, TILE_ROWS, a_pitch, m - tile.row, tile.depth);
-  #pragma unroll
-  FETCH(held_b, b, B_ALONG, TILE_COLS, b_pitch, n - tile.col, tile.depth);
+  int depth_left = tile.depth;
+  loaded held_a[SHARE(TILE_ROWS)], held_b[SHARE(TILE_COLS)];
+  FETCH(held_a, a, A_ALONG, TILE_ROWS, a_pitch, m - tile.row);
+  FETCH(held_b, b, B_ALONG, TILE_COLS, b_pitch, n - tile.col);
 
-  for (uint done = 0; done < tile.depth; done += TILE_DEPTH) {
-    #pragma unroll
-    STAGE(staged_a, held_a, A_ALONG, TILE_ROWS);
-    #pragma unroll
-    STAGE(staged_b, held_b, B_ALONG, TILE_COLS);
+  for (uint side = 0; depth_left > 0; side = STAGE_SIZE - side) {
+    local real *stage = (local real *)stages + side;
+    STAGE(stage, held_a, A_ALONG, TILE_ROWS);
+    STAGE(stage + A_SIZE, held_b, B_ALONG, TILE_COLS);
     barrier(CLK_LOCAL_MEM_FENCE);
-
-    const uint depth_left = sub_sat(tile.depth, done + TILE_DEPTH);
-    #pragma unroll
-    FETCH(held_a, a, A_ALONG, TILE_ROWS, a_pitch, m - tile.row, depth_left);
-    #pragma unroll
-    FETCH(held_b, b, B_ALONG, TILE_COLS, b_pitch, n - tile.col, depth_left);
+    depth_left -= TILE_DEPTH;
+    FETCH(held_a, a, A_ALONG, TILE_ROWS, a_pitch, m - tile.row);
+    FETCH(held_b, b, B_ALONG, TILE_COLS, b_pitch, n - tile.col);
 
     #pragma unroll
     for (uint depth = 0; depth < TILE_DEPTH; depth++) {
+      local const lanes *left = (local const lanes *)(stage + depth * PITCH(TILE_ROWS)) + down;
+      local const piece *right = (local const piece *)(stage + A_SIZE + depth * PITCH(TILE_COLS)) + across;
+      real factors[ITEM_COLS];
       #pragma unroll
-      for (uint j = 0; j < ITEM_COLS / 4; j++) {
-        const real4 right = staged_b[depth * (PITCH(TILE_COLS) / 4) + j * ITEMS_ACROSS + across];
+      for (uint j = 0; j < ITEM_COLS / PIECE; j++) JOIN(vstore, PIECE)(right[j * ITEMS_ACROSS], j, factors);
+      #pragma unroll
+      for (uint i = 0; i < ITEM_ROWS / LANES; i++) {
+        const lanes column = left[i * ITEMS_DOWN];
         #pragma unroll
-        for (uint i = 0; i < ITEM_ROWS / 4; i++) {
-          const real4 left = staged_a[depth * (PITCH(TILE_ROWS) / 4) + i * ITEMS_DOWN + down];
-          sums[4 * j][i] += left * right.x;
-          sums[4 * j + 1][i] += left * right.y;
-          sums[4 * j + 2][i] += left * right.z;
-          sums[4 * j + 3][i] += left * right.w;
-        }
+        for (uint j = 0; j < ITEM_COLS; j++) sums[j][i] += column * factors[j];
       }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
   }
 
   // Stores from a copy can stay a loop, which compiles several times faster than unrolled ones.
   real results[ITEM_COLS * ITEM_ROWS];
   #pragma unroll
-  for (uint at = 0; at < ITEM_COLS * ITEM_ROWS / 4; at++)
-    vstore4(sums[at / (ITEM_ROWS / 4)][at % (ITEM_ROWS / 4)], at, results);
+  for (uint at = 0; at < ITEM_COLS * ITEM_ROWS / LANES; at++)
+    JOIN(vstore, LANES)(sums[at / (ITEM_ROWS / LANES)][at % (ITEM_ROWS / LANES)], at, results);
+  uint alerts = 0;
   for (uint at = 0; at < ITEM_COLS * ITEM_ROWS; at++) {
     const uint i = at % ITEM_ROWS, j = at / ITEM_ROWS;
-    const uint row = tile.row + (i / 4 * ITEMS_DOWN + down) * 4 + i % 4;
-    const uint col = tile.col + (j / 4 * ITEMS_ACROSS + across) * 4 + j % 4;
+    const uint row = tile.row + (i / LANES * ITEMS_DOWN + down) * LANES + i % LANES;
+    const uint col = tile.col + (j / PIECE * ITEMS_ACROSS + across) * PIECE + j % PIECE;
     if (row >= m || col >= n) continue;
+#ifdef FUSED
+    c[row + (ulong)col * c_pitch] = FINISH(results[at], row, col);
+#else
     const real sum = sign * results[at] + (adds ? c[row + (ulong)col * c_pitch] : 0);
     c[row + (ulong)col * c_pitch] = sum;
     if (tile.mirrored) c[col + (ulong)row * c_pitch] = sum;
+#endif
   }
+#ifdef FUSED
+  REPORT(alerts);
+#endif
 }

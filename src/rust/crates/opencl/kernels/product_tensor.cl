@@ -147,6 +147,36 @@ KERNEL product_tensor(PRODUCT) {
   AWAIT_COPIES(0);
 
   const bool aligned = (c_pitch | c_at) % 2 == 0;
+#ifdef FUSED
+  // A loop over a copy keeps the formula from being compiled once for each element.
+  double2 pairs[BLOCKS_DOWN * BLOCKS_ACROSS][4];
+  #pragma unroll
+  for (int pair = 0; pair < BLOCKS_DOWN * BLOCKS_ACROSS * 4; pair++) {
+    const int i = pair / 4 % BLOCKS_DOWN, j = pair / 4 / BLOCKS_DOWN;
+    pairs[pair / 4][pair % 4] = (double2)(SUM(i, j, 0, pair % 4), SUM(i, j, 1, pair % 4));
+  }
+  uint alerts = 0;
+  #pragma unroll 1
+  for (int block = 0; block < BLOCKS_DOWN * BLOCKS_ACROSS; block++) {
+    const int row = warp_row + block % BLOCKS_DOWN * 16 + 2 * g;
+    const int col = warp_col + block / BLOCKS_DOWN * 16 + 4 * t;
+    if (row >= rows_left || col >= cols_left) continue;
+    double results[4][2];
+    #pragma unroll
+    for (int entry = 0; entry < 8; entry++) {
+      // Places beyond C repeat its last, so that they raise no alert of their own.
+      const int down = row + entry % 2 < rows_left ? entry % 2 : 0, across = min(entry / 2, cols_left - 1 - col);
+      const double2 pair = pairs[block][across];
+      results[entry / 2][entry % 2] = FINISH(down ? pair.y : pair.x, tile.row + row + down, tile.col + col + across);
+    }
+    #pragma unroll
+    for (int across = 0; across < 4; across++) {
+      store_pair(c + tile.row + row + (ulong)(tile.col + col + across) * c_pitch, results[across][0],
+                 results[across][1], col + across < cols_left ? rows_left - row : 0, aligned);
+    }
+  }
+  REPORT(alerts);
+#else
   #pragma unroll
   for (int i = 0; i < BLOCKS_DOWN; i++) {
     #pragma unroll
@@ -167,4 +197,5 @@ KERNEL product_tensor(PRODUCT) {
       }
     }
   }
+#endif
 }

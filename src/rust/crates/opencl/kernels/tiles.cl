@@ -11,8 +11,16 @@
 // product, plus what it held if `adds`.
 #define PRODUCT LAUNCH, uint m, uint n, uint k, uint first_depth, uint slice_depth, uint triangle, \
   uint adds, int sign, ulong a_at, uint a_pitch, ulong b_at, uint b_pitch, ulong c_at, uint c_pitch, \
-  global const real *restrict a, global const real *restrict b, global real *restrict c
+  global const real *restrict a, global const real *restrict b, global real *restrict c MORE
 #define LOCATE(tile) locate(&tile, GROUP, m, n, k, first_depth, slice_depth, triangle)
+
+// With FUSED, a formula as in formula.cl takes each element of the product, and C gets its result.
+#ifdef FUSED
+#define MORE , PARAMETERS
+#define FINISH(element, row, col) formula(ARGUMENTS, element, row + (ulong)(col) * m, row, col, &alerts, 0)
+#else
+#define MORE
+#endif
 
 // `triangle` is 0 for all of C, 1 for the tiles of its upper triangle, and 2 to mirror those.
 #define MIRRORED 2

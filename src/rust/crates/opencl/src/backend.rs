@@ -4,11 +4,11 @@ use crate::gate::{self, Proven};
 use crate::pool::Buffer;
 use crate::probes::{Probes, Subject};
 use crate::queue::Queue;
-use crate::routines::{self, Routine};
+use crate::routines::{self, Measurements, Routine, Toolbox};
 use ops::cache::{Cache, digest};
 use ops::{
     Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result,
-    Stage, Task,
+    Splitting, Stage, Task,
 };
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -18,7 +18,7 @@ const MOST_READY: usize = 1 << 14;
 /// Pinning takes some 15 ms, which only larger copies earn back.
 const PINNED_FROM_BYTES: usize = 1 << 20;
 
-struct Ready {
+pub struct Ready {
     /// The routine's own, and then its helpers'.
     programs: Vec<Rc<Proven>>,
     /// The digest of its own source.
@@ -26,16 +26,34 @@ struct Ready {
     routine: Box<dyn Routine>,
 }
 
+impl Ready {
+    /// Queues a task on its inputs and then its output, and gives it as probes take it.
+    pub fn run<'a>(
+        &'a self,
+        queue: &mut Queue,
+        task: &'a Task,
+        buffers: &'a [&'a Buffer],
+    ) -> Result<Subject<'a>> {
+        let (output, inputs) = buffers.split_last().expect("a task has an output");
+        let kernels = Vec::from_iter(self.programs.iter().map(|program| program.kernels()));
+        queue.run(&kernels, &self.routine.plan(task, &queue.context.info), inputs, output)?;
+        Ok(Subject { task, routine: &*self.routine, kernels: kernels[0], buffers })
+    }
+}
+
 pub struct OpenClDevice {
-    queue: Queue,
-    cache: Option<Cache>,
-    settings: DeviceSettings,
+    pub queue: Queue,
+    pub cache: Option<Cache>,
+    pub settings: DeviceSettings,
+    pub toolbox: Toolbox,
+    /// The form of splitting that is fastest, by the digest of a size and a type.
+    pub winners: HashMap<u64, Splitting>,
     buffers: HashMap<BufferId, Buffer>,
     /// By the digest of their source.
     programs: HashMap<u64, Result<Rc<Proven>>>,
     /// By the key of their tasks.
     ready: HashMap<u64, Ready>,
-    probes: Probes,
+    pub probes: Probes,
     /// The memory that copies come through, until it is pinned.
     unpinned: Option<*mut [u8]>,
 }
@@ -46,6 +64,8 @@ impl OpenClDevice {
         Self {
             // The gain is known only for NVIDIA's driver; another may spend device memory on it.
             unpinned: ring.filter(|_| queue.context.info.compute_capability.is_some()),
+            toolbox: Toolbox::new(queue.context.info.clone()),
+            winners: HashMap::new(),
             queue,
             cache,
             settings: DeviceSettings::default(),
@@ -57,7 +77,7 @@ impl OpenClDevice {
     }
 
     /// The outer error ends the device; the inner one only rules this routine out.
-    fn program(
+    pub fn program(
         &mut self,
         routine: &dyn Routine,
         checks: &mut Vec<Check>,
@@ -104,7 +124,26 @@ impl OpenClDevice {
                 Err(fault) => obstacle = Some(fault),
             }
         }
-        Err(obstacle.expect("every task has a candidate"))
+        Err(obstacle.unwrap_or_else(|| {
+            Fault::new(Cause::Unsupported, "every kernel for it failed in gpuTune()")
+        }))
+    }
+
+    /// The first of the candidates that passes the gate, with its helpers.
+    pub fn make_ready(
+        &mut self,
+        candidates: Vec<Box<dyn Routine>>,
+        checks: &mut Vec<Check>,
+    ) -> Result<Ready> {
+        let (mut routine, program) = self.first_proven(candidates, |routine| &**routine, checks)?;
+        let (mut programs, mut helpers) = (vec![program], Vec::new());
+        for candidates in routine.helpers(&self.toolbox) {
+            let (helper, program) = self.first_proven(candidates, |helper| helper, checks)?;
+            programs.push(program);
+            helpers.push(helper);
+        }
+        routine.adopt(helpers);
+        Ok(Ready { programs, key: digest(&routine.program().source), routine })
     }
 
     fn before_copy(&mut self, bytes: usize) {
@@ -126,15 +165,12 @@ impl Backend for OpenClDevice {
         }
         let start = Instant::now();
         self.queue.enter(Stage::Computing);
-        let Ready { programs, key, routine } = &self.ready[&key];
+        let ready = &self.ready[&key];
         let buffers: Vec<&Buffer> =
             inputs.iter().copied().chain([&*output]).map(|id| &self.buffers[id]).collect();
-        let plan = routine.plan(task, &self.queue.context.info);
-        let kernels = Vec::from_iter(programs.iter().map(|program| program.kernels()));
-        self.queue.run(&kernels, &plan, &buffers[..inputs.len()], buffers[inputs.len()])?;
+        let subject = ready.run(&mut self.queue, task, &buffers)?;
         self.probes.earn(start.elapsed());
-        let subject = Subject { task, routine: &**routine, kernels: kernels[0], buffers: &buffers };
-        if self.probes.is_first(*key, task) || self.settings.verify {
+        if self.probes.is_first(ready.key, task) || self.settings.verify {
             self.probes.inspect(&mut self.queue, &subject)
         } else {
             self.probes.spot(&mut self.queue, &subject)
@@ -148,8 +184,13 @@ impl Backend for OpenClDevice {
 
 impl Device for OpenClDevice {
     fn configure(&mut self, settings: &DeviceSettings) -> Result<()> {
-        if settings.portable != self.settings.portable {
+        let choices =
+            |settings: &DeviceSettings| (settings.portable, settings.splitting, settings.tunings);
+        if self.ready.is_empty() || choices(settings) != choices(&self.settings) {
             self.ready.clear();
+            self.toolbox.portable = settings.portable;
+            self.toolbox.measurements =
+                Measurements::load(&self.toolbox.device, self.cache.as_ref());
         }
         self.settings = settings.clone();
         self.queue.pool.budget = settings.budget;
@@ -165,21 +206,15 @@ impl Device for OpenClDevice {
         if self.ready.len() == MOST_READY {
             self.ready.clear();
         }
-        let (device, portable) = (self.queue.context.info.clone(), self.settings.portable);
-        let (mut routine, program) = self.first_proven(
-            routines::candidates(task, &device, portable),
-            |routine| &**routine,
-            &mut checks,
-        )?;
-        let (mut programs, mut helpers) = (vec![program], Vec::new());
-        for candidates in routine.helpers(&device, portable) {
-            let (helper, program) = self.first_proven(candidates, |helper| helper, &mut checks)?;
-            programs.push(program);
-            helpers.push(helper);
+        let mut candidates = routines::candidates(task, &self.toolbox);
+        if let Task::Product(product) = task {
+            candidates.splice(
+                ..0,
+                self.best_split(product, &mut checks)?.map(|split| Box::new(split) as _),
+            );
         }
-        routine.adopt(helpers);
-        let key = digest(&routine.program().source);
-        self.ready.insert(task.key(), Ready { programs, key, routine });
+        let ready = self.make_ready(candidates, &mut checks)?;
+        self.ready.insert(task.key(), ready);
         Ok(checks)
     }
 
@@ -222,5 +257,14 @@ impl Device for OpenClDevice {
 
     fn take_times(&mut self) -> Result<Vec<KernelTime>> {
         self.queue.take_times()
+    }
+
+    fn contenders(&mut self) -> Result<Vec<String>> {
+        Ok(self.admissible_tiles().iter().map(|(_, tiled)| tiled.program().name).collect())
+    }
+
+    fn measure(&mut self, contender: usize) -> Result<f64> {
+        let (element, tiled) = self.admissible_tiles().swap_remove(contender);
+        self.measure_tile(element, tiled)
     }
 }

@@ -5,8 +5,8 @@ use crate::oracle::verdict;
 use host::fold::State;
 use host::formula::{compute, index_of};
 use ops::{
-    Access, Accuracy, Action, Alerts, Element, Fold, Map, Margin, Real, Result, Scalar, Sink, Step,
-    with_real,
+    Access, Accuracy, Action, Alerts, Element, Fold, Fused, Map, Margin, Real, Result, Scalar,
+    Sink, Step, with_real,
 };
 use std::ops::Range;
 
@@ -15,9 +15,9 @@ const UNKNOWN: f64 = f64::INFINITY;
 const TRUSTED: f64 = 1e-3;
 
 #[derive(Clone, Copy)]
-struct Estimate {
-    value: f64,
-    error: f64,
+pub struct Estimate {
+    pub value: f64,
+    pub error: f64,
 }
 
 /// Gives an element of an input or, for the index after the last input, of the output.
@@ -114,8 +114,13 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
     Estimate { value, error }
 }
 
-/// Every step's result at one place.
-fn evaluate(map: &Map, at: usize, fetch: Fetch) -> Result<Vec<Estimate>> {
+/// Every step's result at one place. One input may be `given`, and is then not fetched.
+fn evaluate(
+    map: &Map,
+    at: usize,
+    given: Option<(usize, Estimate)>,
+    fetch: Fetch,
+) -> Result<Vec<Estimate>> {
     let position = |access, length: usize| match access {
         Access::At => at,
         Access::Row => at % map.rows,
@@ -127,7 +132,13 @@ fn evaluate(map: &Map, at: usize, fetch: Fetch) -> Result<Vec<Estimate>> {
     for step in &map.steps {
         let args: Vec<_> = step.args[..step.arity()].iter().map(|&arg| results[arg]).collect();
         let value = match step.action {
-            Action::Load { input, access } => fetch(input, position(access, map.inputs[input].1))?,
+            Action::Load { input, access } => {
+                if let Some((_, estimate)) = given.filter(|(known, _)| *known == input) {
+                    results.push(estimate);
+                    continue;
+                }
+                fetch(input, position(access, map.inputs[input].1))?
+            }
             Action::Constant => step.numbers[0],
             Action::Sequence(access) => {
                 step.numbers[0] + step.numbers[1] * position(access, 1) as f64
@@ -214,12 +225,12 @@ pub fn judge(map: &Map, range: Range<usize>, depth: usize, fetch: Fetch) -> Resu
                 } else {
                     step + index * map.rows
                 };
-                tally.add(fold, evaluate(map, at, fetch)?[last]);
+                tally.add(fold, evaluate(map, at, None, fetch)?[last]);
             }
             tally.judge(map, fold, skip_missing, fetch(output, index)?)?;
             continue;
         }
-        let results = evaluate(map, index, fetch)?;
+        let results = evaluate(map, index, None, fetch)?;
         let target = match map.sink {
             Sink::Scan(fold) => {
                 running.add(fold, results[last]);
@@ -236,6 +247,13 @@ pub fn judge(map: &Map, range: Range<usize>, depth: usize, fetch: Fetch) -> Resu
         }
     }
     Ok(())
+}
+
+/// Judges one place of a fused product, whose element there is `element`.
+pub fn judge_fused(task: &Fused, at: usize, element: Estimate, fetch: Fetch) -> Result<()> {
+    let results = evaluate(&task.map, at, Some((task.input, element)), fetch)?;
+    let Estimate { value, error } = results[results.len() - 1];
+    verdict(fetch(task.map.inputs.len() + 1, at)?, value, error)
 }
 
 #[cfg(test)]

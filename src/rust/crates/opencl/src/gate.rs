@@ -9,7 +9,7 @@
 
 use crate::api::{Compiled, Context, Kernel};
 use crate::oracle;
-use crate::program::{Needs, Program};
+use crate::program::{HIDDEN, Needs, Program};
 use crate::queue::Queue;
 use crate::routines::{Plan, SMALLEST_GROUP};
 use ops::cache::Cache;
@@ -66,6 +66,8 @@ fn shortfall(needs: &Needs, device: &DeviceInfo) -> Option<String> {
         "the device has no double precision (cl_khr_fp64); type = \"float\" runs on it".into()
     } else if needs.nvidia > device.compute_capability.map(|(major, _)| major) {
         format!("NVIDIA's compute capability {}.0 is needed", needs.nvidia.unwrap_or_default())
+    } else if needs.hopper && device.compute_capability != Some((9, 0)) {
+        "NVIDIA's compute capability 9.0 is needed, and no other".into()
     } else if needs.items > items {
         format!("work-groups of {} are needed and the device allows {items}", needs.items)
     } else if needs.local_bytes > local_bytes {
@@ -99,12 +101,31 @@ impl Admitted {
         &self.0
     }
 
+    fn compile(&self, context: &Context) -> Result<Compiled> {
+        let compiled = context.compile(self, None)?;
+        if !self.0.needs.hopper {
+            return Ok(compiled);
+        }
+        // NVIDIA's binaries are PTX, a text.
+        let text = compiled.binary().and_then(|binary| String::from_utf8(binary).ok());
+        let text = text
+            .filter(|text| text.contains(HIDDEN) && text.contains(".target sm_90"))
+            .ok_or_else(|| {
+                Fault::new(
+                    Cause::Unsupported,
+                    "the driver's binaries cannot be retargeted to sm_90a",
+                )
+            })?;
+        let retargeted = text.replace(HIDDEN, "").replacen(".target sm_90", ".target sm_90a", 1);
+        context.compile(self, Some(retargeted.as_bytes()))
+    }
+
     pub fn build(self, context: &Context, cache: Option<&Cache>) -> Result<Built> {
         let binary: Option<Vec<u8>> =
             cache.and_then(|cache| cache.load(&key(&self.0, &context.info)));
         let loaded = binary.and_then(|binary| context.compile(&self, Some(&binary)).ok());
         let cached = loaded.is_some();
-        let compiled = loaded.map_or_else(|| context.compile(&self, None), Ok)?;
+        let compiled = loaded.map_or_else(|| self.compile(context), Ok)?;
         let Self(program) = self;
         let items = program.needs.items;
         let mut by_name = Vec::new();

@@ -15,6 +15,7 @@ mod residuals;
 mod routines;
 #[cfg(test)]
 mod tests;
+mod timing;
 
 use link::Shared;
 use ops::cache::Cache;

@@ -1,20 +1,26 @@
 //! Judges a device's answer by the host's, allowing for every legal way to round.
 
-use crate::{estimate, residuals};
+use crate::estimate::{self, Estimate, Fetch};
+use crate::residuals;
 use ops::{
-    Block, Cause, Element, Factor, Fault, Method, Product, Real, Result, Scalar, Task, with_real,
-    with_scalar,
+    Block, Cause, Element, Factor, Fault, Fused, Method, Product, Real, Result, Scalar, Task,
+    with_real, with_scalar,
 };
+use std::ops::Range;
 
 /// The same inputs every time, with NA among them unless the task may lose it.
 pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
     let mut random = fastrand::Rng::with_seed(1954);
     let mut inputs = Vec::new();
-    for (element, length) in task.inputs() {
+    for (input, (element, length)) in task.inputs().into_iter().enumerate() {
         let mut numbers: Vec<f64> = match element {
             Element::Logical => (0..length).map(|_| random.bool().into()).collect(),
             // Integers may serve as subscripts, which must not repeat.
             Element::Integer => (1..=length).map(|number| number as f64).collect(),
+            // Of like sizes, as a split product needs them.
+            _ if matches!(task, Task::Product(_)) => {
+                (0..length).map(|_| (0.5 + random.f64()) * [1.0, -1.0][random.usize(..2)]).collect()
+            }
             // Mostly small and positive, where most functions have values.
             _ => (0..length)
                 .map(|_| (1.25 * random.f64() - 0.25) * [1.0, 4.0][random.usize(..2)])
@@ -30,7 +36,8 @@ pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
                 .step_by(rows + 1)
                 .for_each(|diagonal| *diagonal += 4.0 * rows as f64);
         }
-        if !matches!(task, Task::Product(_) | Task::Factor(_)) {
+        let is_operand = matches!(task, Task::Fused(fused) if input == fused.input || input == fused.map.inputs.len());
+        if !is_operand && !matches!(task, Task::Product(_) | Task::Factor(_)) {
             numbers[length - 1 - random.usize(..length.min(9))] = f64::NA;
         }
         let mut block = Block::zeroed(length * element.size())?;
@@ -87,6 +94,18 @@ pub fn judge(task: &Task, inputs: &[Block], output: &Block) -> Result<()> {
         Task::Map(map) => {
             return estimate::judge(map, 0..map.results().0, map.results().1, &mut fetch);
         }
+        Task::Fused(fused) => {
+            let operands = [&inputs[fused.input], &inputs[inputs.len() - 1]]
+                .map(|block| Block::copy_of(block.bytes()));
+            let operands = operands.into_iter().collect::<Result<Vec<_>>>()?;
+            return judge_fused(
+                fused,
+                0..fused.product.m,
+                0..fused.product.n,
+                &operands,
+                &mut fetch,
+            );
+        }
         Task::Factor(factor) => {
             return places(factor.rows, factor.cols)
                 .try_for_each(|place| residuals::judge_factor(factor, place, true, &mut fetch));
@@ -101,6 +120,24 @@ pub fn judge(task: &Task, inputs: &[Block], output: &Block) -> Result<()> {
     let expected = host::reference(task, inputs)?;
     (0..).zip(slack).try_for_each(|(index, slack)| {
         verdict(element_at(element, output, index), element_at(element, &expected, index), slack)
+    })
+}
+
+/// Judges some rows and columns of a fused product, given those of its operands.
+pub fn judge_fused(
+    task: &Fused,
+    rows: Range<usize>,
+    cols: Range<usize>,
+    operands: &[Block],
+    fetch: Fetch,
+) -> Result<()> {
+    let (part, _) = task.product.part(rows.clone(), cols.clone(), 0..task.product.k);
+    let expected = host::reference(&Task::Product(part), operands)?;
+    let slack = with_real!(part.element, T => product_slack::<T>(part, operands))?;
+    (0..).zip(slack).try_for_each(|(index, error)| {
+        let at = rows.start + index % part.m + (cols.start + index / part.m) * task.product.m;
+        let value = element_at(part.element, &expected, index);
+        estimate::judge_fused(task, at, Estimate { value, error }, fetch)
     })
 }
 

@@ -5,7 +5,7 @@ use crate::pool::Buffer;
 use crate::queue::Queue;
 use crate::routines::Routine;
 use crate::{estimate, oracle, residuals};
-use ops::{Block, Element, Map, Margin, Method, Result, Sink, Task, Window};
+use ops::{Block, Element, Fused, Map, Margin, Method, Result, Sink, Task, Window};
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -222,6 +222,11 @@ impl Subject<'_> {
         if let Task::Map(map) = self.task {
             return self.check_map(queue, map, samples.iter().map(|(results, _)| results.clone()));
         }
+        if let Task::Fused(task) = self.task {
+            return samples
+                .iter()
+                .try_for_each(|(rows, cols)| self.check_fused(queue, task, rows, cols));
+        }
         for (part, windows) in
             samples.iter().filter_map(|(rows, cols)| self.task.part(rows.clone(), cols.clone()))
         {
@@ -231,6 +236,23 @@ impl Subject<'_> {
             oracle::judge(&part, inputs, output)?;
         }
         Ok(())
+    }
+
+    fn check_fused(
+        &self,
+        queue: &mut Queue,
+        task: &Fused,
+        rows: &Range<usize>,
+        cols: &Range<usize>,
+    ) -> Result<()> {
+        let (_, [a, b, _]) = task.product.part(rows.clone(), cols.clone(), 0..task.product.k);
+        let operands = [
+            queue.read_window(self.buffers[task.input], &a)?,
+            queue.read_window(self.buffers[task.map.inputs.len()], &b)?,
+        ];
+        let mut pages = Pages::new(self.task, self.buffers);
+        let mut fetch = |input, index| pages.fetch(queue, input, index);
+        oracle::judge_fused(task, rows.clone(), cols.clone(), &operands, &mut fetch)
     }
 
     /// Checking a long line would download it, so the same launches run once more on the start of

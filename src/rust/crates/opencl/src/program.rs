@@ -23,8 +23,12 @@ pub const SOURCES: &[(&str, &str)] = &sources![
     "product_tensor",
     "product_thin",
     "ptx",
+    "ptx_narrow",
     "restore_na",
     "slices",
+    "split",
+    "split_sync",
+    "split_warpgroup",
     "tiles",
     "transpose"
 ];
@@ -37,7 +41,12 @@ pub struct Needs {
     pub local_bytes: usize,
     /// The least major compute capability of an NVIDIA device, for inline PTX.
     pub nvidia: Option<u32>,
+    /// Instructions that only compute capability 9.0 has, each behind [`HIDDEN`].
+    pub hopper: bool,
 }
+
+/// Starts a comment in PTX that becomes an instruction once the binary is retargeted.
+pub const HIDDEN: &str = "//sm_90a ";
 
 #[derive(Clone, Debug)]
 pub struct Program {

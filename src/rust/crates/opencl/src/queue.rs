@@ -14,7 +14,8 @@ use std::time::Instant;
 
 /// A display's watchdog resets a device after about 2 s.
 const LONGEST_LAUNCH_SECONDS: f64 = 0.2;
-const LEDGER_BYTES: usize = 4 * (1 + Alerts::COUNT);
+const DECLINED: usize = 1 + Alerts::COUNT;
+const LEDGER_BYTES: usize = 4 * (DECLINED + 1);
 const MOST_IN_FLIGHT: usize = 256;
 /// As a double or a float this byte makes a huge number, which no trial has as its answer.
 const POISON: u8 = 0x5A;
@@ -32,14 +33,17 @@ pub struct Queue {
     /// Each launch, with its label if it is timed.
     in_flight: VecDeque<(Event, Option<String>)>,
     times: BTreeMap<String, (u64, f64)>,
-    /// Holds the ticket of the last launch in an unbroken row of launches that ran, and then a
-    /// word for each alert.
+    /// Holds the ticket of the last launch in an unbroken row of launches that ran, a
+    /// word for each alert, and whether a kernel has declined its task.
     ledger: Memory,
     issued: u64,
     confirmed: u64,
     pub alerts: Alerts,
+    declined: bool,
     /// Whether launches are our own checks, of which the user is told nothing.
     checking: bool,
+    /// Whether they are our own timings, which stay out of profiles.
+    pub unrecorded: bool,
 }
 
 impl Queue {
@@ -62,7 +66,9 @@ impl Queue {
             issued: 0,
             confirmed: 0,
             alerts: Alerts::default(),
+            declined: false,
             checking: false,
+            unrecorded: false,
         })
     }
 
@@ -110,7 +116,16 @@ impl Queue {
                 self.write(buffer, 0, &vec![POISON; buffer.memory.bytes])?;
             }
         }
+        let mut detour = None;
         for (index, launch) in plan.launches.iter().enumerate() {
+            if let Some((_, other)) = plan.detour.as_ref().filter(|(surveys, _)| *surveys == index)
+            {
+                self.finish()?;
+                if std::mem::take(&mut self.declined) {
+                    detour = Some(other);
+                    break;
+                }
+            }
             // The device starts on a long plan while the rest of it is queued.
             if index % 8 == 7 {
                 self.kernels_queue().flush()?;
@@ -134,7 +149,10 @@ impl Queue {
             buffer.last_use.set(self.issued);
         }
         workspace.into_iter().for_each(|buffer| self.pool.give(buffer));
-        self.kernels_queue().flush()
+        match detour {
+            Some(other) => self.run(programs, other, inputs, output),
+            None => self.kernels_queue().flush(),
+        }
     }
 
     /// Runs a plan to its end as a check, over a poisoned output and workspace.
@@ -226,7 +244,7 @@ impl Queue {
             groups,
             kernels.items,
         )?;
-        let timed = self.timing && !self.checking;
+        let timed = self.timing && !self.checking && !self.unrecorded;
         let label = timed.then(|| match kernels.program.starts_with(launch.kernel) {
             true => kernels.program.clone(),
             false => launch.kernel.into(),
@@ -258,7 +276,7 @@ impl Queue {
         self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
         // Reading the ledger is itself the wait for the last few launches.
         self.wait(2)?;
-        let mut ledger = [0_u32; 1 + Alerts::COUNT];
+        let mut ledger = [0_u32; DECLINED + 1];
         self.kernels_queue().read(&self.ledger, 0, bytemuck::cast_slice_mut(&mut ledger))?;
         self.wait(0)?;
         if ledger[0] != self.issued as u32 {
@@ -267,9 +285,12 @@ impl Queue {
                 "the driver did not run a kernel that it had accepted",
             ));
         }
-        let raised =
-            ledger[1..].iter().rev().fold(0, |bits, &word| bits << 1 | u32::from(word != 0));
-        if raised != 0 {
+        let raised = ledger[1..DECLINED]
+            .iter()
+            .rev()
+            .fold(0, |bits, &word| bits << 1 | u32::from(word != 0));
+        self.declined |= ledger[DECLINED] != 0;
+        if raised != 0 || self.declined {
             self.kernels_queue().write(&self.ledger, 4, &[0; LEDGER_BYTES - 4])?;
             self.alerts.raise_if(!self.checking, Alerts(raised));
         }

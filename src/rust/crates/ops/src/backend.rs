@@ -1,6 +1,6 @@
 //! The interfaces between the engine and whatever computes.
 
-use crate::{Alerts, Block, Element, Fault, Listing, Result, Stage, Task};
+use crate::{Alerts, Block, Element, Fault, Listing, Result, Stage, Survey, Task};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -48,11 +48,28 @@ pub trait Device: Backend<Buffer = BufferId> {
     /// Fills `runs`, end to end, from the byte `offset` on. Only checked work is returned.
     fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()>;
 
+    /// Fills a whole buffer and surveys its elements, in one pass over them where that can be done.
+    fn write_surveyed(
+        &mut self,
+        buffer: BufferId,
+        element: Element,
+        bytes: &[u8],
+    ) -> Result<Survey> {
+        self.write(buffer, 0, &[bytes]).map(|()| Survey::of(element, bytes))
+    }
+
     /// Waits for all queued work and checks that it ran.
     fn finish(&mut self) -> Result<()>;
 
     /// Finishes, and hands over the kernel times gathered since the last call.
     fn take_times(&mut self) -> Result<Vec<KernelTime>>;
+
+    /// The product kernels that can be measured here, the most important first.
+    fn contenders(&mut self) -> Result<Vec<String>>;
+
+    /// Proves and times one of them, and gives its operations a second. The outcome is cached;
+    /// a kernel that does not get to the end is never chosen again.
+    fn measure(&mut self, contender: usize) -> Result<f64>;
 }
 
 /// The machine's OpenCL drivers.
@@ -82,6 +99,22 @@ pub struct DeviceSettings {
     pub portable: bool,
     /// Build from source although a binary is cached.
     pub rebuild: bool,
+    pub splitting: Splitting,
+    /// Counts the times that the cached measurements have changed.
+    pub tunings: usize,
+}
+
+/// Whether large products are made from products of narrow numbers, where that is as accurate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Splitting {
+    /// In whichever form a short timing shows to be fastest, if any is.
+    #[default]
+    Timed,
+    Off,
+    /// Always, through NVIDIA's `mma.sync`.
+    Sync,
+    /// Always, through NVIDIA's `wgmma`.
+    Warpgroup,
 }
 
 /// How one program fared at the gate.

@@ -78,23 +78,34 @@ impl Block {
 }
 
 /// What one pass over some elements tells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Survey {
     pub checksum: u64,
     pub has_na: bool,
 }
 
 impl Survey {
+    /// Elements are surveyed in pieces of this many bytes, which fit a core's cache.
+    pub const PIECE: usize = 256 << 10;
+
     pub fn of(element: Element, bytes: &[u8]) -> Self {
-        const PIECE: usize = 256 << 10;
-        let mut found = vec![[0_u64; 2]; bytes.len().div_ceil(PIECE)];
-        parallel::for_each(bytes.chunks(PIECE).zip(&mut found), |(piece, found)| {
-            let has_na = with_scalar!(element, T => has_na::<T>(bytemuck::cast_slice(piece)));
-            *found = [xxh3_64(piece), has_na.into()];
+        let mut pieces = vec![Self::default(); bytes.len().div_ceil(Self::PIECE)];
+        parallel::for_each(bytes.chunks(Self::PIECE).zip(&mut pieces), |(piece, found)| {
+            *found = Self::of_piece(element, piece);
         });
+        Self::joined(&pieces)
+    }
+
+    pub fn of_piece(element: Element, piece: &[u8]) -> Self {
+        let has_na = with_scalar!(element, T => has_na::<T>(bytemuck::cast_slice(piece)));
+        Self { checksum: xxh3_64(piece), has_na }
+    }
+
+    pub fn joined(pieces: &[Self]) -> Self {
+        let checksums = Vec::from_iter(pieces.iter().map(|piece| piece.checksum));
         Self {
-            checksum: xxh3_64(bytemuck::cast_slice(&found)),
-            has_na: found.iter().any(|[_, has_na]| *has_na != 0),
+            checksum: xxh3_64(bytemuck::cast_slice(&checksums)),
+            has_na: pieces.iter().any(|piece| piece.has_na),
         }
     }
 }

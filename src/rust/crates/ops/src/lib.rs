@@ -16,7 +16,7 @@ mod window;
 
 pub use backend::{
     Attendant, Backend, BufferId, Check, Device, DeviceSettings, Drivers, HostBackend, KernelTime,
-    Unattended,
+    Splitting, Unattended,
 };
 pub use block::{Block, Survey};
 pub use device::{DeviceInfo, DeviceKind, DriverFailure, Listing, Platform};
@@ -25,5 +25,5 @@ pub use factor::{Distances, Factor, Method, Metric};
 pub use fault::{Cause, Fault, Result, Stage};
 pub use map::{Access, Action, Alerts, Fold, Map, Margin, Sink, Step};
 pub use table::{Accuracy, Missing, Op, Row, Rule};
-pub use task::{Operation, Product, Task};
+pub use task::{Fused, Operation, Product, Task};
 pub use window::Window;

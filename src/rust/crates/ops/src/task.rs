@@ -19,11 +19,41 @@ pub struct Product {
     pub transpose_b: bool,
     /// B is A's transpose, so one triangle is computed and mirrored.
     pub symmetric: bool,
+    /// The bytes that a device may use to split the operands into narrow numbers.
+    pub scratch: usize,
+}
+
+/// A map in which one input is a product that is never stored. The task's inputs are the map's,
+/// with A in the product's place, and then B.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fused {
+    pub product: Product,
+    pub input: usize,
+    pub map: Map,
 }
 
 impl Product {
     pub fn new(element: Element, m: usize, n: usize, k: usize) -> Self {
-        Self { element, m, n, k, transpose_a: false, transpose_b: false, symmetric: false }
+        Self {
+            element,
+            m,
+            n,
+            k,
+            transpose_a: false,
+            transpose_b: false,
+            symmetric: false,
+            scratch: 0,
+        }
+    }
+
+    /// The most scratch that is of use. Splitting takes passes over all three matrices, which only
+    /// a product that is large in every direction earns back.
+    pub fn useful_scratch(&self) -> usize {
+        if self.m.min(self.n) < 128 || self.k < 512 {
+            return 0;
+        }
+        let [m, n, k] = [self.m, self.n, self.k].map(|extent| extent.min(8192) + 256);
+        (m * k + n * k + m * n) * 2 * self.element.size()
     }
 
     /// The product of some rows of A and columns of B over part of the inner dimension, and
@@ -68,6 +98,7 @@ pub enum Task {
         cols: usize,
     },
     Map(Map),
+    Fused(Fused),
     Factor(Factor),
     Distances(Distances),
 }
@@ -79,6 +110,7 @@ impl Task {
             Self::RestoreNa(product) => ("NA propagation", product.element),
             Self::Transpose { element, .. } => ("transpose", element),
             Self::Map(ref map) => return map.operation(),
+            Self::Fused(ref fused) => (Operation::CHAIN, fused.map.widest()),
             Self::Factor(factor) => (factor.name(), factor.element),
             Self::Distances(shape) => ("distance", shape.element),
         };
@@ -90,6 +122,9 @@ impl Task {
         match self {
             Self::Product(product) => digest(product),
             Self::Map(map) => map.structure(),
+            Self::Fused(Fused { product, input, map }) => {
+                digest(&(product, input, map.structure()))
+            }
             Self::Factor(factor) => digest(&(factor, "factor")),
             Self::Distances(shape) => digest(&(shape, "distances")),
             _ => digest(&self.operation()),
@@ -98,7 +133,7 @@ impl Task {
 
     pub fn output_element(&self) -> Element {
         match self {
-            Self::Map(map) => map.output().0,
+            Self::Map(map) | Self::Fused(Fused { map, .. }) => map.output().0,
             _ => self.operation().element,
         }
     }
@@ -106,7 +141,9 @@ impl Task {
     /// The output's rows and columns.
     pub fn output_shape(&self) -> (usize, usize) {
         match *self {
-            Self::Product(product) | Self::RestoreNa(product) => (product.m, product.n),
+            Self::Product(product)
+            | Self::RestoreNa(product)
+            | Self::Fused(Fused { product, .. }) => (product.m, product.n),
             Self::Transpose { rows, cols, .. } => (cols, rows),
             Self::Map(ref map) if map.output().1 == map.places() => (map.rows, map.cols),
             Self::Map(ref map) => (map.output().1, 1),
@@ -126,8 +163,11 @@ impl Task {
 
     /// The output, and any workspace of its order of size.
     pub fn footprint(&self) -> usize {
-        let copies = if let Self::Factor(factor) = self { factor.workspace() } else { 0 };
-        self.output_bytes().saturating_mul(1 + copies)
+        match self {
+            Self::Factor(factor) => self.output_bytes().saturating_mul(1 + factor.workspace()),
+            Self::Product(product) => self.output_bytes().saturating_add(product.scratch),
+            _ => self.output_bytes(),
+        }
     }
 
     /// Whether the output must start as a copy of an earlier value, part of which is replaced.
@@ -151,6 +191,12 @@ impl Task {
             }
             Self::Transpose { element, rows, cols } => vec![(element, rows * cols)],
             Self::Map(ref map) => map.inputs.clone(),
+            Self::Fused(Fused { product, input, ref map }) => {
+                let mut inputs = map.inputs.clone();
+                inputs[input].1 = product.m * product.k;
+                inputs.push((product.element, product.k * product.n));
+                inputs
+            }
             Self::Factor(factor) => {
                 factor.input_lengths().into_iter().map(|length| (factor.element, length)).collect()
             }
@@ -170,6 +216,7 @@ impl Task {
             Self::RestoreNa(p) => moving((p.m + p.n) * p.k + p.m * p.n),
             Self::Transpose { rows, cols, .. } => moving(2 * rows * cols),
             Self::Map(ref map) => map.work(),
+            Self::Fused(ref fused) => Self::Product(fused.product).work() + fused.map.work(),
             Self::Factor(Factor { method: Method::Solve { .. }, rows, cols, .. }) => {
                 (rows * cols) as f64 * rows.max(128) as f64
             }
@@ -237,10 +284,8 @@ impl Operation {
 
     /// Whether some vendor's devices have kernels of their own for it.
     pub fn has_vendor_kernels(&self) -> bool {
-        (self.name == PRODUCT
-            || self.name.ends_with("factorization")
-            || self.name.ends_with("solve"))
-            && self.element == Element::Double
+        let is_factoring = self.name.ends_with("factorization") || self.name.ends_with("solve");
+        self.name == PRODUCT || (is_factoring && self.element == Element::Double)
     }
 }
 

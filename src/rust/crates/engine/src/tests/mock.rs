@@ -190,6 +190,14 @@ impl Device for Mock {
     fn take_times(&mut self) -> Result<Vec<KernelTime>> {
         self.finish().map(|()| Vec::new())
     }
+
+    fn contenders(&mut self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn measure(&mut self, _: usize) -> Result<f64> {
+        unreachable!("there are no contenders")
+    }
 }
 
 pub fn matrix(engine: &mut Engine, elements: &[f64]) -> Value {

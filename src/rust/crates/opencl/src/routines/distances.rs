@@ -24,7 +24,7 @@ impl Measuring {
             work: Task::Distances(*shape).work(),
             ..Launch::over("distances", count, self.items, args)
         };
-        Plan { workspace: Vec::new(), launches: vec![launch] }
+        Plan::new(Vec::new(), vec![launch])
     }
 }
 

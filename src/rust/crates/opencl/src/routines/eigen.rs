@@ -38,10 +38,10 @@ impl Eigen {
                         args,
                     )
                 };
-                Plan {
-                    workspace: vec![square, 2 * n * element.size()],
-                    launches: [start].into_iter().chain((0..n).map(step)).collect(),
-                }
+                Plan::new(
+                    vec![square, 2 * n * element.size()],
+                    [start].into_iter().chain((0..n).map(step)).collect(),
+                )
             }
             Method::InverseIteration { fresh } => {
                 let from = Input(if fresh { 0 } else { 2 });
@@ -55,20 +55,12 @@ impl Eigen {
                     Workspace(1),
                     Output,
                 ];
-                Plan {
-                    workspace: vec![square; 2],
-                    launches: vec![launch("iterate", n, 512 * n * n, args)],
-                }
+                Plan::new(vec![square; 2], vec![launch("iterate", n, 512 * n * n, args)])
             }
-            _ => Plan {
-                workspace: Vec::new(),
-                launches: vec![launch(
-                    "bisect",
-                    n * LANES,
-                    4096 * n * n,
-                    vec![Uint(n), Input(0), Output],
-                )],
-            },
+            _ => Plan::new(
+                Vec::new(),
+                vec![launch("bisect", n * LANES, 4096 * n * n, vec![Uint(n), Input(0), Output])],
+            ),
         }
     }
 }
@@ -79,7 +71,7 @@ impl Routine for Eigen {
         let local_bytes = (COLUMNS + 1) * (self.items + 1) * element.size();
         Program::new(
             format!("eigen {}", element.name()),
-            Needs { double, items: self.items, local_bytes, nvidia: None },
+            Needs { double, items: self.items, local_bytes, ..Needs::default() },
         )
         .define("real", c_type(element))
         .define("EPSILON", if double { "DBL_EPSILON" } else { "FLT_EPSILON" })

@@ -1,25 +1,30 @@
 //! Cholesky, LU and triangular solves, blocked so that nearly all their work is products.
 //!
 //! The output starts as a copy of the input and is changed in place. `factor.cl` has the other
-//! steps, each on a leaf of 32 columns. Leaves are gathered into panels, so that the rest of the
+//! steps, each on a leaf of up to 128 columns. Leaves are gathered into panels, so that the rest of the
 //! matrix is updated by products with a long inner dimension.
 
 use super::Arg::{self, Input, Output, Uint, Ulong, Workspace};
 use super::tiled::{Corner, Tiled, Triangle, Update};
-use super::{Launch, Plan, Routine};
+use super::{Launch, Plan, Routine, Toolbox};
 use crate::program::{Needs, Program, c_type};
-use ops::{DeviceInfo, Element, Factor, Method, Product, Task};
+use ops::{DeviceInfo, DeviceKind, Element, Factor, Method, Product, Task};
 use std::ops::Range;
 
-const LEAF: usize = 32;
-const PANEL: usize = 256;
-const MANY_LINES: usize = 1 << 14;
+/// The columns whose pivots are chosen together.
+const PIVOTS: usize = 32;
+/// The leaves in a panel.
+const PANEL: usize = 4;
 /// Results from this size on take the larger of the two tiles.
 const LARGE_RESULT: usize = 1 << 21;
 
 pub struct Factoring {
     like: Factor,
     items: usize,
+    /// The side of a work-group, and of a leaf.
+    side: usize,
+    leaf: usize,
+    on_cpu: bool,
     /// The products' routines: for small results, and then for large ones.
     helpers: Vec<Tiled>,
 }
@@ -92,8 +97,8 @@ impl Script<'_> {
     /// Halves the unknowns until they are one leaf.
     fn solve(&mut self, system: &System, rows: Range<usize>) {
         let forward = system.upper == system.transposed;
-        if rows.len() > LEAF {
-            let middle = rows.start + (rows.len() / 2).next_multiple_of(LEAF);
+        if rows.len() > self.routine.leaf {
+            let middle = rows.start + (rows.len() / 2).next_multiple_of(self.routine.leaf);
             let (top, bottom) = (rows.start..middle, middle..rows.end);
             let (first, second) = if forward { (top, bottom) } else { (bottom, top) };
             self.solve(system, first.clone());
@@ -126,13 +131,10 @@ impl Script<'_> {
         [t_at, x_at]: [usize; 2],
         steps: [isize; 4],
     ) {
-        // Few lines are spread thinly, over more compute units.
-        let band = if lines < MANY_LINES { LEAF } else { self.routine.items };
         let [equation, unknown, x_step, line_step] = steps.map(signed);
         let args = vec![
             Uint(size),
             Uint(lines),
-            Uint(band),
             Uint(unit.into()),
             Ulong(t_at),
             equation,
@@ -143,7 +145,7 @@ impl Script<'_> {
             source,
             Output,
         ];
-        self.launch("substitute", lines.div_ceil(band) * self.routine.items, args);
+        self.launch("substitute", lines.div_ceil(self.routine.side) * self.routine.items, args);
     }
 
     fn factor_block(&mut self, leaf: &Range<usize>, method: usize) {
@@ -166,8 +168,8 @@ impl Script<'_> {
     fn cholesky(&mut self) {
         let n = self.height;
         self.fill(Input(0), n, n, true);
-        for panel in cut(0..n, PANEL) {
-            for leaf in cut(panel.clone(), LEAF) {
+        for panel in cut(0..n, PANEL * self.routine.leaf) {
+            for leaf in cut(panel.clone(), self.routine.leaf) {
                 self.factor_block(&leaf, 0);
                 self.solve(
                     &System {
@@ -205,9 +207,9 @@ impl Script<'_> {
             self.launch("choose_pivots", count, args.collect());
             if count <= items {
                 let args = vec![sizes[0], Uint(all_cols), sizes[1], sizes[2], lists[1], Output];
-                return self.launch("swap_rows", all_cols * LEAF, args);
+                return self.launch("swap_rows", all_cols * PIVOTS, args);
             }
-            count = count.div_ceil(items) * LEAF;
+            count = count.div_ceil(items) * PIVOTS;
         }
     }
 
@@ -227,8 +229,10 @@ impl Script<'_> {
             );
             script.subtract(Output, false, [done.end..rows, done.end..end, done], Triangle::Both);
         };
-        for panel in cut(0..cols, PANEL) {
-            for leaf in cut(panel.clone(), LEAF) {
+        let (leaf, panel) =
+            if pivoted { (PIVOTS, 256) } else { (self.routine.leaf, PANEL * self.routine.leaf) };
+        for panel in cut(0..cols, panel) {
+            for leaf in cut(panel.clone(), leaf) {
                 if pivoted {
                     self.pivot(&leaf, all_cols);
                 }
@@ -251,8 +255,9 @@ impl Script<'_> {
 }
 
 impl Factoring {
-    pub fn new(like: &Factor, items: usize) -> Self {
-        Self { like: *like, items, helpers: Vec::new() }
+    pub fn new(like: &Factor, items: usize, device: &DeviceInfo) -> Self {
+        let (side, on_cpu) = (items.isqrt(), device.kind == DeviceKind::Cpu);
+        Self { like: *like, items, side, leaf: 8 * side, on_cpu, helpers: Vec::new() }
     }
 
     fn launches(&self, &Factor { method, rows, cols, .. }: &Factor) -> Plan {
@@ -269,38 +274,41 @@ impl Factoring {
             }
             _ => {
                 script.lu(cols, method == Method::PivotedLu);
-                workspace = vec![4 * LEAF * rows.div_ceil(self.items); 2];
+                workspace = vec![4 * PIVOTS * rows.div_ceil(self.items); 2];
             }
         }
-        Plan { workspace, launches: script.launches }
+        Plan::new(workspace, script.launches)
     }
 }
 
 impl Routine for Factoring {
     fn program(&self) -> Program {
         let element = self.like.element;
-        let local_bytes = LEAF * (LEAF + 2) * element.size();
+        let local_bytes = (self.side + 4) * (self.leaf + 1) * element.size();
         let needs = Needs {
             double: element == Element::Double,
             items: self.items,
             local_bytes,
-            nvidia: None,
+            ..Needs::default()
         };
         Program::new(format!("factor {}", element.name()), needs)
             .define("real", c_type(element))
+            .define("SIDE", self.side)
+            // Unrolling loops that have barriers takes a CPU's compiler very long.
+            .define("UNROLL_ON_GPU", if self.on_cpu { "" } else { "_Pragma(\"unroll\")" })
             .include(
                 "factor",
                 &["fill", "copy", "factor_block", "substitute", "choose_pivots", "swap_rows"],
             )
     }
 
-    fn helpers(&self, device: &DeviceInfo, portable: bool) -> Vec<Vec<Tiled>> {
+    fn helpers(&self, toolbox: &Toolbox) -> Vec<Vec<Tiled>> {
         let Factor { method, element, rows, cols } = self.like;
         let transpose_a =
             matches!(method, Method::Cholesky | Method::Solve { transposed: true, .. });
         let like = Product { transpose_a, ..Product::new(element, rows, cols, rows) };
         let sides = [64, 128].into_iter().take(1 + usize::from(rows * cols >= LARGE_RESULT));
-        sides.map(|side| Tiled::squares(side, &like, device, portable)).collect()
+        sides.map(|side| Tiled::squares(side, &like, toolbox)).collect()
     }
 
     fn adopt(&mut self, helpers: Vec<Tiled>) {

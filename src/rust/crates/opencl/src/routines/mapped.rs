@@ -61,7 +61,7 @@ impl Mapped {
             work: map.work(),
             args: args.chain([Output]).collect(),
         };
-        Plan { workspace: Vec::new(), launches: vec![launch] }
+        Plan::new(Vec::new(), vec![launch])
     }
 
     fn first_pass(
@@ -103,7 +103,7 @@ impl Mapped {
         let mut launches =
             vec![self.first_pass(map, [lines, depth, slice_depth], sharing, skip_missing)];
         if slices == 1 {
-            return Plan { workspace: Vec::new(), launches };
+            return Plan::new(Vec::new(), launches);
         }
         let lanes = power_below(slices / 2).min(self.items);
         let args = vec![
@@ -115,7 +115,7 @@ impl Mapped {
             Output,
         ];
         launches.push(Launch::over("merge_slices", lines * lanes, self.items, args));
-        Plan { workspace: vec![lines * slices * STATE_BYTES], launches }
+        Plan::new(vec![lines * slices * STATE_BYTES], launches)
     }
 
     fn scan(&self, map: &Map) -> Plan {
@@ -142,7 +142,7 @@ impl Mapped {
             work: map.work(),
             args: args.collect(),
         });
-        Plan { workspace: vec![tiles * STATE_BYTES], launches }
+        Plan::new(vec![tiles * STATE_BYTES], launches)
     }
 
     fn sharing(&self, map: &Map, margin: Margin, device: &DeviceInfo) -> Sharing {
@@ -169,48 +169,41 @@ impl Mapped {
             .include("fold", &[])
             .include("reduce", &["reduce", "merge_slices"])
     }
+}
 
-    /// The same formula on a small grid, with every size made to fit it.
-    fn small(&self, rows: usize, cols: usize) -> Map {
-        let mut map = Map { rows, cols, ..self.like.clone() };
-        map.inputs.iter_mut().for_each(|(_, length)| *length = rows * cols);
-        for step in &mut map.steps {
-            match step.action {
-                Action::Sequence(_) => step.numbers = [1.0, 1.0],
-                Action::Pick { .. } => step.numbers[0] = rows as f64,
-                Action::Load { input, access: Access::Cycle }
-                    if self.reads_only_by_cycle(input) =>
-                {
-                    map.inputs[input].1 = 5
-                }
-                _ => {}
+/// The same formula on a small grid, with every size made to fit it.
+pub fn small(like: &Map, rows: usize, cols: usize) -> Map {
+    let mut map = Map { rows, cols, ..like.clone() };
+    map.inputs.iter_mut().for_each(|(_, length)| *length = rows * cols);
+    for step in &mut map.steps {
+        match step.action {
+            Action::Sequence(_) => step.numbers = [1.0, 1.0],
+            Action::Pick { .. } => step.numbers[0] = rows as f64,
+            Action::Load { input, access: Access::Cycle } if reads_only_by_cycle(like, input) => {
+                map.inputs[input].1 = 5
             }
-        }
-        match &mut map.sink {
-            // So that no two rows and columns name one element.
-            Sink::Scatter { height, length, .. } => {
-                (*height, *length) = (rows * cols, (rows * cols).pow(2))
-            }
-            Sink::Reduce { skip_missing, .. } => *skip_missing = true,
             _ => {}
         }
-        map
     }
+    match &mut map.sink {
+        // So that no two rows and columns name one element.
+        Sink::Scatter { height, length, .. } => {
+            (*height, *length) = (rows * cols, (rows * cols).pow(2))
+        }
+        Sink::Reduce { skip_missing, .. } => *skip_missing = true,
+        _ => {}
+    }
+    map
+}
 
-    fn reads_only_by_cycle(&self, wanted: usize) -> bool {
-        !self.like.steps.iter().any(|step| matches!(step.action, Action::Load { input, access } if input == wanted && access != Access::Cycle))
-    }
+fn reads_only_by_cycle(like: &Map, wanted: usize) -> bool {
+    !like.steps.iter().any(|step| matches!(step.action, Action::Load { input, access } if input == wanted && access != Access::Cycle))
 }
 
 impl Routine for Mapped {
     fn program(&self) -> Program {
         let map = &self.like;
-        let applied = map.steps.iter().filter_map(|step| match step.action {
-            Action::Apply(op) => Some(op.row().name),
-            Action::Pick { .. } => Some("["),
-            _ => None,
-        });
-        let applied: String = applied.map(|name| format!(" {name}")).collect();
+        let applied = render::operations(map);
         let (kernel, ending, local_bytes) = match map.sink {
             Sink::Store => ("map", String::new(), 0),
             Sink::Scatter { .. } => ("map", " [<-".into(), 0),
@@ -224,14 +217,14 @@ impl Routine for Mapped {
             double,
             items: self.items,
             local_bytes: local_bytes * self.items,
-            nvidia: None,
+            ..Needs::default()
         };
         let program =
             Program::new(format!("{kernel} {}{applied}{ending}", map.widest().name()), needs)
                 .define("value", c_type(map.element()))
                 .define("IN_FLIGHT", self.in_flight)
                 .include("formula", &[])
-                .append(&render::formula(map));
+                .append(&render::formula(map, None));
         match map.sink {
             Sink::Reduce { fold, margin, .. } => self.with_fold(program, fold, margin),
             Sink::Scan(fold) => self
@@ -261,7 +254,7 @@ impl Routine for Mapped {
 
     fn trials(&self) -> Vec<(Task, Plan)> {
         let trial = |rows, cols, plan: &dyn Fn(&Map) -> Plan| {
-            let map = self.small(rows, cols);
+            let map = small(&self.like, rows, cols);
             let plan = plan(&map);
             (Task::Map(map), plan)
         };

@@ -3,17 +3,22 @@
 mod distances;
 mod eigen;
 mod factor;
+mod fused;
 mod lines;
 mod mapped;
+mod moduli;
 mod render;
 mod simple;
+mod split;
 mod thin;
 mod tiled;
 mod tuning;
 
 use crate::program::Program;
 use ops::{DeviceInfo, Element, Method, Product, Scalar, Task};
+pub use split::Split;
 pub use tiled::Tiled;
+pub use tuning::{Measurements, Toolbox};
 
 /// Every task has a routine for groups of this size.
 pub const SMALLEST_GROUP: usize = 64;
@@ -23,7 +28,7 @@ pub trait Routine {
     fn program(&self) -> Program;
 
     /// For each product routine that this one builds on, the candidates.
-    fn helpers(&self, _device: &DeviceInfo, _portable: bool) -> Vec<Vec<Tiled>> {
+    fn helpers(&self, _toolbox: &Toolbox) -> Vec<Vec<Tiled>> {
         Vec::new()
     }
 
@@ -47,6 +52,8 @@ pub struct Plan {
     /// The size of each buffer that the launches need among themselves.
     pub workspace: Vec<usize>,
     pub launches: Vec<Launch>,
+    /// After so many launches, a kernel may have declined the task; then this plan runs instead.
+    pub detour: Option<(usize, Box<Plan>)>,
 }
 
 #[derive(Debug)]
@@ -95,6 +102,10 @@ impl Launch {
 }
 
 impl Plan {
+    fn new(workspace: Vec<usize>, launches: Vec<Launch>) -> Self {
+        Self { workspace, launches, detour: None }
+    }
+
     /// A product in `slices` slices: `compute` fills the buffer it is given with one result for
     /// each, and `slices.cl` adds them.
     fn in_slices(
@@ -104,13 +115,13 @@ impl Plan {
         compute: impl FnOnce(Arg) -> Vec<Launch>,
     ) -> Self {
         if slices == 1 {
-            return Self { workspace: Vec::new(), launches: compute(Arg::Output) };
+            return Self::new(Vec::new(), compute(Arg::Output));
         }
         let length = product.m * product.n;
         let mut launches = compute(Arg::Workspace(0));
         let args = vec![Arg::Uint(length), Arg::Uint(slices), Arg::Workspace(0), Arg::Output];
         launches.push(Launch::over("sum_slices", length, items, args));
-        Self { workspace: vec![slices * length * product.element.size()], launches }
+        Self::new(vec![slices * length * product.element.size()], launches)
     }
 }
 
@@ -121,24 +132,26 @@ fn most_slices(product: &Product, device: &DeviceInfo) -> usize {
 }
 
 /// The routines that can do `task`, the fastest first. The gate decides which of them may.
-pub fn candidates(task: &Task, device: &DeviceInfo, portable: bool) -> Vec<Box<dyn Routine>> {
+pub fn candidates(task: &Task, toolbox: &Toolbox) -> Vec<Box<dyn Routine>> {
+    let device = &toolbox.device;
     fn in_both_sizes<R: Routine + 'static>(routine: impl Fn(usize) -> R) -> Vec<Box<dyn Routine>> {
         vec![Box::new(routine(256)), Box::new(routine(SMALLEST_GROUP))]
     }
     match task {
-        Task::Product(product) => {
-            let tensor = !portable && tuning::has_tensor_cores(product.element, device);
-            if thin::suits(product, tensor) {
-                in_both_sizes(|items| thin::Thin::new(product, items))
-            } else {
-                tiled::candidates(product, device, tensor)
-            }
+        Task::Product(product)
+            if thin::suits(product, toolbox.has_tensor_cores(product.element)) =>
+        {
+            in_both_sizes(|items| thin::Thin::new(product, items))
         }
+        Task::Product(product) => {
+            Tiled::ranked(product, toolbox).into_iter().map(|tiled| Box::new(tiled) as _).collect()
+        }
+        Task::Fused(task) => fused::candidates(task, toolbox),
         &Task::Factor(like) => match like.method {
             Method::Tridiagonal | Method::Eigenvalues | Method::InverseIteration { .. } => {
                 in_both_sizes(|items| eigen::Eigen { like, items })
             }
-            _ => in_both_sizes(|items| factor::Factoring::new(&like, items)),
+            _ => in_both_sizes(|items| factor::Factoring::new(&like, items, device)),
         },
         &Task::Distances(like) => in_both_sizes(|items| distances::Measuring { like, items }),
         Task::Map(map) => in_both_sizes(|items| mapped::Mapped::new(map, items, device)),

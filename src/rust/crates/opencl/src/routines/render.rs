@@ -36,14 +36,28 @@ pub fn parameters(map: &Map) -> impl Iterator<Item = (&'static str, char, usize,
     inputs.chain(numbers.flatten()).chain(height)
 }
 
-pub fn formula(map: &Map) -> String {
+/// The formula's operations, as the user is shown them.
+pub fn operations(map: &Map) -> String {
+    let names = map.steps.iter().filter_map(|step| match step.action {
+        Action::Apply(op) => Some(op.row().name),
+        Action::Pick { .. } => Some("["),
+        _ => None,
+    });
+    names.map(|name| format!(" {name}")).collect()
+}
+
+/// The element of the input `given` is not loaded, but passed after the parameters.
+pub fn formula(map: &Map, given: Option<usize>) -> String {
     let declared: Vec<_> =
         parameters(map).map(|(kind, name, index, _)| format!("{kind} {name}{index}")).collect();
     let passed: Vec<_> =
         parameters(map).map(|(_, name, index, _)| format!("{name}{index}")).collect();
     let (mut functions, mut body) = (BTreeMap::new(), String::new());
     for (index, step) in map.steps.iter().enumerate() {
-        let expression = expression(map, index, step, &mut functions);
+        let expression = match step.action {
+            Action::Load { input, .. } if Some(input) == given => "given".into(),
+            _ => expression(map, index, step, &mut functions),
+        };
         body += &format!("  const {} v{index} = {expression};\n", c_type(step.element));
     }
     if let Sink::Scatter { at: [row, col], .. } = map.sink {
@@ -51,11 +65,14 @@ pub fn formula(map: &Map) -> String {
     }
     format!(
         "#define PARAMETERS {}\n#define ARGUMENTS {}\n{}\
-         value formula(PARAMETERS, ulong at, uint row, uint col, uint *alerts, ulong *target) {{\n\
+         value formula({}, {}ulong at, uint row, uint col, uint *alerts, ulong *target) {{\n\
          {body}  return v{};\n}}\n",
         declared.join(", "),
         passed.join(", "),
         functions.into_values().collect::<String>(),
+        // Oclgrind cannot run what `restrict` leaves behind in an inlined function.
+        declared.join(", ").replace("restrict", ""),
+        if given.is_some() { "value given, " } else { "" },
         map.steps.len() - 1
     )
 }

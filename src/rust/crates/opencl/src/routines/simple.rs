@@ -19,7 +19,7 @@ pub struct Simple {
 impl Simple {
     fn launches(&self, task: &Task) -> Plan {
         let over = |kernel, length, args| Launch::over(kernel, length, self.items, args);
-        let alone = |launch| Plan { workspace: Vec::new(), launches: vec![launch] };
+        let alone = |launch| Plan::new(Vec::new(), vec![launch]);
         match *task {
             Task::Transpose { rows, cols, .. } => alone(Launch {
                 program: 0,
@@ -52,7 +52,7 @@ impl Simple {
                         vec![Uint(m), Uint(n), Workspace(0), Input(2), Output],
                     ),
                 ];
-                Plan { workspace: vec![4 * (1 + m + n)], launches }
+                Plan::new(vec![4 * (1 + m + n)], launches)
             }
             _ => unreachable!("products and maps have routines of their own"),
         }

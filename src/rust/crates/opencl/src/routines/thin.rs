@@ -80,7 +80,7 @@ impl Routine for Thin {
             double: self.element == Element::Double,
             items: self.items,
             local_bytes: self.items * self.element.size(),
-            nvidia: None,
+            ..Needs::default()
         };
         Program::new(name, needs)
             .define("real", c_type(self.element))

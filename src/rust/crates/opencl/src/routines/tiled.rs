@@ -2,10 +2,11 @@
 //! slices of the inner dimension.
 
 use super::Arg::{self, Input, Uint, Ulong};
-use super::tuning::{self, Tile};
+use super::tuning::{Tile, Toolbox};
 use super::{Launch, Plan, Routine, most_slices, product_of};
 use crate::program::{Needs, Program, c_type};
 use ops::{DeviceInfo, Element, Product, Task};
+use std::cmp::Reverse;
 
 /// A group cannot be cut in time, so a longer slice is summed in several launches.
 const DEEPEST_PASS: usize = 1 << 15;
@@ -39,25 +40,12 @@ pub struct Update {
 
 #[derive(Clone)]
 pub struct Tiled {
-    tile: Tile,
+    pub tile: Tile,
     /// Any product of the type and layouts that the program is for.
     like: Product,
-    /// The doubles in one of the tensor kernel's copies.
+    /// The elements that are loaded at once; columns must start on such a vector.
     vector: usize,
     compute_major: u32,
-}
-
-pub fn candidates(product: &Product, device: &DeviceInfo, tensor: bool) -> Vec<Box<dyn Routine>> {
-    let ranked = |tiles: &[Tile]| {
-        let usable = tiles.iter().filter(|tile| !product.symmetric || tile.rows == tile.cols);
-        let mut timed: Vec<_> =
-            usable.map(|&tile| (best_slices(&tile, product, device).1, tile)).collect();
-        timed.sort_by(|left, right| left.0.total_cmp(&right.0));
-        timed.into_iter().map(|(_, tile)| tile)
-    };
-    let tiles = ranked(if tensor { tuning::TENSOR } else { &[] }).chain(ranked(tuning::PORTABLE));
-    let compute_major = device.compute_capability.unwrap_or_default().0;
-    tiles.map(|tile| Box::new(Tiled::new(tile, product, compute_major)) as _).collect()
 }
 
 fn tile_count(tile: &Tile, product: &Product) -> usize {
@@ -84,31 +72,103 @@ fn best_slices(tile: &Tile, product: &Product, device: &DeviceInfo) -> (usize, f
 }
 
 impl Tiled {
-    pub fn new(tile: Tile, product: &Product, compute_major: u32) -> Self {
+    pub fn new(tile: Tile, product: &Product, device: &DeviceInfo) -> Self {
         let a_height = if product.transpose_a { product.k } else { product.m };
         let b_height = if product.transpose_b { product.n } else { product.k };
-        let vector = if a_height % 2 == 0 && b_height % 2 == 0 { 2 } else { 1 };
-        Self { tile, like: *product, vector, compute_major }
+        let widest = 16 / product.element.size();
+        let vector = if a_height % widest == 0 && b_height % widest == 0 { widest } else { 1 };
+        Self {
+            tile,
+            like: *product,
+            vector,
+            compute_major: device.compute_capability.unwrap_or_default().0,
+        }
+    }
+
+    /// The routines for a product, in each family the fastest first.
+    pub fn ranked(product: &Product, toolbox: &Toolbox) -> Vec<Self> {
+        let ranked = |family: &[Tile]| {
+            let mut tiles = toolbox.usable(family, product.element);
+            tiles.retain(|tile| !product.symmetric || tile.rows == tile.cols);
+            // The bits of positive numbers are in their order.
+            tiles
+                .sort_by_cached_key(|tile| best_slices(tile, product, &toolbox.device).1.to_bits());
+            tiles
+        };
+        let tiles = toolbox.families(product.element).into_iter().flat_map(ranked);
+        tiles.map(|tile| Self::new(tile, product, &toolbox.device)).collect()
+    }
+
+    /// The routines with square tiles of at most `side`, the fastest first, for updates like this.
+    pub fn squares(side: usize, like: &Product, toolbox: &Toolbox) -> Vec<Self> {
+        let mut routines = Self::ranked(&Product { symmetric: true, ..*like }, toolbox);
+        routines.retain(|routine| routine.tile.rows <= side);
+        routines.sort_by_key(|routine| {
+            Reverse((routine.tile.is_tensor(), routine.tile.speed.to_bits()))
+        });
+        routines
     }
 
     fn kernel(&self) -> &'static str {
         if self.tile.is_tensor() { "product_tensor" } else { "product_portable" }
     }
 
-    /// The routines with square tiles, those of `side` first, for updates like this product.
-    pub fn squares(side: usize, like: &Product, device: &DeviceInfo, portable: bool) -> Vec<Self> {
-        let tensor = if !portable && tuning::has_tensor_cores(like.element, device) {
-            tuning::TENSOR
-        } else {
-            &[]
+    /// The program, with whatever `before` puts ahead of the kernel.
+    pub fn program_with(&self, double: bool, before: impl FnOnce(Program) -> Program) -> Program {
+        let Self { tile, like: Product { element, transpose_a, transpose_b, .. }, .. } = *self;
+        let [a, b] =
+            [transpose_a, transpose_b].map(|transposed| if transposed { 'T' } else { 'N' });
+        let odd = if self.vector == 1 { " odd" } else { "" };
+        let (kernel, Tile { rows, cols, depth, share: (down, across), .. }) = (self.kernel(), tile);
+        let name = format!(
+            "{kernel} {} {a}{b} {rows}x{cols}x{depth} by {down}x{across}{odd}",
+            element.name()
+        );
+        let needs = Needs {
+            double,
+            items: tile.items(),
+            local_bytes: tile.local_bytes(element),
+            nvidia: tile.is_tensor().then_some(self.compute_major.max(8)),
+            hopper: false,
         };
-        let tiles = tensor
-            .iter()
-            .chain(tuning::PORTABLE)
-            .filter(|tile| tile.rows == tile.cols && tile.rows <= side);
-        tiles
-            .map(|&tile| Self::new(tile, like, device.compute_capability.unwrap_or_default().0))
-            .collect()
+        let program = before(Program::new(name, needs))
+            .define("real", c_type(element))
+            .define("A_ALONG", u8::from(transpose_a))
+            .define("B_ALONG", u8::from(!transpose_b))
+            .define("TILE_ROWS", rows)
+            .define("TILE_COLS", cols)
+            .define("TILE_DEPTH", depth)
+            .define("VECTOR", self.vector)
+            .include("tiles", &[]);
+        let program = match tile.is_tensor() {
+            true => program
+                .define("WARP_ROWS", down)
+                .define("WARP_COLS", across)
+                .define("STAGES", tile.stages)
+                .define("COMPUTE_MAJOR", self.compute_major)
+                .include("ptx", &[]),
+            false => program
+                .define("ITEM_ROWS", down)
+                .define("ITEM_COLS", across)
+                .define("LANES", tile.lanes(element))
+                .define("PIECE", 16 / element.size()),
+        };
+        program.include(kernel, &[kernel])
+    }
+
+    /// A product of the program's kind that overhangs one tile and the whole ring.
+    pub fn overhanging(&self) -> Product {
+        let Tile { rows, cols, depth, stages, .. } = self.tile;
+        let [m, n, k] = [rows, cols, stages.max(2) * depth].map(|extent| self.beyond(extent));
+        Product { m, n, k, symmetric: false, ..self.like }
+    }
+
+    fn beyond(&self, extent: usize) -> usize {
+        extent + 4 + self.vector
+    }
+
+    pub fn unsliced(&self, product: &Product) -> Plan {
+        self.launches(product, 1, DEEPEST_PASS)
     }
 
     /// Passes over the inner dimension, in `slices` slices of `slice_depth` at a time.
@@ -182,38 +242,8 @@ impl Tiled {
 
 impl Routine for Tiled {
     fn program(&self) -> Program {
-        let Self { tile, like: Product { element, transpose_a, transpose_b, .. }, .. } = *self;
-        let [a, b] =
-            [transpose_a, transpose_b].map(|transposed| if transposed { 'T' } else { 'N' });
-        let odd = if tile.is_tensor() && self.vector == 1 { " odd" } else { "" };
-        let (kernel, Tile { rows, cols, depth, .. }) = (self.kernel(), tile);
-        let name = format!("{kernel} {} {a}{b} {rows}x{cols}x{depth}{odd}", element.name());
-        let needs = Needs {
-            double: element == Element::Double,
-            items: tile.items(),
-            local_bytes: tile.local_elements() * element.size(),
-            nvidia: tile.is_tensor().then_some(self.compute_major.max(8)),
-        };
-        let program = Program::new(name, needs)
-            .define("real", c_type(element))
-            .define("A_ALONG", u8::from(transpose_a))
-            .define("B_ALONG", u8::from(!transpose_b))
-            .define("TILE_ROWS", rows)
-            .define("TILE_COLS", cols)
-            .define("TILE_DEPTH", depth)
-            .include("tiles", &[])
-            .include("slices", &["sum_slices"]);
-        let program = match tile.is_tensor() {
-            true => program
-                .define("WARP_ROWS", tile.share.0)
-                .define("WARP_COLS", tile.share.1)
-                .define("STAGES", tile.stages)
-                .define("VECTOR", self.vector)
-                .define("COMPUTE_MAJOR", self.compute_major)
-                .include("ptx", &[]),
-            false => program.define("ITEM_ROWS", tile.share.0).define("ITEM_COLS", tile.share.1),
-        };
-        program.include(kernel, &[kernel])
+        self.program_with(self.like.element == Element::Double, |program| program)
+            .include("slices", &["sum_slices"])
     }
 
     fn plan(&self, task: &Task, device: &DeviceInfo) -> Plan {
@@ -222,23 +252,14 @@ impl Routine for Tiled {
     }
 
     fn trials(&self) -> Vec<(Task, Plan)> {
-        let Tile { rows, cols, depth, stages, .. } = self.tile;
-        let beyond = |extent: usize| extent + 4 + self.vector;
-        let trial = |m, n, k, symmetric, slices, deepest_pass| {
-            let product = Product { m, n, k, symmetric, ..self.like };
-            (Task::Product(product), self.launches(&product, slices, deepest_pass))
-        };
+        let Tile { rows, cols, depth, .. } = self.tile;
         let symmetric = rows == cols && self.like.transpose_a != self.like.transpose_b;
+        let large = Product { symmetric, ..self.overhanging() };
+        let [m, n, k] = [8, 4, 2 * depth].map(|extent| self.beyond(extent));
+        let small = Product { m, n, k, symmetric: false, ..self.like };
         vec![
-            trial(
-                beyond(rows),
-                beyond(cols),
-                beyond(stages.max(1) * depth),
-                symmetric,
-                1,
-                DEEPEST_PASS,
-            ),
-            trial(beyond(8), beyond(4), beyond(2 * depth), false, 2, depth),
+            (Task::Product(large), self.unsliced(&large)),
+            (Task::Product(small), self.launches(&small, 2, depth)),
         ]
     }
 }

@@ -3,7 +3,7 @@
 use crate::gate::{admit, unsupported};
 use crate::pool::size_class;
 use crate::program::Program;
-use crate::routines::{Routine, Tiled, candidates};
+use crate::routines::{Routine, Split, Tiled, Toolbox, candidates};
 use ops::{DeviceInfo, Element, Product, Task};
 
 /// An AMD card under Mesa's OpenCL 1.1.
@@ -62,11 +62,12 @@ fn tasks() -> Vec<Task> {
 /// The program that would be built, or the last refusal.
 fn chosen(task: &Task, device: &DeviceInfo) -> Result<Program, String> {
     let mut refusal = String::new();
-    for mut routine in candidates(task, device, false) {
+    let toolbox = Toolbox::new(device.clone());
+    for mut routine in candidates(task, &toolbox) {
         match admit(routine.program(), device) {
             Ok(admitted) => {
                 let admissible = |helper: &Tiled| admit(helper.program(), device).is_ok();
-                let helpers = routine.helpers(device, false).into_iter();
+                let helpers = routine.helpers(&toolbox).into_iter();
                 routine.adopt(
                     helpers.map(|tiles| tiles.into_iter().find(admissible).unwrap()).collect(),
                 );
@@ -144,6 +145,24 @@ fn tensor_kernels_go_only_to_cards_with_double_tensor_cores() {
     let for_hopper = chosen(&task, &nvidia((9, 0))).unwrap();
     assert!(admit(for_hopper.clone(), &nvidia((8, 0))).is_err());
     assert!(admit(for_hopper, &DeviceInfo { compute_capability: None, ..nvidia((9, 0)) }).is_err());
+}
+
+#[test]
+fn split_products_go_only_to_cards_that_have_their_instructions_and_keep_to_their_scratch() {
+    for (scratch, has_room) in [(1 << 20, false), (100 << 20, true), (4 << 30, true)] {
+        let product = Product { scratch, ..Product::new(Element::Double, 9001, 5003, 20_011) };
+        let forms = Split::forms(&product);
+        assert_eq!(forms.len(), 2 * usize::from(has_room));
+        for split in &forms {
+            let plan = split.launches(&product, split.side(&product).unwrap(), 132, None);
+            assert!(plan.workspace.iter().sum::<usize>() <= scratch);
+        }
+        for (capability, count) in [((7, 5), 0), ((8, 6), 1), ((9, 0), 2), ((12, 0), 1)] {
+            let admitted =
+                forms.iter().filter(|split| admit(split.program(), &nvidia(capability)).is_ok());
+            assert_eq!(admitted.count(), count * usize::from(has_room), "{capability:?}");
+        }
+    }
 }
 
 #[test]

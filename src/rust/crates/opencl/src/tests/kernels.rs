@@ -6,14 +6,14 @@ use crate::api::Context;
 use crate::gate::admit;
 use crate::program::{Program, SOURCES};
 use crate::queue::Queue;
-use crate::routines::{Routine, candidates};
+use crate::routines::{Routine, Toolbox, candidates};
 use ops::{
     Action, Cause, DeviceInfo, Element, Fold, Map, Margin, Op, Product, Result, Sink, Step, Task,
 };
 use std::collections::HashSet;
 use std::rc::Rc;
 
-fn open() -> Queue {
+pub fn open() -> Queue {
     Queue::new(Context::open(0, 0).unwrap(), Rc::new(|_| {})).unwrap()
 }
 
@@ -23,10 +23,15 @@ fn prove(queue: &mut Queue, program: Program, routine: &dyn Routine) -> Result<(
 }
 
 /// Swaps inline PTX for its emulation, unless the device has the real thing.
-fn runnable(mut program: Program, device: &DeviceInfo) -> Program {
+pub fn runnable(mut program: Program, device: &DeviceInfo) -> Program {
     if program.needs.nvidia.is_some() && device.compute_capability.is_none() {
-        let (_, ptx) = SOURCES.iter().find(|(name, _)| *name == "ptx").unwrap();
-        program.source = program.source.replace(ptx, include_str!("ptx_emulated.cl"));
+        for (file, emulation) in [
+            ("ptx", include_str!("ptx_emulated.cl")),
+            ("ptx_narrow", include_str!("ptx_narrow_emulated.cl")),
+        ] {
+            let (_, ptx) = SOURCES.iter().find(|(name, _)| *name == file).unwrap();
+            program.source = program.source.replace(ptx, emulation);
+        }
         program.needs.nvidia = None;
     }
     program
@@ -37,8 +42,8 @@ fn prove_all(tasks: &[Task], family: &str, stride: usize) {
     let mut queue = open();
     let device = queue.context.info.clone();
     let stride = if device.compute_capability.is_some() { 1 } else { stride };
-    let hopper = nvidia((9, 0));
-    let routines = tasks.iter().flat_map(|task| candidates(task, &hopper, false));
+    let hopper = Toolbox::new(nvidia((9, 0)));
+    let routines = tasks.iter().flat_map(|task| candidates(task, &hopper));
     let mut seen = HashSet::new();
     let routines = routines.filter(|routine| {
         let program = routine.program();
@@ -87,6 +92,28 @@ fn tensor_tiles_give_the_hosts_answer() {
 
 #[test]
 #[ignore = "needs an OpenCL device"]
+fn fused_products_give_the_hosts_answer() {
+    let fused = |element| {
+        let load = |input, access| Step::new(element, Action::Load { input, access });
+        let sum = Step {
+            args: [0, 1, 1],
+            ..Step::new(element, Action::Apply(Op::find("+", 2).unwrap()))
+        };
+        let steps = vec![load(0, ops::Access::Col), load(1, ops::Access::At), sum];
+        let map = Map {
+            rows: 63,
+            cols: 63,
+            inputs: vec![(element, 63), (element, 63 * 63)],
+            steps,
+            sink: Sink::Store,
+        };
+        Task::Fused(ops::Fused { product: Product::new(element, 63, 63, 63), input: 1, map })
+    };
+    prove_all(&[Element::Double, Element::Float].map(fused), "product", 4);
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
 fn the_other_programs_give_the_hosts_answer() {
     prove_all(&products(&[(64, 1, 64), (3, 3, 64)]), "product_thin", 1);
     let mut tasks = Task::examples();
@@ -125,7 +152,7 @@ fn the_other_programs_give_the_hosts_answer() {
 #[ignore = "needs an OpenCL device"]
 fn a_program_that_is_wrong_idle_or_broken_is_not_proven() {
     let task = Task::Map(Map::conversion(Element::Integer, Element::Float, 1));
-    let routine = candidates(&task, &nvidia((9, 0)), true).remove(0);
+    let routine = candidates(&task, &Toolbox::new(nvidia((9, 0)))).remove(0);
     let spoilt = [
         ("(float)v0", "(float)v0 + 1", Cause::WrongAnswer),
         ("targets[i] < length", "targets[i] < length - 1", Cause::WrongAnswer),

@@ -1,2 +1,3 @@
 mod gate;
 mod kernels;
+mod split;

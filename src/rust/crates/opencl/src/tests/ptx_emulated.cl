@@ -5,6 +5,7 @@
 #define COMMIT_COPIES
 #define AWAIT_COPIES(pending)
 
+#ifdef USES_DOUBLE
 void multiply_add(double *sum, local const double4 *a, local const double2 *b, int g, int t) {
   for (int lane = 0; lane < 4; lane++) {
     const double4 left = a[4 * g + lane];
@@ -15,6 +16,7 @@ void multiply_add(double *sum, local const double4 *a, local const double2 *b, i
     sum[3] += left.y * odd.x + left.w * odd.y;
   }
 }
+#endif
 #define MULTIPLY_ADD(sum, a, b0, b1)                                   \
   lanes_a[ITEM] = a;                                                   \
   lanes_b[ITEM] = (double2)(b0, b1);                                   \
