@@ -3,7 +3,7 @@
 #' A `gpuMatrix` is an R matrix, and a `gpuVector` an R vector, whose elements may be on a device.
 #' The first letter of the class gives the type: `dgpuMatrix` (double), `fgpuMatrix` (float),
 #' `igpuMatrix` (integer) and `lgpuMatrix` (logical), and likewise for vectors. All of them inherit
-#' from `gpuObject`.
+#' from `gpuObject`, and from gpuR's names for them, such as `vclMatrix` and `fvclVector`.
 #'
 #' Functions without a method for these classes get the elements from the device when they ask for
 #' them. [saveRDS()] and [save()] store an ordinary vector with its attributes, which
@@ -18,22 +18,34 @@
 #' @name gpuMatrix-class
 #' @aliases dgpuMatrix-class fgpuMatrix-class igpuMatrix-class lgpuMatrix-class gpuVector-class
 #'   gpuObject-class dgpuVector-class fgpuVector-class igpuVector-class lgpuVector-class
+#'   vclMatrix-class dvclMatrix-class fvclMatrix-class ivclMatrix-class
+#'   vclVector-class dvclVector-class fvclVector-class ivclVector-class
+#' @exportClass vclMatrix dvclMatrix fvclMatrix ivclMatrix
+#' @exportClass vclVector dvclVector fvclVector ivclVector
 #' @exportClass gpuMatrix dgpuMatrix fgpuMatrix igpuMatrix lgpuMatrix
 #' @exportClass gpuObject gpuVector dgpuVector fgpuVector igpuVector lgpuVector
 NULL
 
 setClass("gpuObject", contains = "VIRTUAL")
 
-setClass("gpuMatrix", contains = c("gpuObject", "matrix", "VIRTUAL"))
-setClass("dgpuMatrix", contains = "gpuMatrix")
-setClass("fgpuMatrix", contains = "gpuMatrix")
-setClass("igpuMatrix", contains = "gpuMatrix")
+# gpuR's second family of names, for inherits() and for other packages' methods.
+for (family in c("vclMatrix", "vclVector")) {
+  setClass(family, contains = "VIRTUAL")
+  for (prefix in c("d", "f", "i")) {
+    setClass(paste0(prefix, family), contains = c(family, "VIRTUAL"))
+  }
+}
+
+setClass("gpuMatrix", contains = c("gpuObject", "matrix", "vclMatrix", "VIRTUAL"))
+setClass("dgpuMatrix", contains = c("gpuMatrix", "dvclMatrix"))
+setClass("fgpuMatrix", contains = c("gpuMatrix", "fvclMatrix"))
+setClass("igpuMatrix", contains = c("gpuMatrix", "ivclMatrix"))
 setClass("lgpuMatrix", contains = "gpuMatrix")
 
-setClass("gpuVector", contains = c("gpuObject", "VIRTUAL"))
-setClass("dgpuVector", contains = c("gpuVector", "numeric"))
-setClass("fgpuVector", contains = c("gpuVector", "numeric"))
-setClass("igpuVector", contains = c("gpuVector", "integer"))
+setClass("gpuVector", contains = c("gpuObject", "vclVector", "VIRTUAL"))
+setClass("dgpuVector", contains = c("gpuVector", "numeric", "dvclVector"))
+setClass("fgpuVector", contains = c("gpuVector", "numeric", "fvclVector"))
+setClass("igpuVector", contains = c("gpuVector", "integer", "ivclVector"))
 setClass("lgpuVector", contains = c("gpuVector", "logical"))
 
 concrete_classes <- c(base::outer(c("d", "f", "i", "l"), c("gpuMatrix", "gpuVector"), paste0))

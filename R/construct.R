@@ -11,6 +11,8 @@
 #' @param nrow,ncol,byrow,dimnames As for [matrix()].
 #' @param type `"double"`, `"float"`, `"integer"` or `"logical"`. By default, the data's own type.
 #' @param length The length, to which `data` is recycled. Without `data`, the vector holds zeros.
+#' @param ctx_id Optionally, the context to put the values in first, as for [setContext()]. Work on
+#'   them still runs in the current one.
 #' @return A [gpuMatrix-class] or [gpuVector-class] object.
 #' @seealso [as.matrix.gpuObject()] for the way back.
 #' @examples
@@ -26,8 +28,12 @@ gpuMatrix <- function(
   ncol = NULL,
   type = NULL,
   byrow = FALSE,
-  dimnames = NULL
+  dimnames = NULL,
+  ctx_id = NULL
 ) {
+  if (!is.null(ctx_id)) {
+    return(in_context(ctx_id, gpuMatrix(data, nrow, ncol, type, byrow, dimnames)))
+  }
   data <- as_numbers(data)
   type <- check_type(type, data)
   if (!is.null(nrow)) {
@@ -56,9 +62,12 @@ gpuMatrix <- function(
 
 #' @rdname gpuMatrix
 #' @export
-gpuVector <- function(data, length = NULL, type = NULL) {
+gpuVector <- function(data, length = NULL, type = NULL, ctx_id = NULL) {
   if (missing(data)) {
     data <- if (is.null(length)) double() else 0
+  }
+  if (!is.null(ctx_id)) {
+    return(in_context(ctx_id, gpuVector(data, length, type)))
   }
   data <- as_numbers(data)
   type <- check_type(type, data)
@@ -107,6 +116,13 @@ gpuType <- function(x) {
   type_of(x)
 }
 
+in_context <- function(id, expr) {
+  before <- currentContext()
+  on.exit(setContext(before))
+  setContext(id)
+  expr
+}
+
 to_device <- function(data, type, shape) {
   if (type %in% c("integer", "logical") && typeof(data) != type && !isS4(data)) {
     data <- as_base(as.vector(data, type))
@@ -123,6 +139,7 @@ check_type <- function(type, data) {
     numeric = "double",
     float = "float",
     integer = "integer",
+    int = "integer",
     logical = "logical"
   )
   # Not tolower(), which turns "I" into a dotless letter in Turkish.

@@ -34,6 +34,9 @@
 #' - **`is.vector()`** is `FALSE` for a `gpuVector`, as for any object with a class, so the few
 #'   functions that insist on it, such as `rle()`, `embed()` and `toeplitz()`, need `x[]`. So do
 #'   `identical()`, and `all.equal()` if its first argument is ordinary.
+#' - **`Matrix::Matrix()`** takes any S4 object for a vector, so give it `as.matrix(x)`. Operators
+#'   between the two packages' matrices need no such help.
+#' - **`v[, ]`** gives a vector's elements, as in gpuR, where base R stops.
 #' - **Factorizations** are as accurate as LAPACK's, but not the same to the last digit; see
 #'   [solvers], [qr.gpuObject()] and [spectral].
 #' - **Only a device value's own methods run on the device.** A function in another package that

@@ -37,6 +37,8 @@ rust_has_device <- function() .Call(wrap__rust_has_device)
 
 rust_count_on_host <- function(kernel, seconds) .Call(wrap__rust_count_on_host, kernel, seconds)
 
+rust_run_kernel <- function(kernel, kinds, arguments, sizes) .Call(wrap__rust_run_kernel, kernel, kinds, arguments, sizes)
+
 rust_unary <- function(name, x) .Call(wrap__rust_unary, name, x)
 
 rust_binary <- function(name, x, y) .Call(wrap__rust_binary, name, x, y)

@@ -49,3 +49,18 @@ as.table.gpuObject <- function(x, ...) as.table(ordinary(x), ...)
 #' @importFrom graphics barplot
 #' @export
 barplot.gpuObject <- function(height, ...) barplot(ordinary(height), ...)
+
+matrix_package_methods <- new.env()
+
+# Matrix takes any S4 operand that is not its own for a vector, so it must be given ordinary ones.
+meet_matrix_package <- function(...) {
+  method <- function(e1, e2) callGeneric(ordinary(e1), ordinary(e2))
+  theirs <- structure("Matrix", package = "Matrix")
+  for (ours in device_classes) {
+    for (signature in list(list(theirs, ours), list(ours, theirs))) {
+      for (group in c("Ops", "Logic")) {
+        setMethod(group, signature, method, where = matrix_package_methods)
+      }
+    }
+  }
+}

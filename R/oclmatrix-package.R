@@ -32,6 +32,7 @@
 #' | `oclmatrix_error_type` | Data is not numeric or logical, or a type is unknown. |
 #' | `oclmatrix_error_value` | A matrix is singular, not positive definite or not finite. |
 #' | `oclmatrix_error_device` | A device does not exist or cannot be used. |
+#' | `oclmatrix_error_kernel` | A kernel of your own has failed; see [gpuKernel()]. |
 #' | `oclmatrix_error_memory` | A result is too large for any memory at hand. |
 #' | `oclmatrix_error_fallback` | Work would leave the device, and that is forbidden. |
 #' | `oclmatrix_error_overwritten` | Compiled code has changed the vector behind a value. |
@@ -50,16 +51,34 @@
 .onLoad <- function(libname, pkgname) {
   # A package that devtools has loaded from source has its worker in src/.
   folders <- c(paste(c("bin", .Platform$r_arch), collapse = "/"), "src")
-  workers <- file.path(getNamespaceInfo(pkgname, "path"), folders, "oclmatrix-worker")
+  worker <- paste0("oclmatrix-worker", if (.Platform$OS.type == "windows") ".exe")
+  workers <- file.path(getNamespaceInfo(pkgname, "path"), folders, worker)
+  if (nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) {
+    keep_to_the_rules_of_checks()
+  }
+  if (isNamespaceLoaded("Matrix")) {
+    meet_matrix_package()
+  }
+  setHook(packageEvent("Matrix", "onLoad"), meet_matrix_package)
   # Without the mark of an S4 object, a stray class finds no inherited method.
   for (class in concrete_classes) {
     registerS3method("print", class, print.gpuObject)
   }
   rust_set_up(
-    worker = workers[which.max(file.exists(workers))],
-    cache = cache_folder(),
-    scratch = file.path(tempdir(), "oclmatrix"),
+    worker = enc2utf8(workers[which.max(file.exists(workers))]),
+    cache = enc2utf8(cache_folder()),
+    scratch = enc2utf8(file.path(tempdir(), "oclmatrix")),
     interactive = interactive()
+  )
+}
+
+# R CMD check, of this package or another, allows two threads and no file outside its own folders.
+keep_to_the_rules_of_checks <- function() {
+  Sys.setenv(
+    R_USER_CACHE_DIR = tempdir(),
+    XDG_CACHE_HOME = tempdir(),
+    CUDA_CACHE_PATH = file.path(tempdir(), "cuda"),
+    POCL_MAX_PTHREAD_COUNT = "2"
   )
 }
 

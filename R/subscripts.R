@@ -2,7 +2,7 @@
 #'
 #' Subscripts are base R's: positive, negative, zero, `NA`, logical, names and matrices, ordinary or
 #' on the device. `head()`, `tail()`, `diag()` and `diag<-` build on them. `x[]` and `x[, ]` give
-#' the whole value as an ordinary object.
+#' the whole value, a vector's too, as an ordinary object.
 #'
 #' Assignment copies on modify, as in base R: the first assignment to a value copies it on the
 #' device, and those that follow change that copy in place. An assignment that makes a vector longer
@@ -104,7 +104,7 @@ subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
     if (!is.null(result)) {
       return(if (isS4(result)) result else native(result))
     }
-  } else if (count < 2) {
+  } else if (count < 2 || (count == 2 && is.null(dim(x)))) {
     return(ordinary(x))
   }
   if (!is_subscriptable(x) || count > 1 + is.matrix(x) || (missing(i) && missing(j))) {

@@ -12,12 +12,20 @@
 \alias{fgpuVector-class}
 \alias{igpuVector-class}
 \alias{lgpuVector-class}
+\alias{vclMatrix-class}
+\alias{dvclMatrix-class}
+\alias{fvclMatrix-class}
+\alias{ivclMatrix-class}
+\alias{vclVector-class}
+\alias{dvclVector-class}
+\alias{fvclVector-class}
+\alias{ivclVector-class}
 \title{Classes of matrices and vectors on a device}
 \description{
 A \code{gpuMatrix} is an R matrix, and a \code{gpuVector} an R vector, whose elements may be on a device.
 The first letter of the class gives the type: \code{dgpuMatrix} (double), \code{fgpuMatrix} (float),
 \code{igpuMatrix} (integer) and \code{lgpuMatrix} (logical), and likewise for vectors. All of them inherit
-from \code{gpuObject}.
+from \code{gpuObject}, and from gpuR's names for them, such as \code{vclMatrix} and \code{fvclVector}.
 }
 \details{
 Functions without a method for these classes get the elements from the device when they ask for

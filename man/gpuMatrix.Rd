@@ -13,10 +13,11 @@ gpuMatrix(
   ncol = NULL,
   type = NULL,
   byrow = FALSE,
-  dimnames = NULL
+  dimnames = NULL,
+  ctx_id = NULL
 )
 
-gpuVector(data, length = NULL, type = NULL)
+gpuVector(data, length = NULL, type = NULL, ctx_id = NULL)
 
 as.gpuMatrix(object, type = NULL)
 
@@ -28,6 +29,9 @@ as.gpuVector(object, type = NULL)
 \item{nrow, ncol, byrow, dimnames}{As for \code{\link[=matrix]{matrix()}}.}
 
 \item{type}{\code{"double"}, \code{"float"}, \code{"integer"} or \code{"logical"}. By default, the data's own type.}
+
+\item{ctx_id}{Optionally, the context to put the values in first, as for \code{\link[=setContext]{setContext()}}. Work on
+them still runs in the current one.}
 
 \item{length}{The length, to which \code{data} is recycled. Without \code{data}, the vector holds zeros.}
 }

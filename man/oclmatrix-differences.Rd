@@ -43,6 +43,9 @@ where every test is \code{NA}.
 \item \strong{\code{is.vector()}} is \code{FALSE} for a \code{gpuVector}, as for any object with a class, so the few
 functions that insist on it, such as \code{rle()}, \code{embed()} and \code{toeplitz()}, need \code{x[]}. So do
 \code{identical()}, and \code{all.equal()} if its first argument is ordinary.
+\item \strong{\code{Matrix::Matrix()}} takes any S4 object for a vector, so give it \code{as.matrix(x)}. Operators
+between the two packages' matrices need no such help.
+\item \strong{\code{v[, ]}} gives a vector's elements, as in gpuR, where base R stops.
 \item \strong{Factorizations} are as accurate as LAPACK's, but not the same to the last digit; see
 \link{solvers}, \code{\link[=qr.gpuObject]{qr.gpuObject()}} and \link{spectral}.
 \item \strong{Only a device value's own methods run on the device.} A function in another package that

@@ -39,6 +39,7 @@ Errors inherit from \code{oclmatrix_error} and warnings from \code{oclmatrix_war
    \code{oclmatrix_error_type} \tab Data is not numeric or logical, or a type is unknown. \cr
    \code{oclmatrix_error_value} \tab A matrix is singular, not positive definite or not finite. \cr
    \code{oclmatrix_error_device} \tab A device does not exist or cannot be used. \cr
+   \code{oclmatrix_error_kernel} \tab A kernel of your own has failed; see \code{\link[=gpuKernel]{gpuKernel()}}. \cr
    \code{oclmatrix_error_memory} \tab A result is too large for any memory at hand. \cr
    \code{oclmatrix_error_fallback} \tab Work would leave the device, and that is forbidden. \cr
    \code{oclmatrix_error_overwritten} \tab Compiled code has changed the vector behind a value. \cr

@@ -27,7 +27,7 @@ A value on the device; a result that is one number is an ordinary one.
 \description{
 Subscripts are base R's: positive, negative, zero, \code{NA}, logical, names and matrices, ordinary or
 on the device. \code{head()}, \code{tail()}, \code{diag()} and \verb{diag<-} build on them. \code{x[]} and \code{x[, ]} give
-the whole value as an ordinary object.
+the whole value, a vector's too, as an ordinary object.
 }
 \details{
 Assignment copies on modify, as in base R: the first assignment to a value copies it on the

@@ -88,11 +88,11 @@ test_that("a time limit ends a wait as it ends any R code, also inside a base fu
   session <- in_new_session(variables = drivers, {
     square <- tcrossprod(gpuVector(1, 300))
     setTimeLimit(elapsed = 1, transient = TRUE)
-    stopped <- tryCatch(base::rev(square), error = conditionMessage)
+    stopped <- tryCatch(base::colSums(square), error = conditionMessage)
     setTimeLimit()
-    list(stopped, unique(base::rev(square)))
+    list(stopped, unique(base::colSums(square)))
   })
-  expect_identical(session$value, list("reached elapsed time limit", 1))
+  expect_identical(session$value, list("reached elapsed time limit", 300))
 })
 
 test_that("a long wait shows progress, in an interactive session only", {

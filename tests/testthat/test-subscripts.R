@@ -62,7 +62,6 @@ test_everywhere("every kind of subscript reads what it does in base R", {
       X[cbind(1, 2, 3)],
       X[1, 2, 3],
       V[1, 2],
-      V[, ],
       E[, 1],
       E[1, ],
       E[0],

@@ -8,6 +8,7 @@ mod devices;
 mod factors;
 mod holder;
 
+mod kernels;
 mod maps;
 mod matrices;
 mod options;
@@ -22,6 +23,7 @@ extendr_module! {
     mod oclmatrix;
     use devices;
     use factors;
+    use kernels;
     use maps;
     use matrices;
     use products;

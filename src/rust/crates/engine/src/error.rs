@@ -12,6 +12,8 @@ pub enum ErrorKind {
     Device,
     Fallback,
     Memory,
+    /// A user's own kernel has failed.
+    Kernel,
     /// Data that a value needs was overwritten by foreign code.
     Overwritten,
     Interrupted,

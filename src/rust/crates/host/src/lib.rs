@@ -38,8 +38,7 @@ impl Backend for Host {
                 product::multiply::<T>(shape, a, b, output.elements_mut(), &attend)?
             }),
             Task::RestoreNa(ref shape) => with_real!(shape.element, T => {
-                let [a, b, c] = [0, 1, 2].map(|input| inputs[input].elements());
-                product::restore_na::<T>(shape, a, b, c, output.elements_mut())
+                product::restore_na::<T>(shape, inputs[0].elements(), inputs[1].elements(), output.elements_mut())
             }),
             Task::Transpose { element, rows, cols } => with_scalar!(element, T => {
                 let from = inputs[0].elements();

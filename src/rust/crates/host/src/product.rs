@@ -161,17 +161,16 @@ pub fn mirror<T: Real>(matrix: ArrayViewMut2<'_, T>) {
     });
 }
 
-pub fn restore_na<T: Real>(shape: &Product, a: &[T], b: &[T], product: &[T], restored: &mut [T]) {
+pub fn restore_na<T: Real>(shape: &Product, a: &[T], b: &[T], product: &mut [T]) {
     let [a, b] = operands(shape, a, b);
     let (rows, cols) = (rows_with_na(a), rows_with_na(b.t()));
-    let width = (SHARE / shape.m).max(1);
-    let bands = product.chunks(width * shape.m).zip(restored.chunks_mut(width * shape.m));
-    parallel::for_each(bands.zip(cols.chunks(width)), |((from, to), cols)| {
-        let flags = cols.iter().flat_map(|col| rows.iter().map(move |row| row | col));
-        for ((from, to), missing) in from.iter().zip(to).zip(flags) {
-            *to = if missing && from.to_double().is_nan() { T::NA } else { *from };
+    let missing_rows = Vec::from_iter((0..shape.m).filter(|&row| rows[row]));
+    for (column, is_missing) in product.chunks_mut(shape.m).zip(cols) {
+        missing_rows.iter().for_each(|&row| column[row] = T::NA);
+        if is_missing {
+            column.fill(T::NA);
         }
-    });
+    }
 }
 
 fn rows_with_na<T: Real>(matrix: ArrayView2<'_, T>) -> Vec<bool> {

@@ -4,8 +4,8 @@ use crate::process::Process;
 use crate::protocol::{Piece, Reply, Request};
 use crate::shared::{SLOT_BYTES, SLOTS};
 use ops::{
-    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Element, Fault, KernelTime,
-    Result, Survey, Task, parallel,
+    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Element, Fault, ForeignCall,
+    KernelTime, Result, Survey, Task, parallel,
 };
 use std::collections::{HashSet, VecDeque};
 
@@ -203,6 +203,10 @@ impl Device for Client {
             Reply::Times(times) => Ok(times),
             _ => Err(garbled()),
         }
+    }
+
+    fn run_foreign(&mut self, call: &ForeignCall) -> Result<()> {
+        self.ask(&Request::Foreign(call.clone())).map(drop)
     }
 
     fn contenders(&mut self) -> Result<Vec<String>> {

@@ -1,16 +1,13 @@
 //! A worker process: starting it, talking to it without ever being stuck, and learning how it died.
 
-use crate::channel::{Channel, TICK};
+use crate::channel::Channel;
 use crate::protocol::{Reply, Request};
-use crate::shared::{Shared, nameless_file};
+use crate::shared::Shared;
+use crate::system::{self, TICK, passing_file};
 use ops::cache::Cache;
 use ops::{Attendant, Cause, Fault, Result};
 use std::fs::File;
-use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::rc::Rc;
@@ -52,20 +49,21 @@ impl Process {
         timeout: Duration,
     ) -> Result<Self> {
         let start = || -> io::Result<Self> {
-            let (ours, theirs) = UnixStream::pair()?;
-            let (memory, log) = (nameless_file(&setup.scratch)?, nameless_file(&setup.scratch)?);
-            let (shared, channel) = (Shared::map(&memory)?, Channel::new(ours)?);
+            let (memory, log) = (passing_file(&setup.scratch)?, passing_file(&setup.scratch)?);
+            let shared = Shared::create(&memory)?;
             let mut command = Command::new(&setup.executable);
-            command.arg(std::process::id().to_string()).arg(setup.cache.folder());
-            command.stdin(OwnedFd::from(theirs)).stdout(memory).stderr(log.try_clone()?);
+            command
+                .arg(std::process::id().to_string())
+                .arg(setup.cache.folder())
+                .stderr(log.try_clone()?);
             if let Some(vendors) = vendors {
                 command.env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
             }
+            let (child, stream) = system::spawn(command, &memory)?;
             Ok(Self {
-                // In a group of its own, the worker does not get the terminal's Ctrl-C.
-                child: Some(command.process_group(0).spawn()?),
+                child: Some(child),
                 owner: std::process::id(),
-                channel,
+                channel: Channel::new(stream),
                 log,
                 attendant: setup.attendant.clone(),
                 shared,
@@ -145,14 +143,12 @@ impl Process {
         }
         let status =
             self.child.as_mut().and_then(|child| exit_status(child, Duration::from_secs(1)));
-        let (cause, message) = match status.map(|status| (status.signal(), status.code())) {
-            Some((
-                Some(signal @ (libc::SIGKILL | libc::SIGTERM | libc::SIGHUP | libc::SIGINT)),
-                _,
-            )) => (Cause::Killed, format!("the worker was killed by {}", signal_name(signal))),
-            Some((Some(signal), _)) => {
-                (Cause::Crashed, format!("the driver crashed with {}", signal_name(signal)))
+        let (cause, message) = match status.map(|status| (system::violence(status), status.code()))
+        {
+            Some((Some((Cause::Killed, by)), _)) => {
+                (Cause::Killed, format!("the worker was killed by {by}"))
             }
+            Some((Some((cause, with)), _)) => (cause, format!("the driver crashed with {with}")),
             Some((_, Some(code))) => {
                 (Cause::Crashed, format!("the driver exited with status {code}"))
             }
@@ -167,10 +163,11 @@ impl Process {
         }
         if fault.log.is_empty() && fault.cause != Cause::Unsupported {
             let end = self.log.metadata().map_or(0, |about| about.len());
-            let mut tail = vec![0; end.min(LOG_TAIL_BYTES) as usize];
-            let count =
-                self.log.read_at(&mut tail, end.saturating_sub(LOG_TAIL_BYTES)).unwrap_or(0);
-            fault.log = String::from_utf8_lossy(&tail[..count]).replace('\0', "").trim().into();
+            let (mut log, mut tail) = (&self.log, Vec::new());
+            log.seek(SeekFrom::Start(end.saturating_sub(LOG_TAIL_BYTES)))
+                .and_then(|_| log.take(LOG_TAIL_BYTES).read_to_end(&mut tail))
+                .ok();
+            fault.log = String::from_utf8_lossy(&tail).replace('\0', "").trim().into();
         }
         fault
     }
@@ -182,9 +179,7 @@ impl Drop for Process {
             return;
         };
         if matches!(child.try_wait(), Ok(None)) {
-            // SAFETY: the child is not yet reaped, so the group is still its own. A driver's
-            // compiler or linker may be in it too.
-            unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+            system::kill(&mut child);
             // A driver can take seconds to let go, or never do so.
             std::thread::Builder::new().spawn(move || child.wait()).ok();
         }
@@ -199,18 +194,4 @@ fn exit_status(child: &mut Child, patience: Duration) -> Option<ExitStatus> {
             status => return status,
         }
     }
-}
-
-fn signal_name(signal: libc::c_int) -> String {
-    let name = match signal {
-        libc::SIGABRT => "SIGABRT",
-        libc::SIGBUS => "SIGBUS",
-        libc::SIGFPE => "SIGFPE",
-        libc::SIGILL => "SIGILL",
-        libc::SIGKILL => "SIGKILL",
-        libc::SIGSEGV => "SIGSEGV",
-        libc::SIGTERM => "SIGTERM",
-        _ => return format!("signal {signal}"),
-    };
-    name.into()
 }

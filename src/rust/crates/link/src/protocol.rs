@@ -4,7 +4,7 @@
 //! with [`Reply::Failed`] whether or not it has a reply of its own, and the worker then exits,
 //! unless the device merely does not support a program.
 
-use ops::{BufferId, Check, DeviceSettings, Fault, KernelTime, Platform, Task};
+use ops::{BufferId, Check, DeviceSettings, Fault, ForeignCall, KernelTime, Platform, Task};
 use serde::{Deserialize, Serialize};
 
 /// Bytes of a buffer that pass through one slot of the shared memory.
@@ -49,6 +49,8 @@ pub enum Request {
     Contenders,
     /// Answered with `Speed`.
     Measure(usize),
+    /// Answered with `Done`.
+    Foreign(ForeignCall),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

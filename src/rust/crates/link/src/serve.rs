@@ -3,11 +3,12 @@
 use crate::channel::Channel;
 use crate::protocol::{Piece, Reply, Request};
 use crate::shared::Shared;
+use crate::system::{self, leave};
 use ops::cache::Cache;
 use ops::{Cause, Device, Fault, Platform, Result, Stage};
 use std::fs::File;
 use std::io::{self, Seek};
-use std::os::fd::AsFd;
+
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -43,27 +44,12 @@ pub fn serve(driver: impl Driver) -> ! {
     leave()
 }
 
-/// Drivers crash and hang in their exit handlers, so none is run.
-fn leave() -> ! {
-    // SAFETY: _exit has no preconditions.
-    unsafe { libc::_exit(0) }
-}
-
 fn try_serve(driver: impl Driver) -> io::Result<()> {
     let mut arguments = std::env::args_os().skip(1);
     let client = arguments.next().and_then(|id| id.to_str()?.parse().ok());
     let (client, cache) = client.zip(arguments.next()).ok_or(io::ErrorKind::InvalidInput)?;
-    close_inherited();
-    let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into())?;
-    let shared = Shared::map(&io::stdout().as_fd().try_clone_to_owned()?.into())?;
-    let log = File::from(io::stderr().as_fd().try_clone_to_owned()?);
-    // SAFETY: plain system calls. Whatever a driver prints or reads now touches only the log,
-    // and a crash leaves no core file in the user's folder.
-    unsafe {
-        libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
-        libc::dup2(libc::STDERR_FILENO, libc::STDIN_FILENO);
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-    }
+    let (stream, memory, log) = system::attach()?;
+    let (mut channel, shared) = (Channel::new(stream), Shared::map(&memory)?);
     std::thread::spawn(move || keep_watch(client, log));
     // The worker's own use of the host is small, and must not compete with R's.
     ops::parallel::set_threads(1);
@@ -85,28 +71,15 @@ fn try_serve(driver: impl Driver) -> io::Result<()> {
     }
 }
 
-/// R's connections must close when R closes them.
-fn close_inherited() {
-    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let open: Vec<i32> =
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
-        // SAFETY: nothing in this process owns a descriptor yet.
-        unsafe { libc::close(descriptor) };
-    }
-}
-
 /// Ends the worker with its client, even while the driver hangs.
 fn keep_watch(client: u32, mut log: File) {
-    while std::os::unix::process::parent_id() == client {
+    loop {
+        system::leave_if_orphaned(client);
         std::thread::sleep(Duration::from_millis(100));
         if log.metadata().is_ok_and(|about| about.len() > MOST_LOG_BYTES) {
             log.set_len(0).and_then(|()| log.rewind()).ok();
         }
     }
-    // SAFETY: the worker leads its own group, which holds only the driver's helpers besides.
-    unsafe { libc::killpg(libc::getpid(), libc::SIGKILL) };
-    leave();
 }
 
 impl<D: Driver> Server<D> {
@@ -144,6 +117,9 @@ impl<D: Driver> Server<D> {
             }
             (Request::Read(piece), Some(device)) => {
                 device.read(piece.buffer, piece.offset, &mut [slot(piece)]).map(|()| Reply::Done)?
+            }
+            (Request::Foreign(call), Some(device)) => {
+                device.run_foreign(&call).map(|()| Reply::Done)?
             }
             (Request::Finish, Some(device)) => device.finish().map(|()| Reply::Done)?,
             (Request::TakeTimes, Some(device)) => Reply::Times(device.take_times()?),

@@ -22,8 +22,12 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub(crate) fn map(file: &File) -> io::Result<Self> {
+    pub(crate) fn create(file: &File) -> io::Result<Self> {
         file.set_len((HEADER_BYTES + SLOTS * SLOT_BYTES) as u64)?;
+        Self::map(file)
+    }
+
+    pub(crate) fn map(file: &File) -> io::Result<Self> {
         Ok(Self { mapping: MmapRaw::map_raw(file)? })
     }
 
@@ -73,24 +77,4 @@ impl Shared {
             std::slice::from_raw_parts_mut(self.ring().cast::<u8>().add(slot * SLOT_BYTES), bytes)
         }
     }
-}
-
-/// A file in memory that has no name, so it is private and ends with its last user.
-#[cfg(target_os = "linux")]
-pub fn nameless_file(_scratch: &std::path::Path) -> io::Result<File> {
-    use std::os::fd::FromRawFd;
-    // SAFETY: the label is a C string, and a descriptor that comes back is ours alone.
-    unsafe {
-        match libc::memfd_create(c"oclmatrix".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn nameless_file(scratch: &std::path::Path) -> io::Result<File> {
-    let path = scratch.join(std::process::id().to_string());
-    let file = File::options().read(true).write(true).create_new(true).open(&path)?;
-    std::fs::remove_file(path).map(|()| file)
 }

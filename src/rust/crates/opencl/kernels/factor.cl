@@ -26,34 +26,35 @@ KERNEL copy(LAUNCH, ulong length, global const real *from, global real *to) {
 #define SIGNED_LU 2
 
 // One work-group factors a diagonal block without pivoting. It is kept in registers: work-item
-// (r, c) has the element at (r, c) of each of 8 x 8 squares.
-KERNEL factor_block(LAUNCH, uint height, uint first, uint size, uint method, global real *matrix) {
-  local real rows[2][LEAF], cols[2][LEAF], pivots[LEAF], scales[LEAF];
-  SIGN_LEDGER;
+// (r, c) has the element at (r, c) of each of up to 8 x 8 squares.
+#define BLOCK uint height, uint first, uint size, uint method, global real *matrix
+#define SQUARES(i) EIGHT(i) if (i < squares)
+inline __attribute__((always_inline)) void factor_squares(BLOCK, uint squares, local real (*lines)[LEAF]) {
+  local real (*rows)[LEAF] = lines, (*cols)[LEAF] = lines + 2, *pivots = lines[4], *scales = lines[5];
   matrix += first + (ulong)first * height;
   const uint r = ITEM % SIDE, c = ITEM / SIDE;
   #define ROW(i) ((i) * SIDE + r)
   #define COL(j) ((j) * SIDE + c)
   real own[8][8];
-  EIGHT(i) EIGHT(j) own[i][j] = ROW(i) < size && COL(j) < size ? matrix[ROW(i) + (ulong)COL(j) * height] : 0;
+  SQUARES(i) SQUARES(j) own[i][j] = ROW(i) < size && COL(j) < size ? matrix[ROW(i) + (ulong)COL(j) * height] : 0;
 
   // Rows and columns are divided by their pivot only at the end, which saves a barrier a step.
   UNROLL_ON_GPU
-  for (uint square = 0; square < 8; square++) {
+  for (uint square = 0; square < squares; square++) {
     for (uint s = 0; s < min(sub_sat(size, square * SIDE), (uint)SIDE); s++) {
       local real *above = rows[s % 2], *beside = method == CHOLESKY ? above : cols[s % 2];
-      if (r == s) EIGHT(j) if (j >= square) above[COL(j)] = own[square][j];
-      if (c == s && method != CHOLESKY) EIGHT(i) if (i >= square) beside[ROW(i)] = own[i][square];
+      if (r == s) SQUARES(j) if (j >= square) above[COL(j)] = own[square][j];
+      if (c == s && method != CHOLESKY) SQUARES(i) if (i >= square) beside[ROW(i)] = own[i][square];
       barrier(CLK_LOCAL_MEM_FENCE);
       real pivot = above[square * SIDE + s], factors[8];
       if (method == SIGNED_LU) pivot += pivot < 0 ? -1 : 1;
       if (method == CHOLESKY && !(pivot > 0)) pivot = NAN;
       if (ITEM == 0) pivots[square * SIDE + s] = pivot;
       const real inverse = 1 / pivot;
-      EIGHT(j) if (j >= square) factors[j] = above[COL(j)];
-      EIGHT(i) if (i > square || (i == square && r > s)) {
+      SQUARES(j) if (j >= square) factors[j] = above[COL(j)];
+      SQUARES(i) if (i > square || (i == square && r > s)) {
         const real multiplier = beside[ROW(i)] * inverse;
-        EIGHT(j) if (j > square || (j == square && c > s)) own[i][j] -= multiplier * factors[j];
+        SQUARES(j) if (j > square || (j == square && c > s)) own[i][j] -= multiplier * factors[j];
       }
     }
   }
@@ -63,18 +64,30 @@ KERNEL factor_block(LAUNCH, uint height, uint first, uint size, uint method, glo
     scales[ITEM] = 1 / pivots[ITEM];
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  EIGHT(i) EIGHT(j) if (ROW(i) < size && COL(j) < size) {
+  SQUARES(i) SQUARES(j) if (ROW(i) < size && COL(j) < size) {
     const real scale = method == CHOLESKY ? scales[ROW(i)] : ROW(i) > COL(j) ? scales[COL(j)] : 1;
     matrix[ROW(i) + (ulong)COL(j) * height] = ROW(i) == COL(j) ? pivots[ROW(i)] : own[i][j] * scale;
   }
+}
+
+KERNEL factor_block(LAUNCH, BLOCK) {
+  local real lines[6][LEAF];
+  SIGN_LEDGER;
+  factor_squares(height, first, size, method, matrix, 8, lines);
+}
+
+KERNEL factor_pivots(LAUNCH, BLOCK) {
+  local real lines[6][LEAF];
+  SIGN_LEDGER;
+  factor_squares(height, first, size, method, matrix, PIVOTS / SIDE, lines);
 }
 
 // Forward substitution for SIDE lines a group. Unknown i of line l is at
 // x[x_at + i * x_step + l * line_step], and its coefficient in equation e at
 // t[t_at + e * equation_step + i * unknown_step]; negative steps make it backward substitution.
 //
-// A work-item keeps one equation of eight lines. Unknowns are taken in slabs of SIDE: one work-item
-// for each line solves the slab's own triangle, and then all take its unknowns off their equations.
+// A work-item keeps one equation of eight lines. Unknowns are taken in slabs of SIDE: the group
+// solves the slab's own triangle, an element each, and then takes it off the later equations.
 KERNEL substitute(LAUNCH, uint size, uint lines, uint unit,
                   long t_at, long equation_step, long unknown_step,
                   long x_at, long x_step, long line_step,
@@ -101,24 +114,17 @@ KERNEL substitute(LAUNCH, uint size, uint lines, uint unit,
     EIGHT(i) slab[UNKNOWN(i)][EQUATION(i)] = next[i];
     if (in_slab) EIGHT(l) solved[own - start][part + l] = held[l];
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (ITEM < SIDE) {
-      real values[SIDE];
-      #pragma unroll
-      for (uint e = 0; e < SIDE; e++) values[e] = solved[e][ITEM];
-      #pragma unroll
-      for (uint s = 0; s < SIDE; s++) {
-        values[s] *= inverses[start + s];
-        #pragma unroll
-        for (uint e = 0; e < SIDE; e++) if (e > s) values[e] -= slab[s][start + e] * values[s];
-      }
-      #pragma unroll
-      for (uint e = 0; e < SIDE; e++) solved[e][ITEM] = values[e];
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
     FETCH(start + SIDE);
+    const uint e = ITEM / SIDE, column = ITEM % SIDE;
+    real value = solved[e][column];
+    for (uint s = 0; s < min(size - start, (uint)SIDE); s++) {
+      if (e == s) solved[s][column] = value * inverses[start + s];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      if (e > s) value -= slab[s][start + e] * solved[s][column];
+    }
     if (in_slab) EIGHT(l) held[l] = solved[own - start][part + l];
     if (own >= start + SIDE && own < size) {
-      #pragma unroll
+      #pragma unroll 4
       for (uint s = 0; s < SIDE; s++) EIGHT(l) held[l] -= slab[s][own] * solved[s][part + l];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -135,7 +141,7 @@ KERNEL substitute(LAUNCH, uint size, uint lines, uint unit,
 KERNEL choose_pivots(LAUNCH, uint height, uint first, uint size, uint count, uint is_first_round,
                      global const real *matrix, global const uint *candidates, global uint *winners) {
   local real pivot_row[PIVOTS] __attribute__((aligned(16)));
-  local uint highest[PIVOTS];
+  local uint16 highest[PIVOTS];  // sixteen lots, so that few bids wait for each other
   SIGN_LEDGER;
   const uint index = GROUP * ITEMS + ITEM;
   uint row = index >= count ? NONE : is_first_round ? first + index : candidates[index];
@@ -150,9 +156,11 @@ KERNEL choose_pivots(LAUNCH, uint height, uint first, uint size, uint count, uin
   for (uint step = 0; step < size; step++) {
     const uint leading = (JOIN(LEADING_, real)(held[0]) & 0x7FFFFF00u) + 256;
     const uint bid = (row == NONE ? 0 : leading) | (ITEMS - 1 - ITEM);
-    atomic_max(highest + step, bid);
+    atomic_max((local uint *)(highest + step) + ITEM % 16, bid);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (bid == highest[step]) {
+    const uint8 eight = max(highest[step].lo, highest[step].hi);
+    const uint4 four = max(eight.lo, eight.hi);
+    if (bid == max(max(four.x, four.y), max(four.z, four.w))) {
       winners[GROUP * PIVOTS + step] = row;
       row = NONE;
       #pragma unroll

@@ -1,34 +1,37 @@
-// Writes NA wherever a product's row of A or column of B holds one. If the product has no NaN,
-// neither operand has an NA, and they are not read.
+// Writes NA wherever a product's row of A or column of B holds one. A product that is smaller than
+// its operands is searched first: if it has no NaN, they have no NA, and are not read.
 //
-//   flags: [ whether the product has a NaN | one for each row of A | one for each column of B ]
-KERNEL clear_flags(LAUNCH, uint count, global uint *flags) {
+//   flags: [ whether to search | whether any is found | one for each row of A | for each column of B ]
+#define SEARCH 0
+#define FOUND 1
+#define FIRST_LINE 2
+#define EACH(at, length)                                                                    \
+  for (ulong at = (ulong)GROUP * ITEMS * SHARE + ITEM;                                      \
+       at < min((GROUP + 1UL) * ITEMS * SHARE, (ulong)(length)); at += ITEMS)
+
+KERNEL clear_flags(LAUNCH, uint lines, uint search, global uint *flags) {
   SIGN_LEDGER;
-  const uint at = GROUP * ITEMS + ITEM;
-  if (at < count) flags[at] = 0;
+  EACH(at, FIRST_LINE + (ulong)lines) flags[at] = at == SEARCH && search;
 }
 
 KERNEL find_nan(LAUNCH, ulong length, global const real *product, global uint *flags) {
   SIGN_LEDGER;
-  const ulong at = (ulong)GROUP * ITEMS + ITEM;
-  if (at < length && isnan(product[at])) flags[0] = 1;
+  bool found = false;
+  EACH(at, length) found |= isnan(product[at]);
+  if (found) flags[SEARCH] = 1;
 }
 
-// Element `at` lies in line at / step % lines. A work-item looks at SHARE of them.
-KERNEL flag_lines(LAUNCH, ulong length, uint step, uint lines, uint first_flag,
-                  global const real *operand, global uint *flags) {
+// Element `at` lies in line at / step % lines.
+KERNEL flag_lines(LAUNCH, ulong length, uint step, uint lines, uint first,
+                  global const real *restrict operand, global uint *restrict flags) {
   SIGN_LEDGER;
-  if (!flags[0]) return;
-  const ulong first = (ulong)GROUP * ITEMS * SHARE;
-  for (ulong at = first + ITEM; at < min(first + ITEMS * SHARE, length); at += ITEMS)
-    if (IS_NA(real, operand[at])) flags[first_flag + at / step % lines] = 1;
+  if (!flags[SEARCH]) return;
+  EACH(at, length) if (IS_NA(real, operand[at])) flags[FIRST_LINE + first + at / step % lines] = flags[FOUND] = 1;
 }
 
-KERNEL restore_na(LAUNCH, uint m, uint n, global const uint *flags, global const real *product,
-                  global real *restored) {
+KERNEL restore_na(LAUNCH, uint m, uint n, global const uint *flags, global real *product) {
   SIGN_LEDGER;
-  const ulong at = (ulong)GROUP * ITEMS + ITEM;
-  if (at >= (ulong)m * n) return;
-  const real element = product[at];
-  restored[at] = isnan(element) && (flags[1 + at % m] | flags[1 + m + at / m]) ? NA(real) : element;
+  if (!flags[FOUND]) return;
+  flags += FIRST_LINE;
+  EACH(at, (ulong)m * n) if (flags[at % m] | flags[m + at / m]) product[at] = NA(real);
 }

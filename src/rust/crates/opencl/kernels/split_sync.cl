@@ -1,6 +1,7 @@
 // split.cl's `multiply` through mma.sync, with steps of 64 bytes in a ring of STAGES.
-// A warp computes WARP_SIDE x WARP_SIDE.
-#define BLOCKS (WARP_SIDE / 16)
+// A warp computes WARP_ROWS x WARP_COLS.
+#define DOWN (WARP_ROWS / 16)
+#define ACROSS (WARP_COLS / 8)
 #define STAGE_SIZE ((TILE_ROWS + TILE_COLS) * CHUNKS)
 
 #define COPY_STEP(step)                                                                     \
@@ -21,30 +22,30 @@ KERNEL multiply(PART) {
   NARROW_SCRATCH
   START;
   const uint warp = ITEM / 32;
-  const uint warp_row = warp % (TILE_ROWS / WARP_SIDE) * WARP_SIDE;
-  const uint warp_col = warp / (TILE_ROWS / WARP_SIDE) * WARP_SIDE;
+  const uint warp_row = warp % (TILE_ROWS / WARP_ROWS) * WARP_ROWS;
+  const uint warp_col = warp / (TILE_ROWS / WARP_ROWS) * WARP_COLS;
   for (uint step = 0; step < STAGES - 1; step++) {
     COPY_STEP(step);
   }
 
   for (uint step = 0; step < share * steps; plane++) {
-    partial sums[BLOCKS][2 * BLOCKS][4] = {{{0}}};
+    partial sums[DOWN][ACROSS][4] = {{{0}}};
     #pragma unroll 1
     for (const uint end = step + steps; step < end; step++) {
       AWAIT_COPIES(STAGES - 2);
       barrier(CLK_LOCAL_MEM_FENCE);
       local const uint4 *stage = ring + step % STAGES * STAGE_SIZE;
-      uint4 right[BLOCKS][2];
+      uint4 right[ACROSS / 2][2];
       #pragma unroll
-      for (uint j = 0; j < 2 * BLOCKS; j++)
+      for (uint j = 0; j < ACROSS; j++)
         LOAD_BLOCK(right[j / 2][j % 2], stage + TILE_ROWS * CHUNKS, warp_col + j / 2 * 16, j % 2 * 2);
       #pragma unroll
-      for (uint i = 0; i < BLOCKS; i++) {
+      for (uint i = 0; i < DOWN; i++) {
         uint4 first, second;
         LOAD_BLOCK(first, stage, warp_row + 16 * i, 0);
         LOAD_BLOCK(second, stage, warp_row + 16 * i, 2);
         #pragma unroll
-        for (uint j = 0; j < 2 * BLOCKS; j++) {
+        for (uint j = 0; j < ACROSS; j++) {
           #define RIGHT(part) (j % 2 ? right[j / 2][part].yw : right[j / 2][part].xz)
 #ifdef USES_DOUBLE
           MULTIPLY_NARROW(sums[i][j], first, RIGHT(0));
@@ -63,9 +64,9 @@ KERNEL multiply(PART) {
       }
     }
     #pragma unroll
-    for (uint i = 0; i < BLOCKS; i++) {
+    for (uint i = 0; i < DOWN; i++) {
       #pragma unroll
-      for (uint j = 0; j < 2 * BLOCKS; j++) {
+      for (uint j = 0; j < ACROSS; j++) {
         FINISH_BLOCK(sums[i][j], corner.x + warp_row + 16 * i, corner.y + warp_col + 8 * j);
       }
     }

@@ -9,7 +9,7 @@ use opencl3::error_codes::{self as codes, ClError};
 use opencl3::types::*;
 use opencl3::{command_queue as queue, context::context, event, kernel, memory, program};
 use ops::{Cause, DeviceInfo, Fault, Result, Window};
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
 /// Turns the error code of `call` into a fault.
@@ -52,6 +52,9 @@ pub enum Argument<'a> {
     Memory(&'a Memory),
     Uint(u32),
     Ulong(u64),
+    Bytes(&'a [u8]),
+    /// So many bytes of local memory.
+    Local(usize),
 }
 
 impl Context {
@@ -143,7 +146,7 @@ impl Context {
 
 impl Compiled {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let name = CString::new(name).expect("kernel names are ours");
+        let name = CString::new(name).expect("a name from R or from us has no NUL");
         kernel::create_kernel(self.0, &name).map(Kernel).map_err(failed("clCreateKernel"))
     }
 
@@ -158,37 +161,36 @@ impl CommandQueue {
         self,
         kernel: &Kernel,
         arguments: impl Iterator<Item = Argument<'a>>,
-        groups: usize,
-        items: usize,
+        global: &[usize],
+        local: Option<&[usize]>,
     ) -> Result<Event> {
-        fn set<T>(kernel: &Kernel, index: cl_uint, value: &T) -> Result<()> {
-            // SAFETY: the size is that of the value, which the driver copies.
-            unsafe {
-                kernel::set_kernel_arg(
-                    kernel.0,
-                    index,
-                    size_of::<T>(),
-                    std::ptr::from_ref(value).cast(),
-                )
-            }
-            .map_err(failed("clSetKernelArg"))
+        fn parts<T: ?Sized>(value: &T) -> (usize, *const c_void) {
+            (size_of_val(value), std::ptr::from_ref(value).cast())
         }
         for (index, argument) in (0..).zip(arguments) {
-            match argument {
-                Argument::Memory(memory) => set(kernel, index, &memory.handle),
-                Argument::Uint(value) => set(kernel, index, &value),
-                Argument::Ulong(value) => set(kernel, index, &value),
-            }?;
+            let (size, value) = match &argument {
+                Argument::Memory(memory) => parts(&memory.handle),
+                Argument::Uint(value) => parts(value),
+                Argument::Ulong(value) => parts(value),
+                Argument::Bytes(bytes) => parts(*bytes),
+                &Argument::Local(bytes) => (bytes, null()),
+            };
+            // SAFETY: the size is that of the value, which the driver copies.
+            unsafe { kernel::set_kernel_arg(kernel.0, index, size, value) }
+                .map_err(failed("clSetKernelArg"))?;
         }
-        // SAFETY: both sizes have the one dimension that is named.
+        assert!(local.is_none_or(|local| local.len() == global.len()));
+        let (dimensions, local) =
+            (global.len() as cl_uint, local.map_or(null(), <[usize]>::as_ptr));
+        // SAFETY: both sizes have as many dimensions as are named.
         unsafe {
             queue::enqueue_nd_range_kernel(
                 self.0,
                 kernel.0,
-                1,
+                dimensions,
                 null(),
-                &(groups * items),
-                &items,
+                global.as_ptr(),
+                local,
                 0,
                 null(),
             )

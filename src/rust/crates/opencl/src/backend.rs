@@ -1,5 +1,6 @@
 //! The [`Device`] on OpenCL: it finds a proven program for each task and runs it.
 
+use crate::foreign::ForeignKernels;
 use crate::gate::{self, Proven};
 use crate::pool::Buffer;
 use crate::probes::{Probes, Subject};
@@ -7,8 +8,8 @@ use crate::queue::Queue;
 use crate::routines::{self, Measurements, Routine, Toolbox};
 use ops::cache::{Cache, digest};
 use ops::{
-    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, KernelTime, Result,
-    Splitting, Stage, Task,
+    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, ForeignCall,
+    KernelTime, Result, Splitting, Stage, Task,
 };
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -54,6 +55,7 @@ pub struct OpenClDevice {
     /// By the key of their tasks.
     ready: HashMap<u64, Ready>,
     pub probes: Probes,
+    foreign: ForeignKernels,
     /// The memory that copies come through, until it is pinned.
     unpinned: Option<*mut [u8]>,
 }
@@ -73,6 +75,7 @@ impl OpenClDevice {
             programs: HashMap::new(),
             ready: HashMap::new(),
             probes: Probes::new(),
+            foreign: ForeignKernels::default(),
         }
     }
 
@@ -257,6 +260,10 @@ impl Device for OpenClDevice {
 
     fn take_times(&mut self) -> Result<Vec<KernelTime>> {
         self.queue.take_times()
+    }
+
+    fn run_foreign(&mut self, call: &ForeignCall) -> Result<()> {
+        self.foreign.run(&mut self.queue, call, &self.buffers)
     }
 
     fn contenders(&mut self) -> Result<Vec<String>> {

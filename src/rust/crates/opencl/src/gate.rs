@@ -64,6 +64,8 @@ fn shortfall(needs: &Needs, device: &DeviceInfo) -> Option<String> {
         "the device's byte order is not the host's".into()
     } else if needs.double && !device.has_double() {
         "the device has no double precision (cl_khr_fp64); type = \"float\" runs on it".into()
+    } else if let Some(name) = needs.extensions.iter().find(|name| !device.has_extension(name)) {
+        format!("the device lacks the extension {name}")
     } else if needs.nvidia > device.compute_capability.map(|(major, _)| major) {
         format!("NVIDIA's compute capability {}.0 is needed", needs.nvidia.unwrap_or_default())
     } else if needs.hopper && device.compute_capability != Some((9, 0)) {
@@ -118,6 +120,11 @@ impl Admitted {
             })?;
         let retargeted = text.replace(HIDDEN, "").replacen(".target sm_90", ".target sm_90a", 1);
         context.compile(self, Some(retargeted.as_bytes()))
+    }
+
+    /// A user's kernel has no known answer, so it stays outside the [`Kernels`] that plans take.
+    pub fn build_foreign(self, context: &Context, name: &str) -> Result<Kernel> {
+        self.compile(context)?.kernel(name)
     }
 
     pub fn build(self, context: &Context, cache: Option<&Cache>) -> Result<Built> {

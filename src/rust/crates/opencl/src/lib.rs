@@ -5,6 +5,7 @@ mod api;
 mod backend;
 mod describe;
 mod estimate;
+mod foreign;
 mod gate;
 mod oracle;
 mod pool;

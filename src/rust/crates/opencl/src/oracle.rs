@@ -47,10 +47,6 @@ pub fn trial_inputs(task: &Task) -> Result<Vec<Block>> {
     if matches!(task, Task::Product(Product { symmetric: true, .. })) {
         inputs[1] = Block::copy_of(inputs[0].bytes())?;
     }
-    if let Task::RestoreNa(product) = *task {
-        inputs[2] = host::reference(&Task::Product(product), &inputs[..2])?;
-        with_real!(product.element, T => inputs[2].elements_mut::<T>().iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = T::NAN));
-    }
     if let Task::Distances(shape) = task.clone() {
         // The products and lengths must be the true ones.
         let (m, n, k) = (shape.m, shape.n, shape.k);
@@ -115,6 +111,19 @@ pub fn judge(task: &Task, inputs: &[Block], output: &Block) -> Result<()> {
                 .try_for_each(|place| residuals::judge_distance(shape, place, &mut fetch));
         }
         Task::Product(product) => with_real!(element, T => product_slack::<T>(*product, inputs))?,
+        // The other elements are whatever the product made them.
+        Task::RestoreNa(_) => {
+            let expected = host::reference(task, inputs)?;
+            return (0..task.output_length()).try_for_each(|index| {
+                let [found, expected] =
+                    [output, &expected].map(|block| element_at(element, block, index));
+                if found.is_na() == expected.is_na() {
+                    Ok(())
+                } else {
+                    verdict(found, expected, 0.0)
+                }
+            });
+        }
         _ => vec![0.0; task.output_length()],
     };
     let expected = host::reference(task, inputs)?;

@@ -43,6 +43,8 @@ pub struct Needs {
     pub nvidia: Option<u32>,
     /// Instructions that only compute capability 9.0 has, each behind [`HIDDEN`].
     pub hopper: bool,
+    /// Those that a user's source relies on.
+    pub extensions: Vec<String>,
 }
 
 /// Starts a comment in PTX that becomes an instruction once the binary is retargeted.

@@ -241,8 +241,8 @@ impl Queue {
         let event = self.kernels_queue().launch(
             kernels.get(launch.kernel),
             arguments,
-            groups,
-            kernels.items,
+            &[groups * kernels.items],
+            Some(&[kernels.items]),
         )?;
         let timed = self.timing && !self.checking && !self.unrecorded;
         let label = timed.then(|| match kernels.program.starts_with(launch.kernel) {

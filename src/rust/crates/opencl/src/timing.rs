@@ -58,10 +58,19 @@ impl OpenClDevice {
     ) -> Result<Option<Split>> {
         let wanted = match self.settings.splitting {
             _ if product.scratch == 0 || self.settings.portable => return Ok(None),
+            _ if self.is_native_more_accurate(product) => return Ok(None),
             Splitting::Timed => self.timed_form(product, checks)?,
             form => form,
         };
         Ok(Split::forms(product).into_iter().find(|split| split.form == wanted))
+    }
+
+    /// Halves err by a few roundings, however short the sum. The native kernel errs by less if it
+    /// adds a float's terms in many short slices.
+    fn is_native_more_accurate(&self, product: &Product) -> bool {
+        let native = Tiled::ranked(product, &self.toolbox);
+        let slices = native.first().map_or(1, |tiled| tiled.slices(product, &self.toolbox.device));
+        product.element == Element::Float && product.k < 1024 * slices * slices
     }
 
     /// Splitting costs in proportion to the three matrices, so a product does as well as a cube

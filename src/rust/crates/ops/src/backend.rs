@@ -1,6 +1,6 @@
 //! The interfaces between the engine and whatever computes.
 
-use crate::{Alerts, Block, Element, Fault, Listing, Result, Stage, Survey, Task};
+use crate::{Alerts, Block, Element, Fault, ForeignCall, Listing, Result, Stage, Survey, Task};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -70,6 +70,9 @@ pub trait Device: Backend<Buffer = BufferId> {
     /// Proves and times one of them, and gives its operations a second. The outcome is cached;
     /// a kernel that does not get to the end is never chosen again.
     fn measure(&mut self, contender: usize) -> Result<f64>;
+
+    /// Runs a user's kernel to its end. Nothing can check its results, or keep it to its buffers.
+    fn run_foreign(&mut self, call: &ForeignCall) -> Result<()>;
 }
 
 /// The machine's OpenCL drivers.

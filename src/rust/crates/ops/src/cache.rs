@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use std::fs;
 use std::hash::Hash;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::Xxh3;
@@ -20,6 +20,19 @@ pub fn digest(key: &impl Hash) -> u64 {
     let mut hasher = Xxh3::new();
     key.hash(&mut hasher);
     hasher.digest()
+}
+
+#[cfg(unix)]
+fn is_private(about: &fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    // SAFETY: geteuid has no preconditions.
+    about.uid() == unsafe { libc::geteuid() } && about.mode() & 0o022 == 0
+}
+
+/// R's cache folder is in the user's profile, whose access list its files inherit.
+#[cfg(windows)]
+fn is_private(_: &fs::Metadata) -> bool {
+    true
 }
 
 #[derive(Clone, Debug)]
@@ -40,9 +53,8 @@ impl Cache {
         let path = self.path(key);
         // A binary that somebody else could have planted must not reach the driver.
         let about = fs::symlink_metadata(&path).ok()?;
-        // SAFETY: geteuid has no preconditions.
-        let private = about.uid() == unsafe { libc::geteuid() } && about.mode() & 0o022 == 0;
-        let file = (about.is_file() && private).then(|| fs::read(path).ok())??;
+
+        let file = (about.is_file() && is_private(&about)).then(|| fs::read(path).ok())??;
         let (checksum, contents) = file.split_first_chunk()?;
         let intact = *checksum == digest(&(key, contents)).to_le_bytes();
         intact.then(|| postcard::from_bytes(contents).ok())?
@@ -53,9 +65,15 @@ impl Cache {
         let draft = path.with_extension(format!("{}.{SUFFIX}", std::process::id()));
         let write = || -> io::Result<()> {
             let contents = postcard::to_stdvec(value).map_err(io::Error::other)?;
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-            let mut file =
-                fs::File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+            let (mut folder, mut file) = (fs::DirBuilder::new(), fs::File::options());
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+                folder.mode(0o700);
+                file.mode(0o600);
+            }
+            folder.recursive(true).create(&self.folder)?;
+            let mut file = file.write(true).create_new(true).open(&draft)?;
             file.write_all(&digest(&(key, &contents[..])).to_le_bytes())?;
             file.write_all(&contents)?;
             fs::rename(&draft, &path)
@@ -94,7 +112,7 @@ impl Cache {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
     use std::os::unix::fs::PermissionsExt;

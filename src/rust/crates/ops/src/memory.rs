@@ -8,10 +8,25 @@ const CHECKED_BYTES: usize = 64 << 20;
 
 /// The machine's memory, or its container's.
 pub fn total() -> usize {
+    container_limit().unwrap_or(usize::MAX).min(installed())
+}
+
+#[cfg(unix)]
+fn installed() -> usize {
     // SAFETY: sysconf only reads settings.
-    let machine =
-        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
-    container_limit().unwrap_or(usize::MAX).min(machine as usize)
+    unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE)) as usize }
+}
+
+#[cfg(windows)]
+fn installed() -> usize {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+    // SAFETY: zeros are valid numbers, and the call fills a structure that has its length set.
+    unsafe {
+        let mut status =
+            MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..std::mem::zeroed() };
+        GlobalMemoryStatusEx(&mut status);
+        status.ullTotalPhys as usize
+    }
 }
 
 /// What can still be taken. Linux grants more than it has, and then kills the process.

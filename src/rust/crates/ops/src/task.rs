@@ -88,8 +88,8 @@ impl Product {
 pub enum Task {
     /// Inputs: A, B.
     Product(Product),
-    /// Inputs: A, B and their product, which is copied with NA for each NaN whose row of A or
-    /// column of B holds one. Arithmetic alone may turn NA into a plain NaN.
+    /// Inputs: A, B. Updates their product with NA wherever the row of A or the column of B holds
+    /// one. Arithmetic alone may turn NA into a plain NaN.
     RestoreNa(Product),
     /// Input: a `rows` x `cols` matrix.
     Transpose {
@@ -172,7 +172,10 @@ impl Task {
 
     /// Whether the output must start as a copy of an earlier value, part of which is replaced.
     pub fn updates(&self) -> bool {
-        matches!(self, Self::Map(Map { sink: crate::Sink::Scatter { .. }, .. }))
+        matches!(
+            self,
+            Self::RestoreNa(_) | Self::Map(Map { sink: crate::Sink::Scatter { .. }, .. })
+        )
     }
 
     /// Whether the output may hold NA although no input does.
@@ -183,11 +186,8 @@ impl Task {
     /// The type and length of each input.
     pub fn inputs(&self) -> Vec<(Element, usize)> {
         match *self {
-            Self::Product(Product { element, m, n, k, .. }) => {
-                vec![(element, m * k), (element, k * n)]
-            }
-            Self::RestoreNa(Product { element, m, n, k, .. }) => {
-                vec![(element, m * k), (element, k * n), (element, m * n)]
+            Self::Product(p) | Self::RestoreNa(p) => {
+                vec![(p.element, p.m * p.k), (p.element, p.k * p.n)]
             }
             Self::Transpose { element, rows, cols } => vec![(element, rows * cols)],
             Self::Map(ref map) => map.inputs.clone(),
@@ -234,8 +234,8 @@ impl Task {
                 (Self::Product(part), windows.to_vec())
             }
             Self::RestoreNa(whole) => {
-                let (part, [a, b, c]) = whole.part(rows, cols, 0..whole.k);
-                (Self::RestoreNa(part), vec![a, b, c, c])
+                let (part, windows) = whole.part(rows, cols, 0..whole.k);
+                (Self::RestoreNa(part), windows.to_vec())
             }
             Self::Transpose { element, rows: height, cols: width } => (
                 Self::Transpose { element, rows: cols.len(), cols: rows.len() },

@@ -191,6 +191,10 @@ impl Device for Mock {
         self.finish().map(|()| Vec::new())
     }
 
+    fn run_foreign(&mut self, _: &ops::ForeignCall) -> Result<()> {
+        unreachable!("users' kernels are tested from R")
+    }
+
     fn contenders(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }

@@ -150,7 +150,7 @@ impl Script<'_> {
 
     fn factor_block(&mut self, leaf: &Range<usize>, method: usize) {
         self.launch(
-            "factor_block",
+            if leaf.len() <= PIVOTS { "factor_pivots" } else { "factor_block" },
             1,
             vec![Uint(self.height), Uint(leaf.start), Uint(leaf.len()), Uint(method), Output],
         );
@@ -298,7 +298,15 @@ impl Routine for Factoring {
             .define("UNROLL_ON_GPU", if self.on_cpu { "" } else { "_Pragma(\"unroll\")" })
             .include(
                 "factor",
-                &["fill", "copy", "factor_block", "substitute", "choose_pivots", "swap_rows"],
+                &[
+                    "fill",
+                    "copy",
+                    "factor_block",
+                    "factor_pivots",
+                    "substitute",
+                    "choose_pivots",
+                    "swap_rows",
+                ],
             )
     }
 
@@ -326,7 +334,7 @@ impl Routine for Factoring {
         };
         let tall = self.items + 9;
         let shapes = [
-            (Method::Cholesky, 23, 23),
+            (Method::Cholesky, 37, 37),
             (Method::PivotedLu, tall, 7),
             (Method::SignedLu, 40, 7),
             solve(true, false),

@@ -1,6 +1,6 @@
 //! Tasks that have one way to run and no tuning.
 
-use super::Arg::{Input, Output, Uint, Ulong, Workspace};
+use super::Arg::{self, Input, Output, Uint, Ulong, Workspace};
 use super::{Launch, Plan, Routine};
 use crate::program::{Needs, Program, c_type};
 use ops::{DeviceInfo, Element, Product, Task};
@@ -17,46 +17,46 @@ pub struct Simple {
 }
 
 impl Simple {
-    fn launches(&self, task: &Task) -> Plan {
-        let over = |kernel, length, args| Launch::over(kernel, length, self.items, args);
-        let alone = |launch| Plan::new(Vec::new(), vec![launch]);
-        match *task {
-            Task::Transpose { rows, cols, .. } => alone(Launch {
-                program: 0,
-                kernel: "transpose",
-                groups: rows.div_ceil(SIDE) * cols.div_ceil(SIDE),
-                work: task.work(),
-                args: vec![Uint(rows), Uint(cols), Input(0), Output],
-            }),
-            Task::RestoreNa(Product { m, n, k, transpose_a, transpose_b, .. }) => {
-                let flag = |input, lines: usize, along: bool, first| {
-                    let step = Uint(if along { k } else { 1 });
-                    let args = vec![
-                        Ulong(lines * k),
-                        step,
-                        Uint(lines),
-                        Uint(first),
-                        Input(input),
-                        Workspace(0),
-                    ];
-                    over("flag_lines", (lines * k).div_ceil(SHARE), args)
-                };
-                let launches = vec![
-                    over("clear_flags", 1 + m + n, vec![Uint(1 + m + n), Workspace(0)]),
-                    over("find_nan", m * n, vec![Ulong(m * n), Input(2), Workspace(0)]),
-                    flag(0, m, transpose_a, 1),
-                    flag(1, n, !transpose_b, 1 + m),
-                    over(
-                        "restore_na",
-                        m * n,
-                        vec![Uint(m), Uint(n), Workspace(0), Input(2), Output],
-                    ),
-                ];
-                Plan::new(vec![4 * (1 + m + n)], launches)
-            }
-            _ => unreachable!("products and maps have routines of their own"),
-        }
+    /// The operands are searched only if the start of `witness` has a NaN, or there is no witness.
+    fn restore_na(&self, product: &Product, witness: Option<Arg>) -> Plan {
+        let Product { m, n, k, transpose_a, transpose_b, .. } = *product;
+        let over = |kernel, length: usize, args| {
+            Launch::over(kernel, length.div_ceil(SHARE), self.items, args)
+        };
+        let flag = |input, lines: usize, along: bool, first| {
+            let step = Uint(if along { k } else { 1 });
+            over(
+                "flag_lines",
+                lines * k,
+                vec![Ulong(lines * k), step, Uint(lines), Uint(first), Input(input), Workspace(0)],
+            )
+        };
+        let mut launches = vec![over(
+            "clear_flags",
+            2 + m + n,
+            vec![Uint(m + n), Uint(witness.is_none().into()), Workspace(0)],
+        )];
+        launches.extend(
+            witness
+                .map(|witness| over("find_nan", m * n, vec![Ulong(m * n), witness, Workspace(0)])),
+        );
+        launches.extend([
+            flag(0, m, transpose_a, 0),
+            flag(1, n, !transpose_b, m),
+            over("restore_na", m * n, vec![Uint(m), Uint(n), Workspace(0), Output]),
+        ]);
+        Plan::new(vec![4 * (2 + m + n)], launches)
     }
+}
+
+fn transpose(task: &Task) -> Plan {
+    let (cols, rows) = task.output_shape();
+    let (groups, args) =
+        (rows.div_ceil(SIDE) * cols.div_ceil(SIDE), vec![Uint(rows), Uint(cols), Input(0), Output]);
+    Plan::new(
+        Vec::new(),
+        vec![Launch { program: 0, kernel: "transpose", groups, work: task.work(), args }],
+    )
 }
 
 impl Routine for Simple {
@@ -83,15 +83,22 @@ impl Routine for Simple {
     }
 
     fn plan(&self, task: &Task, _: &DeviceInfo) -> Plan {
-        self.launches(task)
+        match task {
+            Task::RestoreNa(p) => {
+                self.restore_na(p, (p.m * p.n < (p.m + p.n) * p.k).then_some(Output))
+            }
+            _ => transpose(task),
+        }
     }
 
     fn trials(&self) -> Vec<(Task, Plan)> {
-        let task = match self.like {
-            Task::Transpose { element, .. } => Task::Transpose { element, rows: 37, cols: 70 },
-            _ => Task::RestoreNa(Product::new(self.like.operation().element, 19, 23, 17)),
-        };
-        let plan = self.launches(&task);
-        vec![(task, plan)]
+        let element = self.like.operation().element;
+        if let Task::Transpose { .. } = self.like {
+            let task = Task::Transpose { element, rows: 37, cols: 70 };
+            return vec![(task.clone(), transpose(&task))];
+        }
+        // A trial's output starts poisoned, so A stands in for it.
+        let product = Product::new(element, 19, 23, 23);
+        vec![(Task::RestoreNa(product), self.restore_na(&product, Some(Input(0))))]
     }
 }

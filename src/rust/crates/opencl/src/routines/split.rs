@@ -34,7 +34,14 @@ impl Split {
     /// The forms that have room for a product. The gate decides which of them the device has.
     pub fn forms(like: &Product) -> Vec<Self> {
         let wide = if like.element == Element::Double { 256 } else { 128 };
-        let forms = [(Splitting::Warpgroup, (128, wide), 256), (Splitting::Sync, (128, 128), 128)];
+        let forms = [
+            (Splitting::Warpgroup, (128, wide), 256),
+            (
+                Splitting::Sync,
+                if std::env::var("V").is_ok() { (128, 64) } else { (128, 128) },
+                if std::env::var("V").is_ok() { 128 } else { 256 },
+            ),
+        ];
         let forms =
             forms.map(|(form, tile, items)| Self { like: *like, form, tile, items, native: None });
         forms.into_iter().filter(|split| split.side(like).is_some()).collect()
@@ -242,7 +249,14 @@ impl Routine for Split {
         // Every card that has the instructions declares 48 KiB.
         let stages = if hopper { (192 << 10) / stage_bytes } else { 3 };
         let local_bytes = stages * stage_bytes + if hopper { 2 << 10 } else { 0 };
-        let needs = Needs { double, items: self.items, local_bytes, nvidia: Some(8), hopper };
+        let needs = Needs {
+            double,
+            items: self.items,
+            local_bytes,
+            nvidia: Some(8),
+            hopper,
+            ..Needs::default()
+        };
         let name = format!(
             "multiply {} in {} by {}",
             element.name(),
@@ -268,7 +282,8 @@ impl Routine for Split {
         match hopper {
             true => self.with_wgmma(program).include("split_warpgroup", &[]),
             false => program
-                .define("WARP_SIDE", (rows * cols * 32 / self.items).isqrt())
+                .define("WARP_ROWS", rows / 2)
+                .define("WARP_COLS", cols * 64 / self.items)
                 .include("split_sync", &[]),
         }
     }

@@ -129,7 +129,7 @@ impl Tiled {
             items: tile.items(),
             local_bytes: tile.local_bytes(element),
             nvidia: tile.is_tensor().then_some(self.compute_major.max(8)),
-            hopper: false,
+            ..Needs::default()
         };
         let program = before(Program::new(name, needs))
             .define("real", c_type(element))
@@ -165,6 +165,10 @@ impl Tiled {
 
     fn beyond(&self, extent: usize) -> usize {
         extent + 4 + self.vector
+    }
+
+    pub fn slices(&self, product: &Product, device: &DeviceInfo) -> usize {
+        best_slices(&self.tile, product, device).0
     }
 
     pub fn unsliced(&self, product: &Product) -> Plan {
@@ -248,7 +252,7 @@ impl Routine for Tiled {
 
     fn plan(&self, task: &Task, device: &DeviceInfo) -> Plan {
         let product = product_of(task);
-        self.launches(product, best_slices(&self.tile, product, device).0, DEEPEST_PASS)
+        self.launches(product, self.slices(product, device), DEEPEST_PASS)
     }
 
     fn trials(&self) -> Vec<(Task, Plan)> {

@@ -1,0 +1,15 @@
+//! What differs between operating systems: how a worker is started, reached and ended.
+//!
+//! Neither side of a [`Stream`] blocks for longer than a tick.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+pub const TICK: std::time::Duration = std::time::Duration::from_millis(50);

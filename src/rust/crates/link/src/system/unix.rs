@@ -1,0 +1,159 @@
+//! On Unix, a worker has a socket as its standard input, the shared memory as its standard output
+//! and a log as its standard error. None of the three has a name that others could open.
+
+use super::TICK;
+use ops::Cause;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+
+pub struct Stream(UnixStream);
+
+impl Stream {
+    fn new(socket: UnixStream) -> io::Result<Self> {
+        socket.set_nonblocking(true).map(|()| Self(socket))
+    }
+
+    /// Takes what it can send off the front of `bytes`.
+    pub fn send(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
+        // SAFETY: the bytes are ours. R's handler of SIGPIPE would jump out through Rust's frames.
+        let sent = unsafe {
+            libc::send(self.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
+        };
+        match usize::try_from(sent) {
+            Ok(sent) => drop(bytes.drain(..sent)),
+            Err(_) => {
+                allow_retry(io::Error::last_os_error())?;
+                self.wait(libc::POLLOUT);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what has come to `bytes`, after a wait if `patient`, and tells whether anything had.
+    pub fn receive(&mut self, bytes: &mut Vec<u8>, patient: bool) -> io::Result<bool> {
+        if patient {
+            self.wait(libc::POLLIN);
+        }
+        let mut piece = [0; 4096];
+        match self.0.read(&mut piece) {
+            Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
+            Ok(count) => {
+                bytes.extend(&piece[..count]);
+                Ok(true)
+            }
+            Err(error) => allow_retry(error).map(|()| false),
+        }
+    }
+
+    fn wait(&self, events: libc::c_short) {
+        let mut socket = libc::pollfd { fd: self.0.as_raw_fd(), events, revents: 0 };
+        // SAFETY: one valid entry is passed.
+        unsafe { libc::poll(&mut socket, 1, TICK.as_millis() as libc::c_int) };
+    }
+}
+
+fn allow_retry(error: io::Error) -> io::Result<()> {
+    match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::Interrupted => Ok(()),
+        _ => Err(error),
+    }
+}
+
+/// A file that is private, and ends with its last user.
+#[cfg(target_os = "linux")]
+pub fn passing_file(_scratch: &Path) -> io::Result<File> {
+    use std::os::fd::FromRawFd;
+    // SAFETY: the label is a C string, and a descriptor that comes back is ours alone.
+    unsafe {
+        match libc::memfd_create(c"oclmatrix".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn passing_file(scratch: &Path) -> io::Result<File> {
+    std::fs::create_dir_all(scratch)?;
+    let path = scratch.join(std::process::id().to_string());
+    let file = File::options().read(true).write(true).create_new(true).open(&path)?;
+    std::fs::remove_file(path).map(|()| file)
+}
+
+pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Stream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let ours = Stream::new(ours)?;
+    command.stdin(OwnedFd::from(theirs)).stdout(memory.try_clone()?);
+    // In a group of its own, the worker does not get the terminal's Ctrl-C.
+    Ok((command.process_group(0).spawn()?, ours))
+}
+
+/// `child` must not have been reaped.
+pub fn kill(child: &mut Child) {
+    // SAFETY: the group is still the child's own. A driver's compiler may be in it too.
+    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+}
+
+/// What ended a worker, unless it exited.
+pub fn violence(status: ExitStatus) -> Option<(Cause, String)> {
+    let signal = status.signal()?;
+    let name = match signal {
+        libc::SIGABRT => "SIGABRT".into(),
+        libc::SIGBUS => "SIGBUS".into(),
+        libc::SIGFPE => "SIGFPE".into(),
+        libc::SIGILL => "SIGILL".into(),
+        libc::SIGKILL => "SIGKILL".into(),
+        libc::SIGSEGV => "SIGSEGV".into(),
+        libc::SIGTERM => "SIGTERM".into(),
+        _ => format!("signal {signal}"),
+    };
+    let from_outside =
+        matches!(signal, libc::SIGKILL | libc::SIGTERM | libc::SIGHUP | libc::SIGINT);
+    Some((if from_outside { Cause::Killed } else { Cause::Crashed }, name))
+}
+
+/// In a worker: its stream, its shared memory and its log.
+pub fn attach() -> io::Result<(Stream, File, File)> {
+    close_inherited();
+    let stream = Stream::new(io::stdin().as_fd().try_clone_to_owned()?.into())?;
+    let memory = io::stdout().as_fd().try_clone_to_owned()?.into();
+    let log = io::stderr().as_fd().try_clone_to_owned()?.into();
+    // SAFETY: plain system calls. Whatever a driver prints or reads now touches only the log,
+    // and a crash leaves no core file in the user's folder.
+    unsafe {
+        libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
+        libc::dup2(libc::STDERR_FILENO, libc::STDIN_FILENO);
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+    }
+    Ok((stream, memory, log))
+}
+
+/// R's connections must close when R closes them.
+fn close_inherited() {
+    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
+        // SAFETY: nothing in this process owns a descriptor yet.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+pub fn leave_if_orphaned(client: u32) {
+    if std::os::unix::process::parent_id() != client {
+        // SAFETY: the worker leads its own group, which holds only the driver's helpers besides.
+        unsafe { libc::killpg(libc::getpid(), libc::SIGKILL) };
+        leave();
+    }
+}
+
+/// Drivers crash and hang in their exit handlers, so none is run.
+pub fn leave() -> ! {
+    // SAFETY: _exit has no preconditions.
+    unsafe { libc::_exit(0) }
+}

@@ -1,0 +1,164 @@
+//! On Windows, a worker has pipes as its standard input and output, and a log as its standard
+//! error. It inherits the shared memory, a file that nobody else can open.
+
+use super::TICK;
+use ops::Cause;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle};
+use std::os::windows::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
+use std::time::Duration;
+use windows_sys::Win32::Foundation;
+use windows_sys::Win32::Storage::FileSystem;
+use windows_sys::Win32::System::{Console, Diagnostics::Debug, Threading};
+
+const MEMORY_HANDLE: &str = "OCLMATRIX_MEMORY_HANDLE";
+const MOST_UNSENT: usize = 256;
+
+/// Pipes cannot be polled, so a thread attends to each. It ends when the other side does.
+pub struct Stream {
+    outgoing: SyncSender<Vec<u8>>,
+    incoming: Receiver<Vec<u8>>,
+}
+
+impl Stream {
+    fn new(
+        mut reader: impl Read + Send + 'static,
+        mut writer: impl Write + Send + 'static,
+    ) -> io::Result<Self> {
+        let ((outgoing, unsent), (received, incoming)) =
+            (mpsc::sync_channel::<Vec<u8>>(MOST_UNSENT), mpsc::channel());
+        std::thread::Builder::new()
+            .spawn(move || unsent.iter().try_for_each(|bytes| writer.write_all(&bytes)))?;
+        std::thread::Builder::new().spawn(move || {
+            let mut piece = [0; 4096];
+            while let Ok(count @ 1..) = reader.read(&mut piece) {
+                received.send(piece[..count].to_vec()).ok();
+            }
+        })?;
+        Ok(Self { outgoing, incoming })
+    }
+
+    /// Takes what it can send off the front of `bytes`.
+    pub fn send(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
+        match self.outgoing.try_send(std::mem::take(bytes)) {
+            Err(TrySendError::Disconnected(_)) => return Err(ErrorKind::BrokenPipe.into()),
+            Err(TrySendError::Full(unsent)) => {
+                *bytes = unsent;
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    /// Adds what has come to `bytes`, after a wait if `patient`, and tells whether anything had.
+    pub fn receive(&mut self, bytes: &mut Vec<u8>, patient: bool) -> io::Result<bool> {
+        match self.incoming.recv_timeout(if patient { TICK } else { Duration::ZERO }) {
+            Ok(piece) => {
+                bytes.extend(piece);
+                Ok(true)
+            }
+            Err(RecvTimeoutError::Timeout) => Ok(false),
+            Err(RecvTimeoutError::Disconnected) => Err(ErrorKind::UnexpectedEof.into()),
+        }
+    }
+}
+
+/// A file that is private, stays in memory while there is room, and ends with its last user.
+pub fn passing_file(scratch: &Path) -> io::Result<File> {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    std::fs::create_dir_all(scratch)?;
+    File::options()
+        .read(true)
+        .write(true)
+        .create_new(true)
+        .share_mode(0)
+        .attributes(FileSystem::FILE_ATTRIBUTE_TEMPORARY)
+        .custom_flags(FileSystem::FILE_FLAG_DELETE_ON_CLOSE)
+        .open(scratch.join(COUNT.fetch_add(1, Relaxed).to_string()))
+}
+
+pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Stream)> {
+    let inherited = memory.try_clone()?;
+    let (handle, inherit) = (inherited.as_raw_handle(), Foundation::HANDLE_FLAG_INHERIT);
+    // SAFETY: the handle is open, and is closed again once the worker has it.
+    if unsafe { Foundation::SetHandleInformation(handle, inherit, inherit) } == 0 {
+        return Err(io::Error::last_os_error());
+    }
+    command
+        .env(MEMORY_HANDLE, (handle as usize).to_string())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    // With a hidden console of its own, the worker does not get the terminal's Ctrl-C.
+    let mut child = command.creation_flags(Threading::CREATE_NO_WINDOW).spawn()?;
+    let (replies, requests) = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
+    Ok((child, Stream::new(replies, requests)?))
+}
+
+pub fn kill(child: &mut Child) {
+    child.kill().ok();
+}
+
+/// What ended a worker, unless it exited. Task Manager and taskkill leave the status 1.
+pub fn violence(status: ExitStatus) -> Option<(Cause, String)> {
+    match status.code()? as u32 {
+        1 => Some((Cause::Killed, "another process".into())),
+        code @ 0x8000_0000.. => Some((Cause::Crashed, format!("exception {code:#X}"))),
+        _ => None,
+    }
+}
+
+/// In a worker: its stream, its shared memory and its log.
+pub fn attach() -> io::Result<(Stream, File, File)> {
+    let memory: usize = std::env::var(MEMORY_HANDLE)
+        .ok()
+        .and_then(|text| text.parse().ok())
+        .ok_or(ErrorKind::InvalidInput)?;
+    let requests = File::from(io::stdin().as_handle().try_clone_to_owned()?);
+    let replies = File::from(io::stdout().as_handle().try_clone_to_owned()?);
+    let log = File::from(io::stderr().as_handle().try_clone_to_owned()?);
+    // SAFETY: plain system calls, and the client has opened the handle for us. Whatever a driver
+    // prints or reads now touches only the log, and a crash opens no dialog.
+    let memory = unsafe {
+        for (descriptor, standard) in
+            [(0, Console::STD_INPUT_HANDLE), (1, Console::STD_OUTPUT_HANDLE)]
+        {
+            libc::dup2(2, descriptor);
+            Console::SetStdHandle(standard, io::stderr().as_raw_handle());
+        }
+        Debug::SetErrorMode(Debug::SEM_FAILCRITICALERRORS | Debug::SEM_NOGPFAULTERRORBOX);
+        File::from_raw_handle(memory as _)
+    };
+    Ok((Stream::new(requests, replies)?, memory, log))
+}
+
+pub fn leave_if_orphaned(client: u32) {
+    // The handle is kept, so that the client's id cannot pass to another process.
+    thread_local!(static CLIENT: std::cell::OnceCell<Foundation::HANDLE> = const { std::cell::OnceCell::new() });
+    // SAFETY: plain system calls; waiting on a null handle only fails.
+    let state = CLIENT.with(|handle| unsafe {
+        Threading::WaitForSingleObject(
+            *handle
+                .get_or_init(|| Threading::OpenProcess(Threading::PROCESS_SYNCHRONIZE, 0, client)),
+            0,
+        )
+    });
+    if matches!(state, Foundation::WAIT_OBJECT_0 | Foundation::WAIT_FAILED) {
+        leave();
+    }
+}
+
+/// Drivers crash and hang while they are unloaded, so none is.
+pub fn leave() -> ! {
+    // A last reply may still be with its thread.
+    std::thread::sleep(TICK);
+    // SAFETY: a process may always end itself.
+    unsafe { Threading::TerminateProcess(Threading::GetCurrentProcess(), 0) };
+    std::process::abort()
+}
