@@ -54,13 +54,14 @@ matrix_package_methods <- new.env()
 
 # Matrix takes any S4 operand that is not its own for a vector, so it must be given ordinary ones.
 meet_matrix_package <- function(...) {
-  method <- function(e1, e2) callGeneric(ordinary(e1), ordinary(e2))
-  theirs <- structure("Matrix", package = "Matrix")
-  for (ours in device_classes) {
-    for (signature in list(list(theirs, ours), list(ours, theirs))) {
-      for (group in c("Ops", "Logic")) {
-        setMethod(group, signature, method, where = matrix_package_methods)
-      }
+  operator <- function(e1, e2) callGeneric(ordinary(e1), ordinary(e2))
+  product <- function(x, y = NULL, ...) callGeneric(ordinary(x), ordinary(y), ...)
+  methods <- c(Ops = operator, crossprod = product, tcrossprod = product)
+  for (generic in names(methods)) {
+    for (ours in device_classes) {
+      pair <- list(structure("Matrix", package = "Matrix"), ours)
+      setMethod(generic, pair, methods[[generic]], where = matrix_package_methods)
+      setMethod(generic, rev(pair), methods[[generic]], where = matrix_package_methods)
     }
   }
 }

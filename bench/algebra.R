@@ -2,7 +2,7 @@
 #
 #   Rscript bench/algebra.R [pattern of the cases to run]
 
-source(sub("^--file=(.*)algebra.R$", "\\1harness.R", grep("^--file=", commandArgs(), value = TRUE)))
+source("bench/harness.R")
 
 # Whether two ways to multiply a random vector agree, which any wrong element would spoil.
 agree <- function(length, one, other) {

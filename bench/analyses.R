@@ -3,11 +3,7 @@
 #
 #   Rscript bench/analyses.R [pattern of the cases to run]
 
-source(sub(
-  "^--file=(.*)analyses.R$",
-  "\\1harness.R",
-  grep("^--file=", commandArgs(), value = TRUE)
-))
+source("bench/harness.R")
 
 # `data(n, p)` makes the arguments of `run`; `twin` is PyTorch's `run`, on data of the same shapes.
 jobs <- list()
@@ -168,7 +164,9 @@ def run(X, Y, W1, W2):
 
 jobs$`conjugate gradients` <- list(
   sizes = list(c(1500, 1500), c(12000, 12000)),
-  data = function(n, p) list(A = stats::toeplitz(0.8^(seq_len(n) - 1)), b = random(n, 1)),
+  data = function(n, p) {
+    list(A = as.matrix(0.8^abs(outer(gpuVector(1:n), 1:n, "-"))), b = random(n, 1))
+  },
   run = function(A, b) {
     x <- 0 * b
     direction <- residual <- b
@@ -223,7 +221,7 @@ for (name in Filter(is_wanted, names(jobs))) {
   file <- tempfile()
   connection <- file(file, "wb")
   for (x in data) {
-    writeBin(as.vector(as.matrix(t(gpuMatrix(x)))), connection)
+    writeBin(`dim<-`(as.matrix(t(gpuMatrix(x))), NULL), connection)
   }
   close(connection)
   shapes <- toString(vapply(data, function(x) sprintf("(%d, %d)", nrow(x), ncol(x)), ""))

@@ -6,7 +6,7 @@
 library(oclmatrix)
 options(oclmatrix.fallback = "error")
 
-bench_folder <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+bench_script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 wanted <- c(commandArgs(TRUE), "")[1]
 results <- list()
 
@@ -16,7 +16,12 @@ peer <- local({
     if (is.null(process)) {
       answers <- tempfile()
       system2("mkfifo", answers)
-      command <- paste("python3", shQuote(file.path(bench_folder, "peers.py")), ">", answers)
+      command <- paste(
+        "python3",
+        shQuote(file.path(dirname(bench_script), "peers.py")),
+        ">",
+        answers
+      )
       process <<- list(
         questions = pipe(command, "w"),
         answers = fifo(answers, "r", blocking = TRUE)
@@ -39,7 +44,7 @@ seconds <- function(work, repeats = 1, finish = TRUE) {
   # Warming up builds the programs, and lets the pool of buffers grow to its steady size.
   work()
   start <- now()
-  while (repeats > 1 && now() - start < 0.3) {
+  while (repeats > 1 && now() - start < 0.1) {
     synchronize(
       for (turn in seq_len(repeats)) {
         work()
@@ -73,19 +78,26 @@ random <- function(rows, cols) {
   x
 }
 
+# Draws from -1 to 1, made on the device, where a billion of them take no time.
+random_on_device <- function(rows, cols, type = "double") {
+  waves <- outer(gpuVector(runif(rows, 1, 100)), gpuVector(runif(cols, 1, 100)))
+  synchronize(as.gpuMatrix((waves * 1e6) %% 2 - 1, type))
+}
+
 is_wanted <- function(name) {
   grepl(wanted, name)
 }
 
 # `target` is the least that the peer's time over ours should be.
-record <- function(name, ours, peer_name, theirs, target) {
+record <- function(name, ours, peer_name, theirs, target, floor = NA) {
   row <- data.frame(
     case = name,
     ms = signif(1e3 * ours, 3),
     peer = peer_name,
     peer_ms = signif(1e3 * theirs, 3),
     speed = round(theirs / ours, 2),
-    target = target
+    target = target,
+    floor_ms = signif(1e3 * floor, 3)
   )
   message(paste(row, collapse = "  "))
   results[[length(results) + 1]] <<- row
@@ -101,32 +113,28 @@ versus <- function(name, expr, twin, target, check, repeats = 1, peer_name = "Py
   record(name, seconds(work, repeats), peer_name, peer(twin[1], twin[2], repeats), target)
 }
 
-# Checks a product through one random vector, which any wrong element would spoil.
-is_product <- function(x, y, tolerance = 1e-11) {
-  function(result) {
-    probe <- rnorm(ncol(y))
-    all.equal(as.matrix(result) %*% probe, x %*% (y %*% probe), tolerance = tolerance)
-  }
-}
-
+# Prints the table. If BENCH_RESULTS names a file, the rows are also added to it, for report.R.
 report <- function() {
   table <- do.call(rbind, results)
-  table$met <- ifelse(table$speed >= table$target, "yes", "NO")
-  cat(
-    "\n",
-    currentDevice()$device,
-    ", ",
-    parallel::detectCores(),
-    " cores, ",
-    R.version.string,
-    "\n\n",
-    sep = ""
-  )
-  rows <- c(
-    list(names(table), rep("---", ncol(table))),
-    lapply(split(table, seq_len(nrow(table))), unlist)
-  )
-  for (row in rows) {
-    cat("|", paste(row, collapse = " | "), "|\n")
+  table$hardware <- paste0(currentDevice()$device, ", ", parallel::detectCores(), " cores")
+  table$script <- sub("[.]R$", "", basename(bench_script))
+  file <- Sys.getenv("BENCH_RESULTS")
+  if (nzchar(file)) {
+    utils::write.table(
+      table,
+      file,
+      append = file.exists(file),
+      sep = ",",
+      row.names = FALSE,
+      col.names = !file.exists(file)
+    )
   }
+  table$met <- ifelse(table$speed >= table$target, "yes", "NO")
+  cat("\n", table$hardware[1], ", ", R.version.string, "\n\n", sep = "")
+  print(
+    table[!names(table) %in% c("hardware", "script")],
+    row.names = FALSE,
+    right = FALSE,
+    width = 200
+  )
 }

@@ -2,7 +2,7 @@
 #
 #   Rscript bench/host.R [pattern of the cases to run]
 
-source(sub("^--file=(.*)host.R$", "\\1harness.R", grep("^--file=", commandArgs(), value = TRUE)))
+source("bench/harness.R")
 setContext("host")
 message("BLAS: ", extSoftVersion()[["BLAS"]])
 

@@ -2,7 +2,7 @@
 #
 #   Rscript bench/maps.R [pattern of the cases to run]
 
-source(sub("^--file=(.*)maps.R$", "\\1harness.R", grep("^--file=", commandArgs(), value = TRUE)))
+source("bench/harness.R")
 
 # Times `expr` on `data` beside its twin, after checking it against base R on the first columns.
 compare <- function(expr, data, twin, target, peer_name = "PyTorch", name = deparse(expr)) {

@@ -2,7 +2,7 @@
 #
 #   Rscript bench/upkeep.R
 
-source(sub("^--file=(.*)upkeep.R$", "\\1harness.R", grep("^--file=", commandArgs(), value = TRUE)))
+source("bench/harness.R")
 
 share <- function(name, part, whole) {
   cat(sprintf("%s: %.1f%% of %.1f s\n", name, 100 * part / whole, whole))

@@ -1,8 +1,8 @@
-# Sourced by scripts/demo and scripts/test: installs what they lack, from Debian or Ubuntu.
+# Sourced by the other scripts: installs what they lack, from Debian or Ubuntu.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export PATH="$PATH:$HOME/.cargo/bin"
-export CARGO_TARGET_DIR="$PWD/target" NOT_CRAN=true
+export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$PWD/target}" NOT_CRAN=true
 library="$PWD/target/library"
 export R_LIBS="$library${R_LIBS:+:$R_LIBS}"
 least_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)

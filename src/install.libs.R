@@ -5,4 +5,4 @@ install <- function(files, folder) {
 }
 
 install(c(paste0("oclmatrix", SHLIB_EXT), Sys.glob("symbols.rds")), "libs")
-install("oclmatrix-worker", "bin")
+install(paste0("oclmatrix-worker", if (.Platform$OS.type == "windows") ".exe"), "bin")

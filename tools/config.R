@@ -1,11 +1,15 @@
-# Checks for Rust and writes src/Makevars.
+# Checks for Rust and writes src/Makevars, or src/Makevars.win.
 
 requirement <- read.dcf("DESCRIPTION", "SystemRequirements")
 least <- sub(".*rustc >= ([0-9.]+).*", "\\1", requirement)
 Sys.setenv(PATH = paste(Sys.getenv("PATH"), path.expand("~/.cargo/bin"), sep = .Platform$path.sep))
 
 version_of <- function(tool) {
-  if (nzchar(Sys.which(tool))) system2(tool, "--version", stdout = TRUE)[1] else NA
+  # rustup's stand-ins fail where no toolchain is installed.
+  tryCatch(
+    system2(tool, "--version", stdout = TRUE, stderr = FALSE)[1],
+    condition = function(failure) NA
+  )
 }
 tools <- vapply(c("cargo", "rustc"), function(tool) as.character(version_of(tool)), "")
 found <- numeric_version(sub("^[a-z]+ ([0-9.]+).*", "\\1", tools), strict = FALSE)
@@ -26,18 +30,41 @@ if (!file.exists("Cargo.toml")) {
   stopifnot(file.copy(list.files("tools/workspace", full.names = TRUE), "."))
 }
 
+# A release has its crates with it, and leaves the user's own Cargo folder alone.
+vendored <- file.exists("src/rust/vendor.tar.xz")
+if (vendored) {
+  stopifnot(untar("src/rust/vendor.tar.xz", exdir = "src") == 0)
+}
+
 # DEBUG and NOT_CRAN are what rextendr and devtools set.
 debug <- nzchar(Sys.getenv("DEBUG"))
 developing <- debug || nzchar(Sys.getenv("NOT_CRAN"))
 kept_target <- Sys.getenv("CARGO_TARGET_DIR")
-values <- c(
-  TARGET_DIR = if (nzchar(kept_target)) kept_target else "./rust/target",
-  PROFILE_DIR = if (debug) "debug" else "release",
-  CARGO_FLAGS = paste(if (!debug) "--release", if (!developing) "--jobs 2"),
-  CLEAN_TARGET = if (developing) "" else "./rust/target"
+cargo <- c(
+  if (vendored) "CARGO_HOME=./vendor/.home",
+  "cargo build --locked --manifest-path=./rust/Cargo.toml -p oclmatrix -p oclmatrix-opencl",
+  if (vendored) "--offline --config=./rust/vendor-config.toml",
+  if (!debug) "--release",
+  if (!developing) "--jobs 2"
 )
-makevars <- readLines("src/Makevars.in")
+values <- c(
+  TARGET_DIR = if (nzchar(kept_target)) kept_target else file.path(getwd(), "src/rust/target"),
+  PROFILE_DIR = if (debug) "debug" else "release",
+  CARGO = paste(cargo, collapse = " "),
+  # Rust's library brings along much that is never called.
+  LINK_FLAGS = if (Sys.info()[["sysname"]] == "Linux") {
+    "-Wl,--gc-sections,--exclude-libs,ALL"
+  } else {
+    ""
+  },
+  CLEAN_TARGET = paste("./vendor", if (!developing) "./rust/target")
+)
+file <- if (.Platform$OS.type == "windows") "src/Makevars.win" else "src/Makevars"
+makevars <- readLines(paste0(file, ".in"))
 for (name in names(values)) {
   makevars <- gsub(paste0("@", name, "@"), values[[name]], makevars, fixed = TRUE)
 }
-writeLines(makevars, "src/Makevars")
+# A binary connection keeps Windows from writing carriage returns, which make refuses.
+connection <- file(file, "wb")
+writeLines(makevars, connection)
+close(connection)
