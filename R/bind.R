@@ -57,7 +57,7 @@ bind <- function(fun, margin, parts) {
   }
   result <- native(rust_spread(FALSE, 0, shape[1], shape[2], type, as.integer(shape)))
   for (at in seq_along(parts)) {
-    places <- arrange(as.integer(sum(widths[seq_len(at - 1)]) + seq_len(widths[at])), NULL)
+    places <- arrange(list(sum(widths[seq_len(at - 1)]) + 1), NULL)
     layout <- c(shape[1], unlist(arrange(widths[at], span)), 0)
     result <- native(rust_assign(result, places[[1]], places[[2]], layout, parts[[at]]))
   }

@@ -7,7 +7,8 @@
 #' `inplace()` computes `f(x)` or `f(x, y)`, and assigns the result to the first of `x` and `y` that
 #' is on the device, in the caller's frame. Other variables with the same value keep theirs.
 #'
-#' @param data,nrow,ncol,type,length,ctx_id As for [gpuMatrix()]; without `data`, the elements are 0.
+#' @param data,nrow,ncol,type,length,ctx_id As for [gpuMatrix()]; without `data`, the elements are
+#'   0.
 #' @param col,row Optionally, the one column or row of the matrix `data` to take.
 #' @param object,x,y A value on the device. For `identity_matrix()`, `x` is the number of rows, and
 #'   for `inplace()`, one of `x` and `y` may be ordinary.

@@ -13,9 +13,9 @@
 #' `T` is `double`, `float` or `int`. A value on the device must have that type, or be logical for
 #' `int`; an ordinary one is converted. An `int` that is `NA` is `INT_MIN`.
 #'
-#' The function also takes `.global`, the number of work-items in each dimension, and `.local`, those
-#' of a work-group. By default there is one work-item for each element of the first result: by row
-#' and column if the source calls `get_global_id(1)`, and otherwise in one dimension.
+#' The function also takes `.global`, the number of work-items in each dimension, and `.local`,
+#' those of a work-group. By default there is one work-item for each element of the first result: by
+#' row and column if the source calls `get_global_id(1)`, and otherwise in one dimension.
 #'
 #' The kernel runs on the current device or, if that is the host, on the first OpenCL device. The
 #' device must have double precision and the extensions that the source needs. Nothing can check a
@@ -105,40 +105,48 @@ function_of <- function(names, body) {
   )
 }
 
-kernel_argument <- function(parameter, x) {
-  refuse <- function(kind, wanted) abort(kind, "`", parameter$name, "` must be ", wanted, ".")
+refuse_argument <- function(parameter, kind, ...) {
+  abort(kind, "`", parameter$name, "` must be ", ..., ".")
+}
+
+scalar_argument <- function(parameter, x) {
   type <- parameter$type
-  if (parameter$kind %in% c("scalar", "local")) {
-    if (!is_numbers(x) || length(x) != 1) {
-      refuse("type", "one number")
-    }
-    x <- as.double(ordinary(x))
-    if (parameter$kind == "local") {
-      return(
-        max(1, check_count(x, parameter$name)) * if (type %in% c("float", "int", "uint")) 4 else 8
-      )
-    }
-    range <- list(
-      int = c(-2^31, 2^31 - 1),
-      uint = c(0, 2^32 - 1),
-      long = c(-2^53, 2^53),
-      ulong = c(0, 2^53)
-    )[[type]]
-    if (!is.null(range) && !isTRUE(x == trunc(x) && x >= range[1] && x <= range[2])) {
-      refuse("type", paste("a whole number that a", type, "holds"))
-    }
-    return(x)
+  if (!is_numbers(x) || length(x) != 1) {
+    refuse_argument(parameter, "type", "one number")
   }
+  x <- as.double(ordinary(x))
+  if (parameter$kind == "local") {
+    return(
+      max(1, check_count(x, parameter$name)) * if (type %in% c("float", "int", "uint")) 4 else 8
+    )
+  }
+  range <- list(
+    int = c(-2^31, 2^31 - 1),
+    uint = c(0, 2^32 - 1),
+    long = c(-2^53, 2^53),
+    ulong = c(0, 2^53)
+  )[[type]]
+  if (!is.null(range) && !isTRUE(x == trunc(x) && x >= range[1] && x <= range[2])) {
+    refuse_argument(parameter, "type", "a whole number that a ", type, " holds")
+  }
+  x
+}
+
+kernel_argument <- function(parameter, x) {
+  if (parameter$kind %in% c("scalar", "local")) {
+    return(scalar_argument(parameter, x))
+  }
+  type <- parameter$type
   x <- as_numbers(x)
   fitting <- if (type == "int") c("integer", "logical") else type
   if (length(x) == 0) {
-    refuse("shape", "a matrix or a vector with elements")
+    refuse_argument(parameter, "shape", "a matrix or a vector with elements")
   }
   if (has_device_class(x) && !gpuType(x) %in% fitting) {
-    refuse("type", paste0("of type ", fitting[1], ", but is ", gpuType(x)))
+    refuse_argument(parameter, "type", "of type ", fitting[1], ", but is ", gpuType(x))
   }
   if (type == "int" && is.double(x) && any(x != trunc(x), na.rm = TRUE)) {
-    refuse("type", "whole numbers")
+    refuse_argument(parameter, "type", "whole numbers")
   }
   if (has_device_class(x)) x else inherit(to_device(x, fitting[1], dim(x)), x)
 }
@@ -175,9 +183,9 @@ run_kernel <- function(kernel, arguments, global = NULL, local = NULL) {
 #' gpuR's way to run a kernel of your own
 #'
 #' `setup_opencl()` describes a function's arguments, and `custom_opencl()` makes that function from
-#' a file of kernels, as [gpuKernel()] does. It is also assigned, in the caller's frame, to the file's
-#' name without its extension. When it is called, it runs the kernels in turn, and assigns each `"OUT"`
-#' or `"INOUT"` result to the variable that was passed.
+#' a file of kernels, as [gpuKernel()] does. It is also assigned, in the caller's frame, to the
+#' file's name without its extension. When it is called, it runs the kernels in turn, and assigns
+#' each `"OUT"` or `"INOUT"` result to the variable that was passed.
 #'
 #' A matrix reaches a kernel column by column, without padding.
 #'

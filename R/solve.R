@@ -8,6 +8,7 @@
 #' square of the shorter is below the cube of `getOption("oclmatrix.lapack_below", 200)`. So do all
 #' problems on the host, and `chol(pivot = TRUE)`. [gpuProfile()] shows which way was taken.
 #'
+#' `solve()` uses Cholesky's factorization if the matrix is symmetric and positive definite.
 #' The LU factorization chooses its pivot rows by a tournament, which is as stable in practice as
 #' partial pivoting. `rcond()` is exact where base R's is an estimate, so it may be a little
 #' smaller.
@@ -122,12 +123,24 @@ solve.gpuObject <- function(a, b, tol = precision_of(a), ...) {
   shaped_like(solution, b, colnames(a), colnames(b))
 }
 
+# Cholesky needs no pivots, so it is several times faster where it applies.
+solver_of <- function(a) {
+  factor <- if (isTRUE(fold_all(a == t(a), "min") == 1)) try_cholesky(a)
+  if (!is.null(factor)) {
+    return(function(b) {
+      solve_triangle(factor, solve_triangle(factor, b, TRUE, transposed = TRUE), TRUE)
+    })
+  }
+  lu <- factor_by("lu", a)
+  function(b) lu_solve(lu, b)
+}
+
 # NULL if `a` is exactly singular or not finite.
 try_solve <- function(a, b, tol) {
   a <- as_real(a, b)
   n <- nrow(a)
-  lu <- factor_by("lu", a)
-  invert <- function() lu_solve(lu, identity_like(a, dim(a)))
+  solve_for <- solver_of(a)
+  invert <- function() solve_for(identity_like(a, dim(a)))
   size <- norm(a)
   if (is.null(b)) {
     solution <- invert()
@@ -135,7 +148,7 @@ try_solve <- function(a, b, tol) {
   } else {
     # Two more columns show that the condition is far from the limit, which spares the inverse.
     probes <- noise_like(a, c(n, 2))
-    both <- lu_solve(lu, cbind(as_real(b, a), probes, deparse.level = 0))
+    both <- solve_for(cbind(as_real(b, a), probes, deparse.level = 0))
     solution <- both[, seq_len(NCOL(b)), drop = FALSE]
     condition <- size * norm(both[, NCOL(b) + 1:2]) / (n / 4)
     if (isTRUE(1000 * n * condition * tol > 1)) condition <- size * norm(invert())

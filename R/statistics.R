@@ -220,23 +220,22 @@ set_methods("mahalanobis", function(x, center, cov, inverted = FALSE, ...) {
 
 set_pair_methods("kronecker", function(X, Y, FUN = "*", make.dimnames = FALSE, ...) {
   is_simple <- function(Z) is_plain(Z) && is.matrix(Z) && length(Z) > 1
-  if (!is_simple(X) || !is_simple(Y) || !isFALSE(make.dimnames)) {
+  if (
+    !is_simple(X) || !is_simple(Y) || !isFALSE(make.dimnames) || max(dim(X) / 2^31 * dim(Y)) >= 1
+  ) {
     return(in_lapack("kronecker", X, Y, FUN, make.dimnames, ...))
   }
   # Base R's default is a matrix product, which is never integer.
   is_real <- identical(FUN, "*")
+  shape <- dim(X) * dim(Y)
   stretch <- function(Z, other, each) {
     Z <- if (is_real || is.double(Z)) as_real(Z, other) else gpuMatrix(Z, nrow(Z), ncol(Z))
     indices <- lapply(1:2, function(margin) {
-      rep(
-        seq_len(dim(Z)[margin]),
-        each = each[margin],
-        length.out = dim(X)[margin] * dim(Y)[margin]
-      )
+      (spread(NULL, 0, c(shape[margin], 1)) - 1L) %/% each[margin] %% dim(Z)[margin] + 1L
     })
-    Z[indices[[1]], indices[[2]], drop = FALSE]
+    native(rust_pick(Z, indices[[1]], indices[[2]], c(nrow(Z), shape, 0), shape))
   }
-  match.fun(FUN)(stretch(X, Y, each = dim(Y)), stretch(Y, X, each = c(1, 1)), ...)
+  match.fun(FUN)(stretch(X, Y, each = dim(Y)), stretch(Y, X, each = c(1L, 1L)), ...)
 })
 
 #' @rdname distance

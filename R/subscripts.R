@@ -24,7 +24,13 @@ is_within <- function(index, extent) {
   is.numeric(index) &&
     length(index) > 0 &&
     (!is.object(index) || has_device_class(index)) &&
-    isTRUE(min(index) >= 1 && max(index) <= extent)
+    isTRUE(
+      if (isS4(index)) {
+        all(index >= 1 & index <= extent)
+      } else {
+        min(index) >= 1 && max(index) <= extent
+      }
+    )
 }
 
 as_indices <- function(index) {
@@ -104,7 +110,7 @@ subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
     if (!is.null(result)) {
       return(if (isS4(result)) result else native(result))
     }
-  } else if (count < 2 || (count == 2 && is.null(dim(x)))) {
+  } else if (count < 2 + is.null(dim(x))) {
     return(ordinary(x))
   }
   if (!is_subscriptable(x) || count > 1 + is.matrix(x) || (missing(i) && missing(j))) {

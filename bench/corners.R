@@ -127,8 +127,8 @@ time_case <- function(case, shape, type) {
   }
   ours <- suppressWarnings(seconds(work, repeats))
   bytes <- case$passes * prod(shape) * if (type == "double") 8 else 4
-  precision <- if (type == "double") "float64" else "float32"
-  theirs <- peer(sprintf(setup, shape[2], shape[1], precision), case$twin, repeats)
+
+  theirs <- peer(sprintf(setup, shape[2], shape[1], dtype(type)), case$twin, repeats)
   record(name, ours, "PyTorch", theirs, if (is_large) 0.7 else NA, bytes / bandwidth)
 }
 

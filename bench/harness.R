@@ -84,6 +84,8 @@ random_on_device <- function(rows, cols, type = "double") {
   synchronize(as.gpuMatrix((waves * 1e6) %% 2 - 1, type))
 }
 
+dtype <- function(type) c(double = "float64", float = "float32")[[type]]
+
 is_wanted <- function(name) {
   grepl(wanted, name)
 }

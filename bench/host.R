@@ -1,4 +1,4 @@
-# The host back end beside base R on its BLAS, with as many threads:
+# The host back end beside base R on its BLAS, with as many threads, and PoCL beside CLBlast:
 #
 #   Rscript bench/host.R [pattern of the cases to run]
 
@@ -21,6 +21,25 @@ versus_base <- function(name, expr, data, target) {
 
 square <- list(A = random(2048, 2048), B = random(2048, 2048))
 versus_base("A %*% B, 2048", A %*% B, square, 0.8)
+if (is_wanted("PoCL") && "Portable Computing Language" %in% listContexts()$platform) {
+  setContext("pocl")
+  for (type in c("double", "float")) {
+    A <- gpuMatrix(square$A, type = type)
+    twin <- sprintf("product = Clblast(2048, numpy.%s, Clblast.CPU)", dtype(type))
+    is_right <- function(result) {
+      all.equal(result[1, ], drop(square$A[1, ] %*% square$A), tolerance = 1e-5)
+    }
+    versus(
+      paste(type, "A %*% A, 2048, on PoCL"),
+      A %*% A,
+      c(twin, "product()"),
+      1,
+      is_right,
+      peer_name = "CLBlast"
+    )
+  }
+  setContext("host")
+}
 versus_base("crossprod(A), 2048", crossprod(A), square, NA)
 versus_base("t(A), 2048", t(A), square, NA)
 versus_base("A %*% B, 300", A %*% B, list(A = random(300, 300), B = random(300, 300)), NA)

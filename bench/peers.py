@@ -5,6 +5,7 @@ seconds for one evaluation, or NA.
 """
 
 import ctypes
+import importlib.util
 import math
 import statistics
 import sys
@@ -13,13 +14,15 @@ import traceback
 from typing import Any, Callable
 
 import numpy
-import torch
+
+# CLBlast on a CPU needs no PyTorch.
+torch: Any = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
 
 ROUNDS = 9
 
 
-def randn(*shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
-    return torch.randn(*shape, dtype=dtype, device="cuda")
+def randn(*shape: int, dtype: Any = None) -> Any:
+    return torch.randn(*shape, dtype=dtype or torch.float64, device="cuda")
 
 
 def load(path: str, shapes: list) -> list:
@@ -33,7 +36,7 @@ class Clblast:
 
     GPU, CPU = 4, 2
 
-    def __init__(self, n: int, dtype: torch.dtype = torch.float64, kind: int = GPU) -> None:
+    def __init__(self, n: int, dtype: type, kind: int = GPU) -> None:
         self.opencl = opencl = ctypes.CDLL("libOpenCL.so.1")
         pointer, size = ctypes.c_void_p, ctypes.c_size_t
         for name in ("clCreateContext", "clCreateCommandQueue", "clCreateBuffer"):
@@ -47,13 +50,13 @@ class Clblast:
         self.queue = pointer(opencl.clCreateCommandQueue(context, device, size(0), None))
 
         def operand() -> tuple:
-            data, copied_from_host = torch.randn(n, n, dtype=dtype), size(1 | 32)
+            data, copied_from_host = numpy.random.randn(n, n).astype(dtype), size(1 | 32)
             buffer = opencl.clCreateBuffer(
-                context, copied_from_host, size(data.nbytes), pointer(data.data_ptr()), None
+                context, copied_from_host, size(data.nbytes), pointer(data.ctypes.data), None
             )
             return pointer(buffer), size(0), size(n)
 
-        library, is_double = ctypes.CDLL("libclblast.so.1"), dtype == torch.float64
+        library, is_double = ctypes.CDLL("libclblast.so.1"), dtype == numpy.float64
         self.gemm = library.CLBlastDgemm if is_double else library.CLBlastSgemm
         scalar = ctypes.c_double if is_double else ctypes.c_float
         column_major, plain = 102, 111
@@ -72,7 +75,7 @@ def seconds(work: Callable[[], Any], repeats: int) -> float:
         start = time.perf_counter()
         for _ in range(repeats):
             work()
-        if torch.cuda.is_available():
+        if torch:
             torch.cuda.synchronize()
         times.append((time.perf_counter() - start) / repeats)
         if turn >= 3 and sum(times[1:]) * repeats > 0.5:
@@ -83,7 +86,7 @@ def seconds(work: Callable[[], Any], repeats: int) -> float:
 def main() -> None:
     for line in sys.stdin:
         repeats, setup, expression = line.rstrip("\n").replace("\\n", "\n").split("\t")
-        scope = {"torch": torch, "math": math, "randn": randn, "load": load, "Clblast": Clblast}
+        scope = {"torch": torch, "numpy": numpy, "math": math, "randn": randn, "load": load, "Clblast": Clblast}
         try:
             exec(setup, scope)
             print(seconds(eval("lambda: " + expression, scope), int(repeats)), flush=True)
@@ -91,7 +94,8 @@ def main() -> None:
             traceback.print_exc()
             print("NA", flush=True)
         scope.clear()
-        torch.cuda.empty_cache()
+        if torch:
+            torch.cuda.empty_cache()
 
 
 main()

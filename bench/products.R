@@ -31,9 +31,8 @@ is_product <- function(A, B) {
   }
 }
 
-dtype <- function(type) paste0("torch.", c(double = "float64", float = "float32")[[type]])
 squares <- function(n, type = "double") {
-  sprintf("a, b = randn(2, %d, %d, dtype=%s)", n, n, dtype(type))
+  sprintf("a, b = randn(2, %d, %d, dtype=torch.%s)", n, n, dtype(type))
 }
 
 # A %*% B under some options.
@@ -48,7 +47,7 @@ square <- function(n, type, target, label = NULL, ..., peer_name = "PyTorch") {
   B <- random_on_device(n, n, type)
   twin <- c(squares(n, type), "a @ b")
   if (peer_name == "CLBlast") {
-    twin <- c(sprintf("product = Clblast(%d, %s)", n, dtype(type)), "product()")
+    twin <- c(sprintf("product = Clblast(%d, numpy.%s)", n, dtype(type)), "product()")
   }
   versus(name, A %*% B, twin, target, is_product(A, B), if (n <= 1024) 100 else 1, peer_name)
 }

@@ -29,9 +29,9 @@ setup_opencl(objects, intents, queues, kernel_maps = NULL)
 }
 \description{
 \code{setup_opencl()} describes a function's arguments, and \code{custom_opencl()} makes that function from
-a file of kernels, as \code{\link[=gpuKernel]{gpuKernel()}} does. It is also assigned, in the caller's frame, to the file's
-name without its extension. When it is called, it runs the kernels in turn, and assigns each \code{"OUT"}
-or \code{"INOUT"} result to the variable that was passed.
+a file of kernels, as \code{\link[=gpuKernel]{gpuKernel()}} does. It is also assigned, in the caller's frame, to the
+file's name without its extension. When it is called, it runs the kernels in turn, and assigns
+each \code{"OUT"} or \code{"INOUT"} result to the variable that was passed.
 }
 \details{
 A matrix reaches a kernel column by column, without padding.

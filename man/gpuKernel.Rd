@@ -31,9 +31,9 @@ compiler is needed.
 \code{T} is \code{double}, \code{float} or \code{int}. A value on the device must have that type, or be logical for
 \code{int}; an ordinary one is converted. An \code{int} that is \code{NA} is \code{INT_MIN}.
 
-The function also takes \code{.global}, the number of work-items in each dimension, and \code{.local}, those
-of a work-group. By default there is one work-item for each element of the first result: by row
-and column if the source calls \code{get_global_id(1)}, and otherwise in one dimension.
+The function also takes \code{.global}, the number of work-items in each dimension, and \code{.local},
+those of a work-group. By default there is one work-item for each element of the first result: by
+row and column if the source calls \code{get_global_id(1)}, and otherwise in one dimension.
 
 The kernel runs on the current device or, if that is the host, on the first OpenCL device. The
 device must have double precision and the extensions that the source needs. Nothing can check a

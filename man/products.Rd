@@ -24,15 +24,15 @@ triangle.
 A product is double, as in base R, unless an operand is a float on the device and the other is
 not a double on the device. An element is \code{NA} if its row or column of the operands holds one.
 
-A large result with an inner dimension of at most 256 waits instead, as elementwise work does, so
+A large result with an inner dimension of at most 128 waits instead, as elementwise work does, so
 that the operations which follow it can run in the same kernel.
 
 On NVIDIA's cards from compute capability 8.0 on, a large product is \emph{split}, wherever a short
-timing on the card shows a gain: doubles into 8-bit residues, whose products are exact, and floats
-into two 16-bit halves. The error is no larger than without. Operands for which that cannot be
-promised are multiplied in the plain way: those that are sparse, triangular or not finite, or whose
-sizes differ widely within a row of \code{x} or a column of \code{y}. Splitting takes up to an eighth of the
-memory budget as workspace; \code{options(oclmatrix.split = FALSE)} turns it off.
+timing on the card shows a gain: doubles into 8-bit residues, whose products are exact, and
+floats into two 16-bit halves. The error is no larger than without. Operands for which that
+cannot be promised are multiplied in the plain way: those that are sparse, triangular or not
+finite, or whose sizes differ widely within a row of \code{x} or a column of \code{y}. Splitting takes up
+to an eighth of the memory budget as workspace; \code{options(oclmatrix.split = FALSE)} turns it off.
 }
 \examples{
 X <- as.gpuMatrix(trees)

@@ -36,6 +36,7 @@ Small problems are faster in R's own LAPACK, and go there: those whose longer si
 square of the shorter is below the cube of \code{getOption("oclmatrix.lapack_below", 200)}. So do all
 problems on the host, and \code{chol(pivot = TRUE)}. \code{\link[=gpuProfile]{gpuProfile()}} shows which way was taken.
 
+\code{solve()} uses Cholesky's factorization if the matrix is symmetric and positive definite.
 The LU factorization chooses its pivot rows by a tournament, which is as stable in practice as
 partial pivoting. \code{rcond()} is exact where base R's is an estimate, so it may be a little
 smaller.

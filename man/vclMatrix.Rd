@@ -38,7 +38,8 @@ identity_matrix(x, type = NULL)
 inplace(f, x, y)
 }
 \arguments{
-\item{data, nrow, ncol, type, length, ctx_id}{As for \code{\link[=gpuMatrix]{gpuMatrix()}}; without \code{data}, the elements are 0.}
+\item{data, nrow, ncol, type, length, ctx_id}{As for \code{\link[=gpuMatrix]{gpuMatrix()}}; without \code{data}, the elements are
+0.}
 
 \item{col, row}{Optionally, the one column or row of the matrix \code{data} to take.}
 

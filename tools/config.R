@@ -39,6 +39,7 @@ if (vendored) {
 # DEBUG and NOT_CRAN are what rextendr and devtools set.
 debug <- nzchar(Sys.getenv("DEBUG"))
 developing <- debug || nzchar(Sys.getenv("NOT_CRAN"))
+is_linux <- Sys.info()[["sysname"]] == "Linux"
 kept_target <- Sys.getenv("CARGO_TARGET_DIR")
 cargo <- c(
   if (vendored) "CARGO_HOME=./vendor/.home",
@@ -51,12 +52,8 @@ values <- c(
   TARGET_DIR = if (nzchar(kept_target)) kept_target else file.path(getwd(), "src/rust/target"),
   PROFILE_DIR = if (debug) "debug" else "release",
   CARGO = paste(cargo, collapse = " "),
-  # Rust's library brings along much that is never called.
-  LINK_FLAGS = if (Sys.info()[["sysname"]] == "Linux") {
-    "-Wl,--gc-sections,--exclude-libs,ALL"
-  } else {
-    ""
-  },
+  # Rust's own library brings along megabytes that a release never uses.
+  LINK_FLAGS = if (is_linux && !debug) "-Wl,--gc-sections,--exclude-libs,ALL,--strip-debug" else "",
   CLEAN_TARGET = paste("./vendor", if (!developing) "./rust/target")
 )
 file <- if (.Platform$OS.type == "windows") "src/Makevars.win" else "src/Makevars"

@@ -400,7 +400,7 @@ test_that("another package can import this one and reach the device", {
     libpath = c(library, .libPaths()),
     env = c(OCLMATRIX_DEVICE = "pocl", OCLMATRIX_FALLBACK = "error"),
     function() {
-      oclmatrix::gpuProfile(tiny::spread(diag(c(1, 2, 3))), quiet = TRUE)
+      oclmatrix::gpuProfile(getExportedValue("tiny", "spread")(diag(c(1, 2, 3))), quiet = TRUE)
     }
   )
   expect_identical(list(profile$value[], profile$bytes_down), list(c(2, 6, 12), 0))

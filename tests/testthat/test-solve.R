@@ -152,3 +152,14 @@ test_that("no wrong factor is taken from a driver", {
   expect_true(session$value)
   expect_one_warning(session, "fallback", "Cholesky factorization ran on the host")
 })
+
+test_on_devices("solve() takes Cholesky's way only for a positive definite matrix", {
+  withr::local_options(oclmatrix.lapack_below = 0)
+  s <- crossprod(random_matrix(150, 140))
+  nearly <- `[<-`(s, 140, 1, 1)
+  for (a in list(s, s - diag(140) * 50, nearly)) {
+    profile <- profile_of(solve(G(a), 1:140))
+    expect_equal(profile$value[], solve(a, 1:140), tolerance = 1e-10)
+    expect_identical("choose_pivots" %in% profile$kernels$kernel, !identical(a, s))
+  }
+})

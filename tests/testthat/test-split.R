@@ -54,6 +54,7 @@ for (form in c("mma.sync", "wgmma")) {
       places <- cbind(c(1, 2001, sample(2001, 300)), c(1, 2017, sample(2017, 300)))
       for (case in names(c(served, declined))) {
         operands <- lapply(c(served, declined)[[case]], G, type = type)
+        rounded <- lapply(operands, as.matrix)
         error_with <- function(form) {
           profile <- split_profile(form, operands[[1]] %*% operands[[2]])
           expect_identical(
@@ -61,7 +62,7 @@ for (form in c("mma.sync", "wgmma")) {
             !isFALSE(form) && case %in% names(served),
             info = case
           )
-          max(scaled_errors(profile$value, operands[[1]][], operands[[2]][], places))
+          max(scaled_errors(profile$value, rounded[[1]], rounded[[2]], places))
         }
         expect_lte(error_with(form), error_with(FALSE), label = case)
       }
@@ -70,8 +71,8 @@ for (form in c("mma.sync", "wgmma")) {
     test_on_devices(paste(name, "is exact on whole numbers, in any layout and in parts"), {
       skip_without_form(form)
       whole <- function(rows, cols) matrix(sample(c(-9:-1, 1:9), rows * cols, TRUE) + 0, rows, cols)
-      x <- whole(2001, 2030)
-      y <- whole(2030, 2017)
+      x <- whole(2001, 1130)
+      y <- whole(1130, 2017)
       X <- G(x, type = type)
       Y <- G(y, type = type)
       calls <- alist(X %*% Y, t(Y) %*% t(X), crossprod(X), tcrossprod(X))

@@ -175,6 +175,10 @@ fn rust_assign_plain(x: Robj, i: Robj, j: Robj, arity: usize, value: Robj) -> Ro
 }
 
 fn term(engine: &mut Engine, subscript: &Robj, access: Access) -> Result<Term> {
+    // A list of one number stands for the subscripts from there on, which R need not write out.
+    if let Some(first) = subscript.as_list().and_then(|list| list.elt(0).ok()?.as_real()) {
+        return Ok(Term::Sequence(access, [first, 1.0]));
+    }
     match Progression::of(subscript, i32::MAX as usize) {
         Some(progression) => Ok(progression.term(access)),
         None => Argument::new(engine, subscript)?.term(engine, Element::Integer, access),

@@ -132,7 +132,7 @@ impl Engine {
     fn may_feed_a_map(&mut self, product: &Product) -> Result<bool> {
         let Product { m, n, k, symmetric, .. } = *product;
         // Fusing gives up the saving of a triangle.
-        let is_shallow = k <= if symmetric { 32 } else { 256 };
+        let is_shallow = k <= if symmetric { 32 } else { 128 };
         Ok(is_shallow
             && m.min(n) >= 32
             && m * n >= 1 << 21

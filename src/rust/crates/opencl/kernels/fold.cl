@@ -11,6 +11,16 @@
 #else
 #define ADDS 0
 #endif
+#if defined(FOLD_Min) || defined(FOLD_FirstMin)
+#define BEATS(x, y) ((x) < (y))
+#elif defined(FOLD_Max) || GIVES_INDEX
+#define BEATS(x, y) ((x) > (y))
+#endif
+#ifdef FOLD_LastMax
+#define IS_LAST 1
+#else
+#define IS_LAST 0
+#endif
 #if defined(FOLD_Sum) && !IS_REAL
 typedef long first_type;
 #else
@@ -51,29 +61,29 @@ State merge(State left, State right) {
     left.b -= left.a - sum;
   }
 #endif
+#elif defined(BEATS)
+  // Field by field: NVIDIA's compiler copies a whole structure through memory.
+  const bool wins = BEATS(right.a, left.a) || (GIVES_INDEX && right.a == left.a && IS_LAST == (right.b > left.b));
+  const bool takes = left.count == 0 || (right.count > 0 && wins);
+  left.a = takes ? right.a : left.a;
+  if (GIVES_INDEX) left.b = takes ? right.b : left.b;
 #else
   if (left.count == 0) {
-    left = right;
+    left.a = right.a;
+    left.b = right.b;
+#ifdef FOLD_Variance
+    left.c = right.c;
+#endif
   } else if (right.count > 0) {
-#if defined(FOLD_Product)
+#ifdef FOLD_Product
     int exponent;
     left.a = frexp(left.a * right.a, &exponent);
     left.b += right.b + (isfinite(left.a) ? exponent : 0);
-#elif defined(FOLD_Variance)
+#else
     const real gap = (right.a - left.a) + (right.b - left.b);
     const real weight = (real)right.count / (real)count;
     left.b += gap * weight;
     left.c += right.c + gap * gap * ((real)left.count * weight);
-#elif defined(FOLD_Min)
-    if (right.a < left.a) left = right;
-#elif defined(FOLD_Max)
-    if (right.a > left.a) left = right;
-#elif defined(FOLD_FirstMin)
-    if (right.a < left.a || (right.a == left.a && right.b < left.b)) left = right;
-#elif defined(FOLD_FirstMax)
-    if (right.a > left.a || (right.a == left.a && right.b < left.b)) left = right;
-#else
-    if (right.a > left.a || (right.a == left.a && right.b > left.b)) left = right;
 #endif
   }
 #endif
@@ -102,8 +112,8 @@ State absorb(State state, real x, ulong index) {
   return merge(state, one);
 }
 
-// Takes IN_FLIGHT elements at once, where that is cheaper and none of them is missing.
-bool absorb_all(State *state, const real *held) {
+// Takes IN_FLIGHT elements, `stride` apart, at once, where that is cheaper and none of them is missing.
+bool absorb_all(State *state, const real *held, ulong first, uint stride) {
 #if (defined(FOLD_Variance) || ADDS) && IS_REAL && IN_FLIGHT > 1
 #ifdef FOLD_Scale
   #define TERM(i) (held[i] * held[i])
@@ -130,6 +140,27 @@ bool absorb_all(State *state, const real *held) {
     batch.c = fma(deviation, deviation, batch.c);
   }
 #endif
+  batch.count = IN_FLIGHT;
+  *state = merge(*state, batch);
+  return true;
+#elif IN_FLIGHT > 1 && !defined(FOLD_Product)
+  State batch = empty();
+  batch.a = held[0];
+  bool is_missing = MISSING(held[0]);
+  uint best = 0;
+  #pragma unroll
+  for (uint i = 1; i < IN_FLIGHT; i++) {
+    is_missing |= MISSING(held[i]);
+#if ADDS
+    batch.a += held[i];
+#else
+    const bool takes = IS_LAST ? held[i] >= batch.a : BEATS(held[i], batch.a);
+    batch.a = takes ? held[i] : batch.a;
+    best = takes ? i : best;
+#endif
+  }
+  if (is_missing) return false;
+  if (GIVES_INDEX) batch.b = first + best * stride + 1;
   batch.count = IN_FLIGHT;
   *state = merge(*state, batch);
   return true;

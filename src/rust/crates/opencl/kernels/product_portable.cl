@@ -101,23 +101,31 @@ KERNEL product_portable(PRODUCT) {
   }
 
   // Stores from a copy can stay a loop, which compiles several times faster than unrolled ones.
-  real results[ITEM_COLS * ITEM_ROWS];
+  #define VECTORS (ITEM_ROWS / LANES)
+  lanes results[ITEM_COLS * VECTORS];
   #pragma unroll
-  for (uint at = 0; at < ITEM_COLS * ITEM_ROWS / LANES; at++)
-    JOIN(vstore, LANES)(sums[at / (ITEM_ROWS / LANES)][at % (ITEM_ROWS / LANES)], at, results);
+  for (uint at = 0; at < ITEM_COLS * VECTORS; at++) results[at] = sums[at / VECTORS][at % VECTORS];
   uint alerts = 0;
-  for (uint at = 0; at < ITEM_COLS * ITEM_ROWS; at++) {
-    const uint i = at % ITEM_ROWS, j = at / ITEM_ROWS;
-    const uint row = tile.row + (i / LANES * ITEMS_DOWN + down) * LANES + i % LANES;
+  for (uint at = 0; at < ITEM_COLS * VECTORS; at++) {
+    const uint j = at / VECTORS, first = tile.row + (at % VECTORS * ITEMS_DOWN + down) * LANES;
     const uint col = tile.col + (j / PIECE * ITEMS_ACROSS + across) * PIECE + j % PIECE;
-    if (row >= m || col >= n) continue;
-#ifdef FUSED
-    c[row + (ulong)col * c_pitch] = FINISH(results[at], row, col);
-#else
-    const real sum = sign * results[at] + (adds ? c[row + (ulong)col * c_pitch] : 0);
-    c[row + (ulong)col * c_pitch] = sum;
-    if (tile.mirrored) c[col + (ulong)row * c_pitch] = sum;
+    if (first >= m || col >= n) continue;
+    global real *to = c + first + (ulong)col * c_pitch;
+#ifndef FUSED
+    if (first + LANES <= m && (c_pitch | c_at) % LANES == 0 && !tile.mirrored) {
+      *(global lanes *)to = (real)sign * results[at] + (adds ? *(global lanes *)to : (lanes)0);
+      continue;
+    }
 #endif
+    for (uint i = 0; i < min(m - first, (uint)LANES); i++) {
+      const real element = ((const real *)(results + at))[i];
+#ifdef FUSED
+      to[i] = FINISH(element, first + i, col);
+#else
+      const real sum = to[i] = sign * element + (adds ? to[i] : 0);
+      if (tile.mirrored) c[col + (ulong)(first + i) * c_pitch] = sum;
+#endif
+    }
   }
 #ifdef FUSED
   REPORT(alerts);

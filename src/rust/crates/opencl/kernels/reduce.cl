@@ -44,7 +44,7 @@ KERNEL reduce(LAUNCH, uint lines, ulong depth, ulong slice_depth, uint slices, u
       held[i] = EVALUATE_AT(index + (ulong)line * rows, (uint2)((uint)index, line));
 #endif
     }
-    if (first + (IN_FLIGHT - 1) * lanes < end && absorb_all(&state, held)) continue;
+    if (first + (IN_FLIGHT - 1) * lanes < end && absorb_all(&state, held, first, lanes)) continue;
     #pragma unroll
     for (uint i = 0; i < IN_FLIGHT; i++)
       if (first + i * lanes < end) state = absorb(state, held[i], first + i * lanes);

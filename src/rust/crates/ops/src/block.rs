@@ -2,7 +2,7 @@
 
 use crate::{Element, Result, Scalar, memory, parallel, with_scalar};
 use memmap2::MmapMut;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 /// From here on a block is mapped on its own, so that it gets huge pages and is given back.
 const MAPPED_BYTES: usize = 4 << 20;
@@ -86,7 +86,7 @@ pub struct Survey {
 
 impl Survey {
     /// Elements are surveyed in pieces of this many bytes, which fit a core's cache.
-    pub const PIECE: usize = 256 << 10;
+    pub const PIECE: usize = 128 << 10;
 
     pub fn of(element: Element, bytes: &[u8]) -> Self {
         let mut pieces = vec![Self::default(); bytes.len().div_ceil(Self::PIECE)];
@@ -98,21 +98,23 @@ impl Survey {
 
     pub fn of_piece(element: Element, piece: &[u8]) -> Self {
         let has_na = with_scalar!(element, T => has_na::<T>(bytemuck::cast_slice(piece)));
-        Self { checksum: xxh3_64(piece), has_na }
+        Self { checksum: XxHash3_64::oneshot(piece), has_na }
     }
 
     pub fn joined(pieces: &[Self]) -> Self {
         let checksums = Vec::from_iter(pieces.iter().map(|piece| piece.checksum));
         Self {
-            checksum: xxh3_64(bytemuck::cast_slice(&checksums)),
+            checksum: XxHash3_64::oneshot(bytemuck::cast_slice(&checksums)),
             has_na: pieces.iter().any(|piece| piece.has_na),
         }
     }
 }
 
-/// Has no early exit, so that it is vectorized.
+/// Every NA of a real type is a NaN, and a search for those without an early exit is vectorized.
 fn has_na<T: Scalar>(elements: &[T]) -> bool {
-    elements.iter().fold(false, |found, element| found | element.is_na())
+    let is_suspect = |element: &T| element.partial_cmp(element).is_none() | (*element == T::NA);
+    elements.iter().fold(false, |found, element| found | is_suspect(element))
+        && elements.iter().any(|element| element.is_na())
 }
 
 #[cfg(test)]

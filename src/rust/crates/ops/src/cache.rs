@@ -5,21 +5,21 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 use std::fs;
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use xxhash_rust::xxh3::Xxh3;
+use twox_hash::XxHash64;
 
 const MOST_BYTES: u64 = 64 << 20;
 const LONGEST_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 const SUFFIX: &str = "oclmatrix";
 
 pub fn digest(key: &impl Hash) -> u64 {
-    let mut hasher = Xxh3::new();
+    let mut hasher = XxHash64::default();
     key.hash(&mut hasher);
-    hasher.digest()
+    hasher.finish()
 }
 
 #[cfg(unix)]

@@ -1,8 +1,8 @@
 //! Cholesky, LU and triangular solves, blocked so that nearly all their work is products.
 //!
 //! The output starts as a copy of the input and is changed in place. `factor.cl` has the other
-//! steps, each on a leaf of up to 128 columns. Leaves are gathered into panels, so that the rest of the
-//! matrix is updated by products with a long inner dimension.
+//! steps, each on a leaf of up to 128 columns. Halving, or panels of leaves for LU,
+//! gives the products between them a long inner dimension.
 
 use super::Arg::{self, Input, Output, Uint, Ulong, Workspace};
 use super::tiled::{Corner, Tiled, Triangle, Update};
@@ -13,7 +13,7 @@ use std::ops::Range;
 
 /// The columns whose pivots are chosen together.
 const PIVOTS: usize = 32;
-/// The leaves in a panel.
+/// The leaves in a panel without pivots.
 const PANEL: usize = 4;
 /// Results from this size on take the larger of the two tiles.
 const LARGE_RESULT: usize = 1 << 21;
@@ -165,31 +165,36 @@ impl Script<'_> {
         );
     }
 
+    /// Finishes some rows of R, from which all earlier rows have been taken off.
+    fn cholesky_rows(&mut self, rows: Range<usize>) {
+        let (n, leaf) = (self.height, self.routine.leaf);
+        if rows.len() <= leaf {
+            self.factor_block(&rows, 0);
+            return self.solve(
+                &System {
+                    source: Output,
+                    upper: true,
+                    transposed: true,
+                    unit: false,
+                    cols: rows.end..n,
+                },
+                rows,
+            );
+        }
+        let middle = rows.start + (rows.len() / 2).next_multiple_of(leaf);
+        let (top, bottom) = (rows.start..middle, middle..rows.end);
+        self.cholesky_rows(top.clone());
+        // A small square is updated whole, with what lies beside it, which saves a launch.
+        let beside = if bottom.len() > PANEL * leaf { rows.end } else { middle };
+        self.subtract(Output, true, [middle..beside, middle..beside, top.clone()], Triangle::Upper);
+        self.subtract(Output, true, [bottom.clone(), beside..n, top], Triangle::Both);
+        self.cholesky_rows(bottom);
+    }
+
     fn cholesky(&mut self) {
         let n = self.height;
         self.fill(Input(0), n, n, true);
-        for panel in cut(0..n, PANEL * self.routine.leaf) {
-            for leaf in cut(panel.clone(), self.routine.leaf) {
-                self.factor_block(&leaf, 0);
-                self.solve(
-                    &System {
-                        source: Output,
-                        upper: true,
-                        transposed: true,
-                        unit: false,
-                        cols: leaf.end..n,
-                    },
-                    leaf.clone(),
-                );
-                self.subtract(
-                    Output,
-                    true,
-                    [leaf.end..panel.end, leaf.end..n, leaf],
-                    Triangle::Both,
-                );
-            }
-            self.subtract(Output, true, [panel.end..n, panel.end..n, panel], Triangle::Upper);
-        }
+        self.cholesky_rows(0..n);
         self.fill(Output, n, n, true);
     }
 

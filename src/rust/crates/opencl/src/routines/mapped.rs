@@ -42,6 +42,8 @@ impl Mapped {
         let in_flight = match map.steps.iter().filter(is_costly).count() {
             _ if device.kind == DeviceKind::Cpu => 1,
             0 if matches!(map.sink, Sink::Reduce { .. }) && map.inputs.len() <= 2 => 8,
+            // As many bytes are then under way as with doubles.
+            0 if map.widest().size() == 4 => 8,
             0 | 1 => 4,
             2 => 2,
             _ => 1,

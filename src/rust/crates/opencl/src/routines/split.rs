@@ -33,15 +33,10 @@ fn cut(extent: usize, most: usize, grain: usize) -> Vec<Range<usize>> {
 impl Split {
     /// The forms that have room for a product. The gate decides which of them the device has.
     pub fn forms(like: &Product) -> Vec<Self> {
-        let wide = if like.element == Element::Double { 256 } else { 128 };
-        let forms = [
-            (Splitting::Warpgroup, (128, wide), 256),
-            (
-                Splitting::Sync,
-                if std::env::var("V").is_ok() { (128, 64) } else { (128, 128) },
-                if std::env::var("V").is_ok() { 128 } else { 256 },
-            ),
-        ];
+        // Floats need registers for a second set of sums.
+        let (wide, items) = if like.element == Element::Double { (256, 128) } else { (128, 256) };
+        let forms =
+            [(Splitting::Warpgroup, (128, wide), 256), (Splitting::Sync, (128, 128), items)];
         let forms =
             forms.map(|(form, tile, items)| Self { like: *like, form, tile, items, native: None });
         forms.into_iter().filter(|split| split.side(like).is_some()).collect()
