@@ -43,10 +43,11 @@ setClass("igpuMatrix", contains = c("gpuMatrix", "ivclMatrix"))
 setClass("lgpuMatrix", contains = "gpuMatrix")
 
 setClass("gpuVector", contains = c("gpuObject", "vclVector", "VIRTUAL"))
-setClass("dgpuVector", contains = c("gpuVector", "numeric", "dvclVector"))
-setClass("fgpuVector", contains = c("gpuVector", "numeric", "fvclVector"))
-setClass("igpuVector", contains = c("gpuVector", "integer", "ivclVector"))
-setClass("lgpuVector", contains = c("gpuVector", "logical"))
+# As a direct superclass, gpuObject has its S3 methods found before those for numbers.
+setClass("dgpuVector", contains = c("gpuVector", "gpuObject", "numeric", "dvclVector"))
+setClass("fgpuVector", contains = c("gpuVector", "gpuObject", "numeric", "fvclVector"))
+setClass("igpuVector", contains = c("gpuVector", "gpuObject", "integer", "ivclVector"))
+setClass("lgpuVector", contains = c("gpuVector", "gpuObject", "logical"))
 
 concrete_classes <- c(base::outer(c("d", "f", "i", "l"), c("gpuMatrix", "gpuVector"), paste0))
 device_classes <- c("gpuMatrix", "gpuVector")

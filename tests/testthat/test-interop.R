@@ -25,3 +25,10 @@ test_everywhere("generics that look at the class give base R's answers", {
   }
   expect_output(print(marginSums(G(1, 2, 3), 1)), "gpuVector of 2")
 })
+
+test_everywhere("all.equal() compares the elements of every kind of vector", {
+  for (x in list(c(0.5, 2), 1:2, c(TRUE, NA))) {
+    expect_true(all.equal(gpuVector(x), x))
+    expect_false(isTRUE(all.equal(gpuVector(x), rev(x))))
+  }
+})

@@ -1,4 +1,4 @@
-// Writes NA wherever a product's row of A or column of B holds one. A product that is smaller than
+// Writes NA wherever a product's row of A or column of B holds one. A product that is far smaller than
 // its operands is searched first: if it has no NaN, they have no NA, and are not read.
 //
 //   flags: [ whether to search | whether any is found | one for each row of A | for each column of B ]

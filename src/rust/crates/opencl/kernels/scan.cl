@@ -1,5 +1,5 @@
-// Cumulative folds, in tiles of ITEMS * RUN places. `reduce` gives each tile's state, `carry`
-// turns those into the state before each tile, and `scan` goes on from there.
+// Cumulative folds, in slices of whole tiles of ITEMS * RUN places. `reduce` gives each slice's
+// state, `carry` turns those into the state before each slice, and `scan` goes on from there.
 
 // The state of all work-items before this one.
 State before(local State *shared, State state) {
@@ -11,52 +11,63 @@ State before(local State *shared, State state) {
   }
   shared[ITEM] = state;
   barrier(CLK_LOCAL_MEM_FENCE);
-  return ITEM > 0 ? shared[ITEM - 1] : empty();
+  state = empty();
+  if (ITEM > 0) state = shared[ITEM - 1];
+  return state;
 }
 
 // One work-group.
-KERNEL carry(LAUNCH, uint tiles, global State *states) {
+KERNEL carry(LAUNCH, uint slices, global State *states) {
   local State shared[ITEMS];
   SIGN_LEDGER;
-  const uint share = (tiles + ITEMS - 1) / ITEMS, end = min(tiles, (ITEM + 1) * share);
+  const uint share = (slices + ITEMS - 1) / ITEMS, end = min(slices, (ITEM + 1) * share);
   State state = empty();
-  for (uint tile = ITEM * share; tile < end; tile++) state = merge(state, states[tile]);
+  for (uint slice = ITEM * share; slice < end; slice++) state = merge(state, states[slice]);
   state = before(shared, state);
-  for (uint tile = ITEM * share; tile < end; tile++) {
-    const State own = states[tile];
-    states[tile] = state;
+  for (uint slice = ITEM * share; slice < end; slice++) {
+    const State own = states[slice];
+    states[slice] = state;
     state = merge(state, own);
   }
 }
 
 // A work-item takes RUN neighbours. They pass through local memory, so that global memory is read
 // and written in order.
-KERNEL scan(LAUNCH, ulong places, GRID, PARAMETERS, global const State *states, global result *out) {
-  local State shared[ITEMS];
+KERNEL scan(LAUNCH, ulong places, ulong slice_depth, GRID, PARAMETERS, global const State *states,
+            global result *out) {
+  local State shared[ITEMS], carried;
   local union { real element; result folded; } tile[ITEMS * (RUN + 1)];
   SIGN_LEDGER;
   #define SLOT(index) tile[(index) + (index) / RUN]
-  const ulong first = (ulong)GROUP * (ITEMS * RUN);
   uint alerts = 0;
   ulong target;
-  #pragma unroll 4
-  for (uint i = 0; i < RUN; i++) {
-    const ulong at = min(first + i * ITEMS + ITEM, places - 1);
-    SLOT(i * ITEMS + ITEM).element = EVALUATE(at);
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
+  if (ITEM == 0) carried = empty();
+  if (ITEM == 0 && GROUP > 0) carried = states[GROUP];
+  const ulong end = min((GROUP + 1UL) * slice_depth, places);
+  for (ulong first = GROUP * slice_depth; first < end; first += ITEMS * RUN) {
+    #pragma unroll 4
+    for (uint i = 0; i < RUN; i++) {
+      const ulong at = min(first + i * ITEMS + ITEM, places - 1);
+      SLOT(i * ITEMS + ITEM).element = EVALUATE(at);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-  State state = empty();
-  for (uint i = 0; i < RUN; i++) state = absorb(state, SLOT(ITEM * RUN + i).element, 0);
-  state = before(shared, state);
-  if (GROUP > 0) state = merge(states[GROUP], state);
-  for (uint i = 0; i < RUN; i++) {
-    state = absorb(state, SLOT(ITEM * RUN + i).element, 0);
-    SLOT(ITEM * RUN + i).folded = finish(state, false, &alerts);
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
+    real held[RUN];
+    #pragma unroll
+    for (uint i = 0; i < RUN; i++) held[i] = SLOT(ITEM * RUN + i).element;
+    State state = empty();
+    if (IN_FLIGHT != RUN || !absorb_all(&state, held, 0, 1))
+      for (uint i = 0; i < RUN; i++) state = absorb(state, SLOT(ITEM * RUN + i).element, 0);
+    state = merge(carried, before(shared, state));
+    for (uint i = 0; i < RUN; i++) {
+      state = absorb(state, SLOT(ITEM * RUN + i).element, 0);
+      SLOT(ITEM * RUN + i).folded = finish(state, false, &alerts);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-  for (uint i = 0; i < RUN; i++)
-    if (first + i * ITEMS + ITEM < places) out[first + i * ITEMS + ITEM] = SLOT(i * ITEMS + ITEM).folded;
+    if (ITEM == ITEMS - 1) carried = state;
+    for (uint i = 0; i < RUN; i++)
+      if (first + i * ITEMS + ITEM < places) out[first + i * ITEMS + ITEM] = SLOT(i * ITEMS + ITEM).folded;
+  }
   REPORT(alerts);
 }

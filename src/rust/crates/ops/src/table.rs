@@ -279,7 +279,7 @@ fn quotient(x: f64, y: f64) -> f64 {
 const QUOTIENT: &str = "
   const real ratio = x / y, whole = floor(ratio);
   if (!(fabs(ratio) <= C(1e18))) return ratio;
-  if (fabs(ratio) < 1) return x != 0 && (x < 0) != (y < 0) ? -1 : 0;
+  if (fabs(ratio) < 1) return x != 0 && (x < 0) != (y < 0) ? copysign(C(1.0), ratio) : 0;
   return whole + floor(fma(-whole, y, x) / y);";
 
 /// The nearer of the two multiples of 1 / `scale` around `x`, or the even one. From `limit` on,

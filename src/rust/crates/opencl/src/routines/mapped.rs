@@ -41,7 +41,11 @@ impl Mapped {
         // Repeating a long formula would cost more in compiling than it gains.
         let in_flight = match map.steps.iter().filter(is_costly).count() {
             _ if device.kind == DeviceKind::Cpu => 1,
-            0 if matches!(map.sink, Sink::Reduce { .. }) && map.inputs.len() <= 2 => 8,
+            0 if matches!(map.sink, Sink::Reduce { .. } | Sink::Scan(_))
+                && map.inputs.len() <= 2 =>
+            {
+                8
+            }
             // As many bytes are then under way as with doubles.
             0 if map.widest().size() == 4 => 8,
             0 | 1 => 4,
@@ -120,31 +124,32 @@ impl Mapped {
         Plan::new(vec![lines * slices * STATE_BYTES], launches)
     }
 
-    fn scan(&self, map: &Map) -> Plan {
-        let (places, tile) = (map.places(), self.items * RUN);
-        let tiles = places.div_ceil(tile);
+    fn scan(&self, map: &Map, most_slices: usize) -> Plan {
+        let places = map.places();
+        let depth = places.div_ceil(most_slices).next_multiple_of(self.items * RUN);
+        let slices = places.div_ceil(depth);
         let mut launches = Vec::new();
-        if tiles > 1 {
+        if slices > 1 {
             launches.push(self.first_pass(
                 map,
-                [1, places, tile],
-                Sharing { lanes: self.items, slices: tiles },
+                [1, places, depth],
+                Sharing { lanes: self.items, slices },
                 false,
             ));
-            launches.push(Launch::over("carry", 1, self.items, vec![Uint(tiles), Workspace(0)]));
+            launches.push(Launch::over("carry", 1, self.items, vec![Uint(slices), Workspace(0)]));
         }
-        let args = [Ulong(places)]
+        let args = [Ulong(places), Ulong(depth)]
             .into_iter()
             .chain(grid_and_parameters(map))
             .chain([Workspace(0), Output]);
         launches.push(Launch {
             program: 0,
             kernel: "scan",
-            groups: tiles,
+            groups: slices,
             work: map.work(),
             args: args.collect(),
         });
-        Plan::new(vec![tiles * STATE_BYTES], launches)
+        Plan::new(vec![slices * STATE_BYTES], launches)
     }
 
     fn sharing(&self, map: &Map, margin: Margin, device: &DeviceInfo) -> Sharing {
@@ -212,7 +217,9 @@ impl Routine for Mapped {
             Sink::Reduce { fold, margin, .. } => {
                 ("reduce", format!(" {} of {margin:?}", fold.name()).to_lowercase(), STATE_BYTES)
             }
-            Sink::Scan(fold) => ("scan", format!(" {}", fold.name()), STATE_BYTES + 8 * (RUN + 1)),
+            Sink::Scan(fold) => {
+                ("scan", format!(" {}", fold.name()), STATE_BYTES + 8 * (RUN + 1) + 1)
+            }
         };
         let double = map.widest() == Element::Double;
         let needs = Needs {
@@ -243,7 +250,7 @@ impl Routine for Mapped {
             Sink::Reduce { margin, .. } => {
                 self.reduce(map, map.lines(margin).1, self.sharing(map, margin, device))
             }
-            Sink::Scan(_) => self.scan(map),
+            Sink::Scan(_) => self.scan(map, 32 * device.compute_units),
             _ => self.store(map),
         }
     }
@@ -268,7 +275,7 @@ impl Routine for Mapped {
                     })
                 })
                 .into(),
-            Sink::Scan(_) => vec![trial(self.items + 3, RUN, &|map| self.scan(map))],
+            Sink::Scan(_) => vec![trial(2 * self.items + 3, RUN, &|map| self.scan(map, 2))],
             Sink::Scatter { .. } => vec![trial(7, 5, &|map| self.store(map))],
             Sink::Store => vec![trial(self.items / 3, 4 * self.in_flight, &|map| self.store(map))],
         }

@@ -85,7 +85,7 @@ impl Routine for Simple {
     fn plan(&self, task: &Task, _: &DeviceInfo) -> Plan {
         match task {
             Task::RestoreNa(p) => {
-                self.restore_na(p, (p.m * p.n < (p.m + p.n) * p.k).then_some(Output))
+                self.restore_na(p, (2 * p.m * p.n < (p.m + p.n) * p.k).then_some(Output))
             }
             _ => transpose(task),
         }
