@@ -10,31 +10,20 @@ bench_script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE
 wanted <- c(commandArgs(TRUE), "")[1]
 results <- list()
 
-peer <- local({
-  process <- NULL
-  function(setup, expression, repeats) {
-    if (is.null(process)) {
-      answers <- tempfile()
-      system2("mkfifo", answers)
-      command <- paste(
-        "python3",
-        shQuote(file.path(dirname(bench_script), "peers.py")),
-        ">",
-        answers
-      )
-      process <<- list(
-        questions = pipe(command, "w"),
-        answers = fifo(answers, "r", blocking = TRUE)
-      )
-    }
-    writeLines(
-      gsub("\n", "\\n", paste(repeats, setup, expression, sep = "\t"), fixed = TRUE),
-      process$questions
-    )
-    flush(process$questions)
-    suppressWarnings(as.double(readLines(process$answers, 1)))[1]
-  }
-})
+# The peer starts up while the first case is prepared.
+answers <- tempfile()
+system2("mkfifo", answers)
+questions <- pipe(paste("python3 bench/peers.py >", answers), "w")
+answers <- fifo(answers, "r", blocking = TRUE)
+
+peer <- function(setup, expression, repeats) {
+  writeLines(
+    gsub("\n", "\\n", paste(repeats, setup, expression, sep = "\t"), fixed = TRUE),
+    questions
+  )
+  flush(questions)
+  suppressWarnings(as.double(readLines(answers, 1)))[1]
+}
 
 now <- function() {
   as.double(Sys.time())
@@ -90,7 +79,13 @@ is_wanted <- function(name) {
   grepl(wanted, name)
 }
 
-# `target` is the least that the peer's time over ours should be.
+hardware <- function() {
+  device <- if (currentDevice()$device_type == "gpu") currentDevice()$device else "a CPU"
+  paste(device, "with", parallel::detectCores(), "host cores")
+}
+
+# `target` is the least that the peer's time over ours should be. If BENCH_RESULTS names a file,
+# the row is also added to it, for report.R.
 record <- function(name, ours, peer_name, theirs, target, floor = NA) {
   row <- data.frame(
     case = name,
@@ -103,6 +98,19 @@ record <- function(name, ours, peer_name, theirs, target, floor = NA) {
   )
   message(paste(row, collapse = "  "))
   results[[length(results) + 1]] <<- row
+  file <- Sys.getenv("BENCH_RESULTS")
+  if (nzchar(file)) {
+    row <- cbind(row, hardware = hardware(), script = sub("[.]R$", "", basename(bench_script)))
+    utils::write.table(
+      row,
+      file,
+      file.exists(file),
+      sep = ",",
+      qmethod = "double",
+      row.names = FALSE,
+      col.names = !file.exists(file)
+    )
+  }
 }
 
 # Times `expr` beside PyTorch's `twin`, a set-up and an expression; `check` judges our result.
@@ -115,28 +123,9 @@ versus <- function(name, expr, twin, target, check, repeats = 1, peer_name = "Py
   record(name, seconds(work, repeats), peer_name, peer(twin[1], twin[2], repeats), target)
 }
 
-# Prints the table. If BENCH_RESULTS names a file, the rows are also added to it, for report.R.
 report <- function() {
   table <- do.call(rbind, results)
-  table$hardware <- paste0(currentDevice()$device, ", ", parallel::detectCores(), " cores")
-  table$script <- sub("[.]R$", "", basename(bench_script))
-  file <- Sys.getenv("BENCH_RESULTS")
-  if (nzchar(file)) {
-    utils::write.table(
-      table,
-      file,
-      append = file.exists(file),
-      sep = ",",
-      row.names = FALSE,
-      col.names = !file.exists(file)
-    )
-  }
   table$met <- ifelse(table$speed >= table$target, "yes", "NO")
-  cat("\n", table$hardware[1], ", ", R.version.string, "\n\n", sep = "")
-  print(
-    table[!names(table) %in% c("hardware", "script")],
-    row.names = FALSE,
-    right = FALSE,
-    width = 200
-  )
+  cat("\n", hardware(), ", ", R.version.string, "\n\n", sep = "")
+  print(table, row.names = FALSE, right = FALSE, width = 200)
 }

@@ -179,7 +179,7 @@ table! {
     "pmax na.rm" Number Own Exact |x, y| if x.is_nan() || y > x { y } else { x },
         "MISSING(x) || (!MISSING(y) && y > x) ? y : x";
 
-    "abs" Number Spread Exact |x| x.abs(), "fabs(x)", "x < 0 ? -x : x";
+    "abs" Number Spread Exact |x| x.abs(), "fabs(x)", "(int)abs(x)";
     "sign" Real Spread Exact |x| truth(x > 0.0) - truth(x < 0.0), "(x > 0) - (x < 0)";
     "ceiling" Real Spread Exact |x| x.ceil(), "ceil(x)";
     "floor" Real Spread Exact |x| x.floor(), "floor(x)";

@@ -49,15 +49,16 @@ fn prove_all(tasks: &[Task], family: &str, stride: usize) {
         let program = routine.program();
         program.name.starts_with(family) && seen.insert(program.source)
     });
-    let mut proven = 0;
+    let (mut proven, mut failures) = (0, String::new());
     for routine in routines.step_by(stride) {
         let program = runnable(routine.program(), &device);
         let name = program.name.clone();
-        prove(&mut queue, program, &*routine)
-            .unwrap_or_else(|fault| panic!("{name}: {fault}\n{}", fault.log));
-        proven += 1;
+        match prove(&mut queue, program, &*routine) {
+            Ok(()) => proven += 1,
+            Err(fault) => failures += &format!("{name}: {fault}\n{}", fault.log),
+        }
     }
-    assert!(proven > 0);
+    assert!(proven > 0 && failures.is_empty(), "{failures}");
 }
 
 fn products(shapes: &[(usize, usize, usize)]) -> Vec<Task> {
