@@ -17,14 +17,30 @@ NULL
 #' @rdname interop
 #' @export
 diff.gpuObject <- function(x, lag = 1, differences = 1, ...) {
-  fits <- is_one_number(lag) && is_one_number(differences) && min(lag, differences) >= 1
+  fits <- is_one_number(lag) &&
+    is_one_number(differences) &&
+    min(lag, differences) >= 1 &&
+    lag == trunc(lag)
   if (!fits || lag * differences >= NROW(x) || length(dim(x)) > 2) {
     return(in_base(diff, x, lag, differences))
   }
-  rows <- function(index) if (is.matrix(x)) x[index, , drop = FALSE] else x[index]
+  rows <- function(first, count) {
+    shape <- c(count, NCOL(x))
+    if (is_countable(x) && !has_extras(x) && count > 1) {
+      # A range needs no vector of subscripts.
+      return(native(rust_pick(
+        x,
+        list(first),
+        NULL,
+        c(NROW(x), shape, 0),
+        if (is.matrix(x)) as.integer(shape)
+      )))
+    }
+    index <- seq(first, length.out = count)
+    if (is.matrix(x)) x[index, , drop = FALSE] else x[index]
+  }
   for (turn in seq_len(differences)) {
-    earlier <- seq_len(NROW(x) - lag)
-    x <- rows(earlier + lag) - rows(earlier)
+    x <- rows(lag + 1, NROW(x) - lag) - rows(1, NROW(x) - lag)
   }
   x
 }

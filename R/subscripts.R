@@ -21,16 +21,13 @@
 NULL
 
 is_within <- function(index, extent) {
-  is.numeric(index) &&
-    length(index) > 0 &&
-    (!is.object(index) || has_device_class(index)) &&
-    isTRUE(
-      if (isS4(index)) {
-        all(index >= 1 & index <= extent)
-      } else {
-        min(index) >= 1 && max(index) <= extent
-      }
-    )
+  if (!is.numeric(index) || length(index) == 0 || (is.object(index) && !has_device_class(index))) {
+    FALSE
+  } else if (isS4(index) && length(index) > 1) {
+    isTRUE(fold_all(index >= 1 & index <= extent, "min") == 1)
+  } else {
+    isTRUE(min(index) >= 1 && max(index) <= extent)
+  }
 }
 
 as_indices <- function(index) {

@@ -2,7 +2,9 @@
 
 use crate::api::failed;
 use crate::{gate, program};
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::device::{
+    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_GLOBAL, Device,
+};
 use opencl3::error_codes::{
     CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, DLOPEN_RUNTIME_LOAD_FAILED,
 };
@@ -76,6 +78,7 @@ fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
         memory: device.global_mem_size().unwrap_or_default() as usize,
         max_buffer: device.max_mem_alloc_size().unwrap_or_default() as usize,
         local_memory: device.local_mem_size().unwrap_or_default() as usize,
+        emulates_groups: device.local_mem_type().is_ok_and(|kind| kind == CL_GLOBAL),
         divides_exactly: device.single_fp_config().unwrap_or_default()
             & CORRECTLY_ROUNDED_DIVIDE_SQRT
             != 0,

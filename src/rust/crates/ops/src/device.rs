@@ -46,6 +46,8 @@ pub struct DeviceInfo {
     pub memory: usize,
     pub max_buffer: usize,
     pub local_memory: usize,
+    /// Whether local memory is only ordinary memory, as where work-groups are loops on a CPU.
+    pub emulates_groups: bool,
     /// NVIDIA's compute capability, as (major, minor).
     pub compute_capability: Option<(u32, u32)>,
     /// Why no program can run here.

@@ -8,7 +8,7 @@ use super::Arg::{self, Input, Output, Uint, Ulong, Workspace};
 use super::tiled::{Corner, Tiled, Triangle, Update};
 use super::{Launch, Plan, Routine, Toolbox};
 use crate::program::{Needs, Program, c_type};
-use ops::{DeviceInfo, DeviceKind, Element, Factor, Method, Product, Task};
+use ops::{DeviceInfo, Element, Factor, Method, Product, Task};
 use std::ops::Range;
 
 /// The columns whose pivots are chosen together.
@@ -261,7 +261,7 @@ impl Script<'_> {
 
 impl Factoring {
     pub fn new(like: &Factor, items: usize, device: &DeviceInfo) -> Self {
-        let (side, on_cpu) = (items.isqrt(), device.kind == DeviceKind::Cpu);
+        let (side, on_cpu) = (items.isqrt(), device.emulates_groups);
         Self { like: *like, items, side, leaf: 8 * side, on_cpu, helpers: Vec::new() }
     }
 
