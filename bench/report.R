@@ -53,13 +53,14 @@ section_of <- function(script) {
     about <- c(
       about,
       sprintf(
-        "The geometric mean beside PyTorch is %s on %d large cases, and %s on %d small ones.\nThese are the large ones that miss the target.",
+        "The geometric mean beside PyTorch is %s on %d large cases, and %s on %d small ones.",
         geometric_mean(own$speed[large]),
         sum(large),
         geometric_mean(own$speed[!large]),
         sum(!large)
       )
     )
+    about <- c(about, "These are the large ones that miss the target.")
     own <- own[large & own$speed < own$target, ]
     own <- own[order(own$speed), ]
   }

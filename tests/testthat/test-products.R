@@ -210,6 +210,7 @@ test_on_devices("a map runs inside the shallow product that feeds it, until that
   X <- G(x)
   expect_warning(roots <- as.matrix(sqrt(tcrossprod(X))), "NaNs produced")
   expect_same(roots, suppressWarnings(sqrt(tcrossprod(x))))
+  expect_gte(profile_of(is.null(X %*% y))$bytes_up, 8 * length(y))
   twice <- function() {
     product <- X %*% y[, -1]
     expect_identical(as.matrix(product * 2), x %*% y[, -1] * 2)

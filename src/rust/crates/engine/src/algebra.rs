@@ -6,10 +6,6 @@ use crate::value::{Recipe, Value};
 use crate::{Engine, Place};
 use ops::{Element, Product, Task};
 
-/// What a node counts for towards a collection. Left to itself, R lets small dead values pile up
-/// and grows its heap for them.
-const NODE_BYTES: usize = 4 << 10;
-
 /// A value taken as a `rows` x `cols` matrix, which may then be transposed.
 pub struct Operand {
     pub value: Value,
@@ -46,7 +42,7 @@ impl Engine {
     pub(crate) fn defer(&mut self, task: Task, inputs: Vec<Value>) -> Result<Value> {
         self.check_room(&task)?;
         self.clock.count_node();
-        self.pacer.grow(NODE_BYTES);
+
         inputs.iter().try_for_each(|input| self.bound_history(input))?;
         let backlog = self.bound_backlog(&task, &inputs)?;
         let may_have_na = task.makes_na() || inputs.iter().any(|input| input.may_have_na);
@@ -165,7 +161,8 @@ impl Engine {
         if result.may_have_na {
             result = self.defer(Task::RestoreNa(product), vec![left, right, result])?;
         } else if self.may_feed_a_map(&product)? {
-            return Ok(result);
+            // A borrowed operand must be read before R goes on.
+            return self.place(&left).and_then(|()| self.place(&right)).map(|()| result);
         }
         self.queue(result)
     }

@@ -5,7 +5,7 @@
 use crate::error::Attempt;
 use crate::residency::Resident;
 use crate::{Engine, Value};
-use ops::{Block, Product, Task, Window, with_real};
+use ops::{Block, Product, Task, Window, cut, with_real};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -26,7 +26,7 @@ fn cuts(extent: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clon
     let grain = if most >= 128 { 128 } else { 1 };
     let most = if extent <= most { extent } else { (most / grain * grain).max(1) };
     let step = extent.div_ceil(extent.div_ceil(most)).next_multiple_of(grain).min(most);
-    (0..extent).step_by(step).map(move |start| start..extent.min(start + step))
+    cut(0..extent, step)
 }
 
 /// The most rows, columns and depths of a tile, given the bytes of the budget and of a buffer.

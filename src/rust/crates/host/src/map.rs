@@ -3,7 +3,7 @@
 
 use crate::fold::State;
 use crate::formula::{BLOCK, Evaluator, bytes_of, columns, index_of};
-use ops::{Alerts, Block, Fold, Map, Margin, Result, Scalar, Sink, parallel, with_scalar};
+use ops::{Alerts, Block, Fold, Map, Margin, Result, Scalar, Sink, cut, parallel, with_scalar};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -17,10 +17,6 @@ struct Job<'a> {
     inputs: &'a [&'a [u8]],
     attend: &'a dyn Fn() -> Result<()>,
     alerts: AtomicU32,
-}
-
-fn cut(range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
 }
 
 fn narrow<T: Scalar>(out: &mut [T], results: &[f64]) {

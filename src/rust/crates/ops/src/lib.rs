@@ -28,4 +28,4 @@ pub use foreign::{ForeignArgument, ForeignCall};
 pub use map::{Access, Action, Alerts, Fold, Map, Margin, Sink, Step};
 pub use table::{Accuracy, Missing, Op, Row, Rule};
 pub use task::{Fused, Operation, Product, Task};
-pub use window::Window;
+pub use window::{Window, cut};

@@ -1,6 +1,11 @@
-//! A rectangle of a column-major matrix, as evenly spaced runs of bytes.
+//! Parts of a column-major matrix: ranges, and rectangles as evenly spaced runs of bytes.
 
 use std::ops::Range;
+
+/// Ranges of `step`, and a shorter one for the rest.
+pub fn cut(range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {

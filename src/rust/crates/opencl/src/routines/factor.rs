@@ -8,7 +8,7 @@ use super::Arg::{self, Input, Output, Uint, Ulong, Workspace};
 use super::tiled::{Corner, Tiled, Triangle, Update};
 use super::{Launch, Plan, Routine, Toolbox};
 use crate::program::{Needs, Program, c_type};
-use ops::{DeviceInfo, Element, Factor, Method, Product, Task};
+use ops::{DeviceInfo, Element, Factor, Method, Product, Task, cut};
 use std::ops::Range;
 
 /// The columns whose pivots are chosen together.
@@ -43,10 +43,6 @@ struct System {
     transposed: bool,
     unit: bool,
     cols: Range<usize>,
-}
-
-fn cut(range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
 }
 
 fn signed(step: isize) -> Arg {

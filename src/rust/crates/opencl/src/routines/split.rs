@@ -4,7 +4,7 @@
 use super::Arg::{self, Input, Output, Uint, Ulong, Workspace};
 use super::{Launch, Plan, Routine, Tiled, Toolbox, moduli, product_of};
 use crate::program::{HIDDEN, Needs, Program, c_type};
-use ops::{DeviceInfo, Element, Product, Splitting, Task};
+use ops::{DeviceInfo, Element, Product, Splitting, Task, cut};
 use std::ops::Range;
 
 /// At this depth, sums of products of bytes stay below 2^31.
@@ -22,12 +22,6 @@ pub struct Split {
     tile: (usize, usize),
     items: usize,
     native: Option<Tiled>,
-}
-
-/// Equal ranges of at most `most`, which start on multiples of `grain`.
-fn cut(extent: usize, most: usize, grain: usize) -> Vec<Range<usize>> {
-    let step = extent.div_ceil(extent.div_ceil(most)).next_multiple_of(grain);
-    (0..extent).step_by(step).map(|start| start..extent.min(start + step)).collect()
 }
 
 impl Split {
@@ -65,9 +59,13 @@ impl Split {
         lines.next_multiple_of(self.tile.0.max(self.tile.1).max(self.items))
     }
 
+    /// Even ranges of at most `side` rows, columns and depths.
     fn parts(&self, product: &Product, side: usize) -> [Vec<Range<usize>>; 3] {
-        let lines = |extent| cut(extent, side, self.padded(1));
-        [lines(product.m), lines(product.n), cut(product.k, side, self.step_depth())]
+        [(product.m, self.padded(1)), (product.n, self.padded(1)), (product.k, self.step_depth())]
+            .map(|(extent, grain)| {
+                cut(0..extent, extent.div_ceil(extent.div_ceil(side)).next_multiple_of(grain))
+                    .collect()
+            })
     }
 
     fn workspace(&self, product: &Product, side: usize) -> Vec<usize> {
