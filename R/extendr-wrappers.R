@@ -27,10 +27,6 @@ rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)
 
 rust_profile <- function() .Call(wrap__rust_profile)
 
-rust_factor <- function(method, inputs) .Call(wrap__rust_factor, method, inputs)
-
-rust_distances <- function(metric, inputs, packed) .Call(wrap__rust_distances, metric, inputs, packed)
-
 rust_forget_history <- function(x) .Call(wrap__rust_forget_history, x)
 
 rust_has_device <- function() .Call(wrap__rust_has_device)
@@ -39,50 +35,14 @@ rust_count_on_host <- function(kernel, seconds) .Call(wrap__rust_count_on_host, 
 
 rust_run_kernel <- function(kernel, kinds, arguments, sizes) .Call(wrap__rust_run_kernel, kernel, kinds, arguments, sizes)
 
-rust_unary <- function(name, x) .Call(wrap__rust_unary, name, x)
-
-rust_binary <- function(name, x, y) .Call(wrap__rust_binary, name, x, y)
-
-rust_ternary <- function(name, x, y, z) .Call(wrap__rust_ternary, name, x, y, z)
-
-rust_sum_lines <- function(x, fold, margin, skip_missing) .Call(wrap__rust_sum_lines, x, fold, margin, skip_missing)
-
-rust_spread <- function(x, margin, rows, cols, element, dim) .Call(wrap__rust_spread, x, margin, rows, cols, element, dim)
-
-rust_reduce <- function(x, fold, margin, skip_missing) .Call(wrap__rust_reduce, x, fold, margin, skip_missing)
-
-rust_scan <- function(x, fold) .Call(wrap__rust_scan, x, fold)
-
 rust_operations <- function() .Call(wrap__rust_operations)
 
 rust_check_room <- function(length, element) .Call(wrap__rust_check_room, length, element)
 
-rust_make <- function(x, element, dim) .Call(wrap__rust_make, x, element, dim)
-
-rust_bare <- function(x, element) .Call(wrap__rust_bare, x, element)
-
-rust_download <- function(x) .Call(wrap__rust_download, x)
-
-rust_runs <- function(x, offsets, run) .Call(wrap__rust_runs, x, offsets, run)
-
 rust_describe <- function(x) .Call(wrap__rust_describe, x)
-
-rust_synchronize <- function(x, wait) .Call(wrap__rust_synchronize, x, wait)
-
-rust_multiply <- function(x, y, form) .Call(wrap__rust_multiply, x, y, form)
-
-rust_transpose <- function(x) .Call(wrap__rust_transpose, x)
 
 rust_set_up <- function(worker, cache, scratch, interactive) .Call(wrap__rust_set_up, worker, cache, scratch, interactive)
 
 rust_resume <- function() .Call(wrap__rust_resume)
-
-rust_pick_plain <- function(x, i, j, arity, drops) .Call(wrap__rust_pick_plain, x, i, j, arity, drops)
-
-rust_assign_plain <- function(x, i, j, arity, value) .Call(wrap__rust_assign_plain, x, i, j, arity, value)
-
-rust_pick <- function(x, i, j, layout, dim) .Call(wrap__rust_pick, x, i, j, layout, dim)
-
-rust_assign <- function(x, i, j, layout, value) .Call(wrap__rust_assign, x, i, j, layout, value)
 
 # nolint end

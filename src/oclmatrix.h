@@ -13,6 +13,8 @@ void oclmatrix_holder_drop(Holder *holder);
 // Fills `copy` with the elements. Returns NULL, or the text of an error.
 const char *oclmatrix_holder_expose(const Holder *holder, SEXP copy);
 
+SEXP oclmatrix_operate(SEXP call);
+
 void oclmatrix_register_altrep(DllInfo *dll);
 // Lets a jump that oclmatrix_guard() has held up go on; returns if there is none.
 void oclmatrix_resume(void);

@@ -232,16 +232,17 @@ test_that("a million steps neither grow in memory nor overflow the stack", {
   session <- in_new_session(variables = on_pocl, {
     resident <- function() as.double(strsplit(readLines("/proc/self/statm"), " ")[[1]][2]) * 4096
     A <- gpuMatrix(0, 4, 4)
-    for (turn in 1:2e5) {
+    # R's own heap grows to its working size first.
+    for (turn in 1:4e5) {
       A <- A + 1
     }
     before <- resident()
-    for (turn in 1:8e5) {
+    for (turn in 1:1e6) {
       A <- A + 1
     }
     c(max(A), resident() - before)
   })
-  expect_identical(session$value[1], 1e6)
+  expect_identical(session$value[1], 1.4e6)
   expect_lt(session$value[2], 2^24)
 })
 

@@ -127,7 +127,7 @@ test_everywhere("small problems go to LAPACK, and the profile says so", {
   expect_s4_class(profile$value, "dgpuMatrix")
 })
 
-test_that("a factorization that is lost with its device is made again by LAPACK", {
+test_that("a factorization that is lost with its device is made again on the host", {
   drivers <- local_drivers(faulty = list(at = "transfer", action = "abort", least = 5e4, from = 2))
   session <- in_new_session(variables = drivers, {
     options(oclmatrix.lapack_below = 0)

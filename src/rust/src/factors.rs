@@ -4,18 +4,19 @@
 use crate::holder::{self, Argument};
 use crate::maps::grid_of;
 use crate::matrices::value_of;
+use crate::object::Object;
 use crate::r::Look;
-use crate::session::call;
+use crate::session::{call, operate};
 use engine::{Engine, Place, Result};
 use extendr_api::prelude::*;
 use ops::{Distances, Element, Factor, Method, Metric, Task};
 
 fn perform(
     engine: &mut Engine,
-    inputs: &[Robj],
+    inputs: &[Object],
     task: impl FnOnce(Element) -> Task,
     is_matrix: bool,
-) -> Result<Robj> {
+) -> Result<Object> {
     let arguments = inputs.iter().map(|x| Argument::new(engine, x)).collect::<Result<Vec<_>>>()?;
     let element = Some(Argument::common(&arguments))
         .filter(|common| common.is_real())
@@ -35,9 +36,8 @@ fn perform(
 }
 
 // A solve's `method` goes on with any of "upper", "transposed" and "unit".
-#[extendr]
-fn rust_factor(method: &str, inputs: List) -> Robj {
-    let inputs: Vec<Robj> = inputs.values().collect();
+pub fn rust_factor(method: &str, inputs: Object) -> Object {
+    let inputs: Vec<Object> = inputs.elements();
     let (first, last) = (grid_of(&inputs[0]), grid_of(&inputs[inputs.len() - 1]));
     let [upper, transposed, unit] =
         ["upper", "transposed", "unit"].map(|flag| method.contains(flag));
@@ -52,7 +52,7 @@ fn rust_factor(method: &str, inputs: List) -> Robj {
         }
         _ => (Method::Solve { upper, transposed, unit, stored: inputs[0].len() }, last),
     };
-    call(|engine| {
+    operate(|engine| {
         perform(
             engine,
             &inputs,
@@ -63,9 +63,8 @@ fn rust_factor(method: &str, inputs: List) -> Robj {
 }
 
 // Packed distances come back as a vector of no class.
-#[extendr]
-fn rust_distances(metric: &str, inputs: List, packed: bool) -> Robj {
-    let inputs: Vec<Robj> = inputs.values().collect();
+pub fn rust_distances(metric: &str, inputs: Object, packed: bool) -> Object {
+    let inputs: Vec<Object> = inputs.elements();
     let ((m, k), (n, _)) = (grid_of(&inputs[0]), grid_of(&inputs[1]));
     let metric = match metric {
         "euclidean" => Metric::Euclidean,
@@ -73,7 +72,7 @@ fn rust_distances(metric: &str, inputs: List, packed: bool) -> Robj {
         "maximum" => Metric::Maximum,
         _ => Metric::SquaredEuclidean,
     };
-    call(|engine| {
+    operate(|engine| {
         perform(
             engine,
             &inputs,
@@ -106,8 +105,6 @@ fn rust_count_on_host(kernel: &str, seconds: f64) -> Robj {
 
 extendr_module! {
     mod factors;
-    fn rust_factor;
-    fn rust_distances;
     fn rust_forget_history;
     fn rust_has_device;
     fn rust_count_on_host;

@@ -3,6 +3,7 @@
 //! R asks for a writable pointer merely to read. So it gets a copy of its own, and the value is
 //! kept for as long as that copy still has the checksum it started with.
 
+use crate::object::Object;
 use crate::r::{self, Look};
 use crate::session::{Caller, with_engine};
 use engine::{Engine, Grid, Result, Term, Value};
@@ -44,7 +45,7 @@ impl Holder {
     }
 
     /// The value that agrees with R's `copy`.
-    fn current(&self, engine: &mut Engine, copy: Option<Robj>) -> Result<Value> {
+    fn current(&self, engine: &mut Engine, copy: Option<Object>) -> Result<Value> {
         // C code can keep a pointer and write later, as numericDeriv() does with its parameters.
         // That cannot be seen, so small copies are always compared.
         let is_small = self.value.borrow().bytes() <= r::SMALL_BYTES;
@@ -221,17 +222,17 @@ thread_local! {
 }
 
 /// A gpuMatrix, or a gpuVector if it has no dimensions.
-pub fn object(value: Value, look: Look) -> Result<Robj> {
+pub fn object(value: Value, look: Look) -> Result<Object> {
     let classes = &CLASS_ATTRIBUTES.with(|classes| *classes)[value.element() as usize];
     dressed(value, look, Some(&classes[usize::from(!look.dim.is_empty())]))
 }
 
 /// A vector of no class whose elements are still on the device.
-pub fn bare(value: Value) -> Result<Robj> {
+pub fn bare(value: Value) -> Result<Object> {
     dressed(value, Look::default(), None)
 }
 
-fn dressed(value: Value, look: Look, class: Option<&Robj>) -> Result<Robj> {
+fn dressed(value: Value, look: Look, class: Option<&Robj>) -> Result<Object> {
     let kind = r::type_code(value.element());
     let holder = Holder::boxed(value, 0);
     // SAFETY: R takes the holder over; `dress` runs this under guard.
@@ -288,7 +289,7 @@ extern "C" fn oclmatrix_holder_expose(holder: &Holder, copy: SEXP) -> *const c_c
         static MESSAGE: RefCell<CString> = RefCell::default();
     }
     let outcome = with_engine(Caller::Altrep, |engine| {
-        let (value, mut copy) = (holder.value.borrow().clone(), r::wrap(copy));
+        let (value, mut copy) = (holder.value.borrow().clone(), Object::lent(copy));
         fill(engine, &value, &[0], value.length(), &mut copy)?;
         checksum(&copy).map(|checksum| holder.checksum.set(checksum))
     });

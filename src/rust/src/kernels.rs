@@ -49,6 +49,7 @@ fn rust_run_kernel(kernel: Vec<String>, kinds: Vec<String>, arguments: List, siz
         let results = engine.run_foreign(&request, &values)?.into_iter().zip(&models);
         let dressed = results.map(|(value, model)| {
             holder::object(value, Look { dim: r::dim(model), operands: &[model], lend_all: false })
+                .map(|object| Robj::clone(&object))
         });
         Ok(List::from_values(dressed.collect::<engine::Result<Vec<_>>>()?).into())
     })

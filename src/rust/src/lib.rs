@@ -11,6 +11,8 @@ mod holder;
 mod kernels;
 mod maps;
 mod matrices;
+mod object;
+mod operate;
 mod options;
 mod products;
 mod r;
@@ -26,7 +28,7 @@ extendr_module! {
     use kernels;
     use maps;
     use matrices;
-    use products;
+
     use session;
-    use subscripts;
+
 }

@@ -2,8 +2,9 @@
 
 use crate::holder::{self, Argument};
 use crate::matrices::{element_named, result, shaped, value_of};
+use crate::object::Object;
 use crate::r::{self, Look};
-use crate::session::call;
+use crate::session::operate;
 use engine::{Engine, Error, ErrorKind, Grid, Result, Term};
 use extendr_api::prelude::*;
 use ops::{Access, Element, Fold, Margin, Op, Rule};
@@ -37,7 +38,7 @@ fn leader<'a>(x: &'a Robj, y: &'a Robj) -> Result<Option<&'a Robj>> {
 }
 
 /// `leader` gives the result its shape and, unless there are two operands, its attributes.
-pub fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> Result<Robj> {
+pub fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> Result<Object> {
     let arguments =
         operands.iter().map(|x| Argument::new(engine, x)).collect::<Result<Vec<_>>>()?;
     let rule = op.row().rule;
@@ -64,25 +65,23 @@ pub fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> 
 }
 
 /// NULL if the operation or its operands are not for us.
-fn apply_named(name: &str, operands: &[&Robj]) -> Robj {
+fn apply_named(name: &str, operands: &[&Robj]) -> Object {
     let Some(op) =
         Op::find(name, operands.len()).filter(|_| operands.iter().all(|x| Argument::is_plain(x)))
     else {
-        return ().into();
+        return Object::null();
     };
-    call(|engine| {
+    operate(|engine| {
         let leader = if let [x, y] = operands { leader(x, y)? } else { Some(operands[0]) };
-        leader.map_or(Ok(().into()), |leader| apply(engine, op, operands, leader))
+        leader.map_or(Ok(Object::null()), |leader| apply(engine, op, operands, leader))
     })
 }
 
-#[extendr]
-fn rust_unary(name: &str, x: Robj) -> Robj {
+pub fn rust_unary(name: &str, x: Object) -> Object {
     apply_named(name, &[&x])
 }
 
-#[extendr]
-fn rust_binary(name: &str, x: Robj, y: Robj) -> Robj {
+pub fn rust_binary(name: &str, x: Object, y: Object) -> Object {
     let is_two = || {
         r::first_class(&y).is_none()
             && r::dim(&y).is_empty()
@@ -98,16 +97,21 @@ fn rust_binary(name: &str, x: Robj, y: Robj) -> Robj {
 }
 
 // `x` gives the result its shape and attributes.
-#[extendr]
-fn rust_ternary(name: &str, x: Robj, y: Robj, z: Robj) -> Robj {
+pub fn rust_ternary(name: &str, x: Object, y: Object, z: Object) -> Object {
     apply_named(name, &[&x, &y, &z])
 }
 
 // `x` at every place of a `rows` x `cols` grid: by row (1), by column (2) or recycled (0). If it
 // is NULL, the row, the column or the place itself is there.
-#[extendr]
-fn rust_spread(x: Robj, margin: usize, rows: usize, cols: usize, element: &str, dim: Robj) -> Robj {
-    call(|engine| {
+pub fn rust_spread(
+    x: Object,
+    margin: usize,
+    rows: usize,
+    cols: usize,
+    element: &str,
+    dim: Object,
+) -> Object {
+    operate(|engine| {
         let (access, element) =
             ([Access::At, Access::Row, Access::Col][margin], element_named(element));
         let term = if x.is_null() {
@@ -129,9 +133,8 @@ fn fold_named(name: &str) -> Fold {
 }
 
 // Over everything (0), each row (1) or each column (2) of a value that is not empty.
-#[extendr]
-fn rust_reduce(x: Robj, fold: &str, margin: usize, skip_missing: bool) -> Robj {
-    call(|engine| {
+pub fn rust_reduce(x: Object, fold: &str, margin: usize, skip_missing: bool) -> Object {
+    operate(|engine| {
         let (value, margin) =
             (value_of(engine, &x)?, [Margin::All, Margin::Rows, Margin::Cols][margin]);
         let reduced = engine.reduce(&value, grid_of(&x), fold_named(fold), margin, skip_missing)?;
@@ -140,18 +143,16 @@ fn rust_reduce(x: Robj, fold: &str, margin: usize, skip_missing: bool) -> Robj {
 }
 
 // The plain case of colSums() and its kin, or NULL.
-#[extendr]
-fn rust_sum_lines(x: Robj, fold: &str, margin: usize, skip_missing: Robj) -> Robj {
+pub fn rust_sum_lines(x: Object, fold: &str, margin: usize, skip_missing: Object) -> Object {
     let is_plain = Argument::is_plain(&x) && r::dim(&x).len() == 2 && !r::has_names(&x);
     skip_missing
         .as_bool()
         .filter(|_| is_plain)
-        .map_or(().into(), |skip| rust_reduce(x, fold, margin, skip))
+        .map_or(Object::null(), |skip| rust_reduce(x, fold, margin, skip))
 }
 
-#[extendr]
-fn rust_scan(x: Robj, fold: &str) -> Robj {
-    call(|engine| {
+pub fn rust_scan(x: Object, fold: &str) -> Object {
+    operate(|engine| {
         let value = value_of(engine, &x)?;
         let scanned = engine.scan(&value, fold_named(fold))?;
         result(engine, scanned, Look::default())
@@ -173,12 +174,5 @@ fn rust_operations() -> Robj {
 
 extendr_module! {
     mod maps;
-    fn rust_unary;
-    fn rust_binary;
-    fn rust_ternary;
-    fn rust_sum_lines;
-    fn rust_spread;
-    fn rust_reduce;
-    fn rust_scan;
     fn rust_operations;
 }

@@ -1,8 +1,9 @@
 //! Entry points that make values and read them.
 
 use crate::holder::{self, Argument};
+use crate::object::Object;
 use crate::r::{self, Look};
-use crate::session::call;
+use crate::session::{call, operate};
 use engine::{Engine, Error, ErrorKind, Result, Value};
 use extendr_api::prelude::*;
 use ops::Element;
@@ -31,7 +32,7 @@ fn check_room(length: usize, element: Element) -> Result<()> {
 }
 
 /// An ordinary vector with all of a value's elements.
-pub fn download(engine: &mut Engine, value: &Value) -> Result<Robj> {
+pub fn download(engine: &mut Engine, value: &Value) -> Result<Object> {
     check_room(value.length(), value.element())?;
     let mut vector = r::allocate(value.element(), value.length())?;
     holder::fill(engine, value, &[0], value.length(), &mut vector)?;
@@ -39,7 +40,7 @@ pub fn download(engine: &mut Engine, value: &Value) -> Result<Robj> {
 }
 
 /// What an operation returns: a value on the device, unless it is one number.
-pub fn result(engine: &mut Engine, value: Value, look: Look) -> Result<Robj> {
+pub fn result(engine: &mut Engine, value: Value, look: Look) -> Result<Object> {
     if value.length() != 1 {
         return holder::object(value, look);
     }
@@ -58,18 +59,16 @@ fn rust_check_room(length: f64, element: &str) -> Robj {
 }
 
 // An ordinary `x` is stored as `element` already, unless that is float or double.
-#[extendr]
-fn rust_make(x: Robj, element: &str, dim: Robj) -> Robj {
-    call(|engine| {
+pub fn rust_make(x: Object, element: &str, dim: Object) -> Object {
+    operate(|engine| {
         let element = element_named(element);
         let value = Argument::new(engine, &x)?.placed(engine, element)?;
         holder::object(engine.convert(&value, element)?, shaped(&dim))
     })
 }
 
-#[extendr]
-fn rust_bare(x: Robj, element: &str) -> Robj {
-    call(|engine| {
+pub fn rust_bare(x: Object, element: &str) -> Object {
+    operate(|engine| {
         let (value, element) = (value_of(engine, &x)?, element_named(element));
         // R sees floats as doubles already.
         let is_seen = element == Element::Double && value.element() == Element::Float;
@@ -77,18 +76,16 @@ fn rust_bare(x: Robj, element: &str) -> Robj {
     })
 }
 
-#[extendr]
-fn rust_download(x: Robj) -> Robj {
-    call(|engine| {
+pub fn rust_download(x: Object) -> Object {
+    operate(|engine| {
         let value = value_of(engine, &x)?;
         download(engine, &value)
     })
 }
 
 // Runs of `run` elements, one from each offset.
-#[extendr]
-fn rust_runs(x: Robj, offsets: Robj, run: usize) -> Robj {
-    call(|engine| {
+pub fn rust_runs(x: Object, offsets: Object, run: usize) -> Object {
+    operate(|engine| {
         let value = value_of(engine, &x)?;
         let starts: Vec<usize> =
             offsets.as_real_slice().unwrap_or_default().iter().map(|&at| at as usize).collect();
@@ -110,10 +107,9 @@ fn rust_describe(x: Robj) -> Robj {
     })
 }
 
-#[extendr]
-fn rust_synchronize(x: Robj, wait: bool) -> Robj {
-    call(|engine| {
-        let objects = x.as_list().map_or_else(|| vec![x.clone()], |list| list.values().collect());
+pub fn rust_synchronize(x: Object, wait: bool) -> Object {
+    operate(|engine| {
+        let objects = if x.is_list() { x.elements() } else { vec![x] };
         let ours =
             objects.iter().filter(|x| r::storage(x).is_some() && holder::declared(x).is_some());
         let values = ours.map(|x| value_of(engine, x)).collect::<Result<Vec<_>>>()?;
@@ -123,17 +119,12 @@ fn rust_synchronize(x: Robj, wait: bool) -> Robj {
         if wait {
             engine.synchronize(&values)?;
         }
-        Ok(().into())
+        Ok(Object::null())
     })
 }
 
 extendr_module! {
     mod matrices;
     fn rust_check_room;
-    fn rust_make;
-    fn rust_bare;
-    fn rust_download;
-    fn rust_runs;
     fn rust_describe;
-    fn rust_synchronize;
 }

@@ -2,8 +2,9 @@
 
 use crate::holder::{self, Argument};
 use crate::matrices::{result, value_of};
+use crate::object::Object;
 use crate::r::{self, Look};
-use crate::session::call;
+use crate::session::operate;
 use engine::{Engine, Error, ErrorKind, Operand, Result};
 use extendr_api::prelude::*;
 use ops::Element;
@@ -70,7 +71,7 @@ fn shapes(form: Form, x: Extent, y: Extent) -> (Shape, Shape) {
     }
 }
 
-fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Robj> {
+fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Object> {
     let extents = [Extent::of(x)?, Extent::of(y)?];
     let (left, right) = shapes(form, extents[0], extents[1]);
     let (transpose_a, transpose_b) = (form == Form::Cross, form == Form::TransposedCross);
@@ -97,22 +98,20 @@ fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Robj>
 }
 
 // NULL if an operand is not one for us.
-#[extendr]
-fn rust_multiply(x: Robj, y: Robj, form: &str) -> Robj {
+pub fn rust_multiply(x: Object, y: Object, form: &str) -> Object {
     let form = match form {
         "crossprod" => Form::Cross,
         "tcrossprod" => Form::TransposedCross,
         _ => Form::Plain,
     };
     if !Argument::accepts(&x) || !Argument::accepts(&y) {
-        return ().into();
+        return Object::null();
     }
-    call(|engine| multiply(engine, &x, &y, form))
+    operate(|engine| multiply(engine, &x, &y, form))
 }
 
-#[extendr]
-fn rust_transpose(x: Robj) -> Robj {
-    call(|engine| {
+pub fn rust_transpose(x: Object) -> Object {
+    operate(|engine| {
         let (rows, cols) = match Extent::of(&x)? {
             Extent::Matrix(shape) => shape,
             Extent::Vector(length) => (length, 1),
@@ -123,10 +122,4 @@ fn rust_transpose(x: Robj) -> Robj {
             Look::shaped(&[cols as i32, rows as i32]),
         )
     })
-}
-
-extendr_module! {
-    mod products;
-    fn rust_multiply;
-    fn rust_transpose;
 }

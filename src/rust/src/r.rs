@@ -1,5 +1,6 @@
 //! R's C API, called so that its errors and interrupts become ours.
 
+use crate::object::Object;
 use engine::{Error, ErrorKind, Result};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
@@ -34,9 +35,9 @@ unsafe extern "C" {
     fn Rf_getAttrib(x: SEXP, name: SEXP) -> SEXP;
     fn Rf_install(name: *const c_char) -> SEXP;
     fn Rf_isS4(x: SEXP) -> c_int;
-    fn Rf_protect(x: SEXP) -> SEXP;
+    pub fn Rf_protect(x: SEXP) -> SEXP;
     fn Rf_setAttrib(x: SEXP, name: SEXP, value: SEXP) -> SEXP;
-    fn Rf_unprotect(count: c_int);
+    pub fn Rf_unprotect(count: c_int);
 }
 
 /// Vectors up to this size are copied, which is cheaper than keeping track of them.
@@ -61,11 +62,6 @@ pub fn guard<F: FnOnce() -> SEXP + Copy>(mut body: F) -> Result<SEXP> {
     } else {
         Ok(result)
     }
-}
-
-pub fn wrap(x: SEXP) -> Robj {
-    // SAFETY: every pointer that is wrapped has just come from R.
-    unsafe { Robj::from_sexp(x) }
 }
 
 pub fn raw(x: &Robj) -> SEXP {
@@ -98,9 +94,9 @@ pub fn show_status(text: &str) {
     .ok();
 }
 
-pub fn unless_null(x: SEXP) -> Option<Robj> {
+pub fn unless_null(x: SEXP) -> Option<Object> {
     // SAFETY: R's NULL is set before any package loads.
-    (x != unsafe { R_NilValue }).then(|| wrap(x))
+    (x != unsafe { R_NilValue }).then(|| Object::lent(x))
 }
 
 pub fn symbol(name: &CStr) -> SEXP {
@@ -108,7 +104,7 @@ pub fn symbol(name: &CStr) -> SEXP {
     unsafe { Rf_install(name.as_ptr()) }
 }
 
-pub fn option(symbol: SEXP) -> Option<Robj> {
+pub fn option(symbol: SEXP) -> Option<Object> {
     // SAFETY: a look-up by a symbol.
     unless_null(unsafe { Rf_GetOption1(symbol) })
 }
@@ -200,9 +196,9 @@ pub fn bytes_mut(x: &mut Robj) -> &mut [u8] {
     bytes
 }
 
-pub fn allocate(element: Element, length: usize) -> Result<Robj> {
+pub fn allocate(element: Element, length: usize) -> Result<Object> {
     // SAFETY: a plain call, under guard.
-    guard(|| unsafe { Rf_allocVector(type_code(element), length as isize) }).map(wrap)
+    guard(|| unsafe { Rf_allocVector(type_code(element), length as isize) }).map(Object::kept)
 }
 
 struct Lent {
@@ -245,7 +241,11 @@ impl<'a> Look<'a> {
 }
 
 /// Gives the new vector that `make` returns its attributes, and an S4 class if there is one.
-pub fn dress(make: impl FnOnce() -> SEXP + Copy, look: Look, class: Option<&Robj>) -> Result<Robj> {
+pub fn dress(
+    make: impl FnOnce() -> SEXP + Copy,
+    look: Look,
+    class: Option<&Robj>,
+) -> Result<Object> {
     // SAFETY: under guard, with what is allocated protected. Nobody else uses the vector, so it
     // may change in place.
     guard(|| unsafe {
@@ -278,5 +278,5 @@ pub fn dress(make: impl FnOnce() -> SEXP + Copy, look: Look, class: Option<&Robj
         Rf_unprotect(1);
         dressed
     })
-    .map(wrap)
+    .map(Object::kept)
 }

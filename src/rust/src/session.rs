@@ -1,5 +1,6 @@
 //! The one engine of an R process, and what surrounds each call into it.
 
+use crate::object::{Object, keeping};
 use crate::{options, r};
 use engine::{Collector, Engine, Error, ErrorKind, Notice, Result};
 use extendr_api::prelude::*;
@@ -95,23 +96,33 @@ pub fn with_engine<T>(caller: Caller, body: impl FnOnce(&mut Engine) -> Result<T
         engine.options = options::options()?;
         engine.prefer(|| options::variable("OCLMATRIX_DEVICE"));
         ops::parallel::set_threads(options::threads()?);
-        let outcome = catch_unwind(AssertUnwindSafe(|| body(engine)));
+        let outcome = catching(|| body(engine));
         visit.show("");
-        outcome.unwrap_or_else(|panic| {
-            let text = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref::<&str>().copied());
-            Err(Error::new(
-                ErrorKind::Internal,
-                format!("This is a bug in oclmatrix: {}.", text.unwrap_or("a panic")),
-            ))
-        })
+        outcome
     })
 }
 
-/// The body of an entry point.
+/// Turns a panic into an error.
+pub fn catching<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(Error::new(
+            ErrorKind::Internal,
+            format!("This is a bug in oclmatrix: {}.", text.unwrap_or("a panic")),
+        ))
+    })
+}
+
+/// The body of one of extendr's entry points.
 pub fn call(body: impl FnOnce(&mut Engine) -> Result<Robj>) -> Robj {
+    keeping(|| Robj::clone(&operate(|engine| body(engine).map(Object::from))))
+}
+
+/// The body of an operation.
+pub fn operate(body: impl FnOnce(&mut Engine) -> Result<Object>) -> Object {
     let mut notices = Vec::new();
     let outcome = with_engine(Caller::Function, |engine| {
         let outcome = body(engine);
@@ -119,7 +130,7 @@ pub fn call(body: impl FnOnce(&mut Engine) -> Result<Robj>) -> Robj {
         outcome
     });
     if r::is_leaving() {
-        return list!(leaving = true).into();
+        return Robj::from(list!(leaving = true)).into();
     }
     let warning = |notice: &Notice| {
         list!(kind = format!("{:?}", notice.kind).to_lowercase(), message = &notice.message)
@@ -127,10 +138,10 @@ pub fn call(body: impl FnOnce(&mut Engine) -> Result<Robj>) -> Robj {
     let warnings = || List::from_values(notices.iter().map(warning));
     match outcome {
         Ok(value) if notices.is_empty() && !value.is_list() => value,
-        Ok(value) => list!(warnings = warnings(), value = value).into(),
+        Ok(value) => Robj::from(list!(warnings = warnings(), value = Robj::clone(&value))).into(),
         Err(Error { kind, message }) => {
             let error = list!(kind = format!("{kind:?}").to_lowercase(), message = message);
-            list!(warnings = warnings(), error = error).into()
+            Robj::from(list!(warnings = warnings(), error = error)).into()
         }
     }
 }

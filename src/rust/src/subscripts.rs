@@ -7,8 +7,9 @@
 use crate::holder::{self, Argument};
 use crate::maps::{self, grid_of};
 use crate::matrices::{result, shaped, value_of};
+use crate::object::Object;
 use crate::r::{self, Look};
-use crate::session::call;
+use crate::session::operate;
 use engine::{Engine, Grid, Result, Subscripts, Term};
 use extendr_api::prelude::*;
 use ops::{Access, Block, Element, Op, Scalar, with_scalar};
@@ -119,17 +120,16 @@ fn crossed(engine: &mut Engine, x: &Robj, [i, j]: [Plain; 2]) -> Subscripts {
 }
 
 // NULL unless the case is plain.
-#[extendr]
-fn rust_pick_plain(x: Robj, i: Robj, j: Robj, arity: usize, drops: Robj) -> Robj {
+pub fn rust_pick_plain(x: Object, i: Object, j: Object, arity: usize, drops: Object) -> Object {
     let drops = drops.as_bool().filter(|_| !r::has_names(&x));
     let Some((drops, plain)) =
         drops.and_then(|drops| Some((drops, plain_subscripts(&x, &i, &j, arity)?)))
     else {
-        return ().into();
+        return Object::null();
     };
     let dim = plain.each_ref().map(|subscript| subscript.count() as i32);
     let look = Look::shaped(if arity == 1 || (drops && dim.contains(&1)) { &[] } else { &dim });
-    call(|engine| {
+    operate(|engine| {
         let value = value_of(engine, &x)?;
         if let ([Plain::Even(i), Plain::Even(j)], [1, 1]) = (&plain, dim) {
             let mut number = r::allocate(value.element(), 1)?;
@@ -142,7 +142,7 @@ fn rust_pick_plain(x: Robj, i: Robj, j: Robj, arity: usize, drops: Robj) -> Robj
     })
 }
 
-fn assign(engine: &mut Engine, x: &Robj, subscripts: Subscripts, value: &Robj) -> Result<Robj> {
+fn assign(engine: &mut Engine, x: &Robj, subscripts: Subscripts, value: &Robj) -> Result<Object> {
     let arguments = [Argument::new(engine, x)?, Argument::new(engine, value)?];
     let element = Argument::common(&arguments);
     let base = arguments[0].value(engine, element)?;
@@ -152,22 +152,21 @@ fn assign(engine: &mut Engine, x: &Robj, subscripts: Subscripts, value: &Robj) -
 }
 
 // NULL unless the case is plain.
-#[extendr]
-fn rust_assign_plain(x: Robj, i: Robj, j: Robj, arity: usize, value: Robj) -> Robj {
+pub fn rust_assign_plain(x: Object, i: Object, j: Object, arity: usize, value: Object) -> Object {
     if !Argument::is_plain(&value) || !Argument::is_plain(&x) {
-        return ().into();
+        return Object::null();
     }
     let is_mask = arity == 1 && r::storage(&i) == Some(Element::Logical) && Argument::is_plain(&i);
     if is_mask && i.len() == x.len() && x.len() > 1 && value.len() == 1 {
         // One value under a mask is an elementwise operation, and fuses as one.
         let replace = Op::find("replace", 3).expect("the table has it");
-        return call(|engine| maps::apply(engine, replace, &[&i, &value, &x], &x));
+        return operate(|engine| maps::apply(engine, replace, &[&i, &value, &x], &x));
     }
     let fits = |[i, j]: &[Plain; 2]| {
         i.is_distinct() && j.is_distinct() && i.count() * j.count() % value.len() == 0
     };
-    plain_subscripts(&x, &i, &j, arity).filter(fits).map_or(().into(), |plain| {
-        call(|engine| {
+    plain_subscripts(&x, &i, &j, arity).filter(fits).map_or(Object::null(), |plain| {
+        operate(|engine| {
             let subscripts = crossed(engine, &x, plain);
             assign(engine, &x, subscripts, &value)
         })
@@ -176,7 +175,12 @@ fn rust_assign_plain(x: Robj, i: Robj, j: Robj, arity: usize, value: Robj) -> Ro
 
 fn term(engine: &mut Engine, subscript: &Robj, access: Access) -> Result<Term> {
     // A list of one number stands for the subscripts from there on, which R need not write out.
-    if let Some(first) = subscript.as_list().and_then(|list| list.elt(0).ok()?.as_real()) {
+    let first = match subscript.rtype() {
+        Rtype::Null => Some(1.0),
+        Rtype::List => Object::lent(r::raw(subscript)).elements()[0].as_real(),
+        _ => None,
+    };
+    if let Some(first) = first {
         return Ok(Term::Sequence(access, [first, 1.0]));
     }
     match Progression::of(subscript, i32::MAX as usize) {
@@ -192,8 +196,7 @@ fn subscripts(engine: &mut Engine, i: &Robj, j: &Robj, layout: &Robj) -> Result<
         unreachable!("R code passes four doubles")
     };
     let (height, grid): (usize, Grid) = (height as usize, (rows as usize, cols as usize));
-    let whole = Robj::from(true);
-    let [i, j] = [i, j].map(|subscript| if subscript.is_null() { &whole } else { subscript });
+
     let at = match (height, paired != 0.0) {
         (0, _) => [term(engine, i, Access::At)?, Term::Number(1.0)],
         (_, true) => [term(engine, i, Access::At)?, term(engine, j, Access::At)?],
@@ -202,27 +205,17 @@ fn subscripts(engine: &mut Engine, i: &Robj, j: &Robj, layout: &Robj) -> Result<
     Ok(Subscripts { height, at, grid })
 }
 
-#[extendr]
-fn rust_pick(x: Robj, i: Robj, j: Robj, layout: Robj, dim: Robj) -> Robj {
-    call(|engine| {
+pub fn rust_pick(x: Object, i: Object, j: Object, layout: Object, dim: Object) -> Object {
+    operate(|engine| {
         let (value, subscripts) = (value_of(engine, &x)?, subscripts(engine, &i, &j, &layout)?);
         let picked = engine.pick(&value, subscripts)?;
         result(engine, picked, shaped(&dim))
     })
 }
 
-#[extendr]
-fn rust_assign(x: Robj, i: Robj, j: Robj, layout: Robj, value: Robj) -> Robj {
-    call(|engine| {
+pub fn rust_assign(x: Object, i: Object, j: Object, layout: Object, value: Object) -> Object {
+    operate(|engine| {
         let subscripts = subscripts(engine, &i, &j, &layout)?;
         assign(engine, &x, subscripts, &value)
     })
-}
-
-extendr_module! {
-    mod subscripts;
-    fn rust_pick_plain;
-    fn rust_assign_plain;
-    fn rust_pick;
-    fn rust_assign;
 }
