@@ -15,7 +15,7 @@ titles <- c(
   corners = "Drawn shapes",
   host = "The host and PoCL"
 )
-geometric_mean <- function(x) round(exp(mean(log(x))), 2)
+geometric_mean <- function(x) sprintf("%.2f", exp(mean(log(x))))
 
 table_of <- function(rows) {
   missed <- !is.na(rows$target) & rows$speed < rows$target
@@ -28,9 +28,13 @@ table_of <- function(rows) {
     speed,
     ifelse(is.na(rows$target), "", rows$target)
   )
+  has_floor <- any(!is.na(rows$floor_ms))
+  if (has_floor) {
+    cells <- c(cells, list(ifelse(is.na(rows$floor_ms), "", rows$floor_ms)))
+  }
   c(
-    "| Case | ms | Peer | Peer's ms | Speed | Target |",
-    "|---|--:|---|--:|--:|--:|",
+    paste0("| Case | ms | Peer | Peer's ms | Speed | Target |", if (has_floor) " Floor, ms |"),
+    paste0("|---|--:|---|--:|--:|--:|", if (has_floor) "--:|"),
     paste("|", do.call(paste, c(cells, sep = " | ")), "|")
   )
 }
