@@ -72,19 +72,6 @@
   )
 }
 
-# R CMD check, of this package or another, allows two threads and no file outside its own folders.
-keep_to_the_rules_of_checks <- function() {
-  settings <- list(
-    R_USER_CACHE_DIR = tempdir(),
-    XDG_CACHE_HOME = tempdir(),
-    CUDA_CACHE_PATH = file.path(tempdir(), "cuda"),
-    POCL_MAX_PTHREAD_COUNT = "2"
-  )
-  for (name in names(settings)[!nzchar(Sys.getenv(names(settings)))]) {
-    do.call(Sys.setenv, settings[name])
-  }
-}
-
 .onAttach <- function(libname, pkgname) {
   # pmin(), pmax() and max.col() hand ordinary calls on to base R's, so masking them is no news.
   assign(".conflicts.OK", TRUE, envir = as.environment(paste0("package:", pkgname)))

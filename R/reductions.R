@@ -229,10 +229,6 @@ set_methods("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   places
 })
 
-# R CMD check takes max.col() for a method of max() unless it has `...` and another is registered.
-#' @rawNamespace S3method(max, col, max_of_class_col)
-max_of_class_col <- function(..., na.rm = FALSE) NextMethod()
-
 #' @rdname reductions
 #' @export max.col
 max.col <- function(m, ties.method = c("random", "first", "last"), ...) {
