@@ -13,11 +13,7 @@ keep_to_the_rules_of_checks <- function() {
   }
 }
 
-# It takes max.col(), qr.solve() and their kin for faulty S3 methods, unless others are registered
-# under those names, and max.col() has `...`. These only hand the call on.
+# It takes max.col() for a faulty S3 method, unless that has `...` and another is registered under
+# its name. It would say the same of qr.solve() and its kin if any code here called the generic qr().
 #' @rawNamespace S3method(max, col, next_max)
 next_max <- function(..., na.rm = FALSE) NextMethod()
-
-#' @evalNamespace sprintf("S3method(qr, %s, next_qr)", qr_lookalikes)
-next_qr <- function(x, ...) NextMethod()
-qr_lookalikes <- c("coef", "fitted", "Q", "qty", "qy", "R", "resid", "solve")

@@ -126,7 +126,7 @@ try_qr <- function(x, tol) {
   }
   # R has the lengths and angles of the columns, so base R finds the same rank and pivots in it.
   if (!is_clearly_independent(factors$R, tol)) {
-    small <- base::qr(ordinary(factors$R), tol)
+    small <- qr.default(ordinary(factors$R), tol)
     if (small$rank < rank) {
       if (rank < ncol(x) || small$rank < 3) {
         return(NULL)
@@ -279,7 +279,7 @@ least_squares <- function(a, b, tol = rank_tolerance(a)) {
     return(coefficients)
   }
   if (!inherits(a, "qr")) {
-    a <- qr(a, tol = tol)
+    a <- qr.gpuObject(a, tol)
   }
   if (!inherits(a, "gpuQR")) {
     return(if (missing(b)) in_lapack("qr.solve", a) else in_lapack("qr.solve", a, b))

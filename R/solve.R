@@ -198,7 +198,11 @@ permutation_sign <- function(order) {
 reciprocal_condition <- function(x, norm, triangular = FALSE, ...) {
   norm <- as_base(match.arg(if (missing(norm)) "O" else norm, c("O", "I", "1")))
   if (is_for_device(x) && isFALSE(triangular)) {
-    square <- if (is_square(x)) as_real(x) else qr.R(qr(if (nrow(x) < ncol(x)) t(x) else x))
+    square <- if (is_square(x)) {
+      as_real(x)
+    } else {
+      qr.R(qr.gpuObject(if (nrow(x) < ncol(x)) t(x) else x))
+    }
     inverse <- lu_solve(factor_by("lu", square), identity_like(square, dim(square)))
     condition <- matrix_norm(square, norm) * matrix_norm(inverse, norm)
     if (is.finite(condition)) {
