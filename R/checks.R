@@ -14,6 +14,6 @@ keep_to_the_rules_of_checks <- function() {
 }
 
 # It takes max.col() for a faulty S3 method, unless that has `...` and another is registered under
-# its name. It would say the same of qr.solve() and its kin if any code here called the generic qr().
+# its name. It would say the same of qr.solve() and its kin if any code here called qr().
 #' @rawNamespace S3method(max, col, next_max)
 next_max <- function(..., na.rm = FALSE) NextMethod()
