@@ -344,3 +344,15 @@ test_that("the cache is private, and damage to it or a place it cannot be in doe
     expect_identical(list(session$value$device, session$warnings), list("faulty", list()))
   }
 })
+
+test_that("a map that fails inside a product runs after it instead, on the device", {
+  drivers <- local_drivers(faulty = list(at = "launch", action = "abort", match = "given,"))
+  session <- in_new_session(variables = drivers, {
+    x <- matrix(as.double(sample(-4:4, 2048 * 3, replace = TRUE)), 2048)
+    profile <- gpuProfile(as.matrix(tcrossprod(gpuMatrix(x)) + 1), quiet = TRUE)
+    list(identical(profile$value, tcrossprod(x) + 1), unique(profile$kernels$device))
+  })
+  expect_gt(count_events(drivers, "fault"), 0)
+  expect_identical(session$value, list(TRUE, "faulty"))
+  expect_one_warning(session, "restart", "SIGABRT")
+})
