@@ -45,7 +45,7 @@ test_that("Matrix and MASS work beside the package, attached in either order", {
         )
       }
     )
-    expect_identical(outcome, list(same = rep(TRUE, 14), classes = rep(TRUE, 6)))
+    expect_identical(outcome, list(same = rep(TRUE, 15), classes = rep(TRUE, 6)))
     expect_identical(readLines(printed), character())
   }
 })
