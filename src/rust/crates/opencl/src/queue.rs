@@ -288,7 +288,7 @@ impl Queue {
         let raised = ledger[1..DECLINED]
             .iter()
             .rev()
-            .fold(0, |bits, &word| bits << 1 | u32::from(word != 0));
+            .fold(0, |bits, &word| (bits << 1) | u32::from(word != 0));
         self.declined |= ledger[DECLINED] != 0;
         if raised != 0 || self.declined {
             self.kernels_queue().write(&self.ledger, 4, &[0; LEDGER_BYTES - 4])?;

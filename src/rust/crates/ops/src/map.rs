@@ -302,7 +302,7 @@ impl Alerts {
         ];
         (0..)
             .zip(messages)
-            .filter(move |(bit, _)| self.0 >> bit & 1 == 1)
+            .filter(move |(bit, _)| (self.0 >> bit) & 1 == 1)
             .map(|(_, message)| message)
     }
 }

@@ -8,7 +8,7 @@ pub const MODULI: [u128; 15] =
     [256, 255, 253, 251, 247, 241, 239, 233, 229, 227, 223, 217, 211, 199, 197];
 
 fn limbs(number: u128) -> [u128; 3] {
-    [0, 40, 80].map(|shift| number >> shift & ((1 << 40) - 1))
+    [0, 40, 80].map(|shift| (number >> shift) & ((1 << 40) - 1))
 }
 
 fn table<T: Display>(kind: &str, name: &str, entries: impl IntoIterator<Item = T>) -> String {
