@@ -12,7 +12,7 @@ fn limbs(number: u128) -> [u128; 3] {
 }
 
 fn table<T: Display>(kind: &str, name: &str, entries: impl IntoIterator<Item = T>) -> String {
-    let entries: String = entries.into_iter().map(|entry| format!("{entry}ul, ")).collect();
+    let entries = Vec::from_iter(entries.into_iter().map(|entry| format!("{entry}ul, "))).concat();
     format!("constant {kind} {name}[] = {{{entries}}};\n")
 }
 

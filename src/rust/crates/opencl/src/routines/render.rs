@@ -43,7 +43,7 @@ pub fn operations(map: &Map) -> String {
         Action::Pick { .. } => Some("["),
         _ => None,
     });
-    names.map(|name| format!(" {name}")).collect()
+    Vec::from_iter(names.map(|name| format!(" {name}"))).concat()
 }
 
 /// The element of the input `given` is not loaded, but passed after the parameters.
@@ -113,7 +113,7 @@ fn expression(
                 .or_insert_with(|| function(&name, op, &types, step.element));
             format!(
                 "{name}({}alerts)",
-                args.iter().map(|arg| format!("v{arg}, ")).collect::<String>()
+                args.iter().map(|arg| format!("v{arg}, ")).collect::<Vec<_>>().concat()
             )
         }
     }
@@ -135,11 +135,12 @@ fn function(name: &str, op: Op, operands: &[Element], result: Element) -> String
     let text = if working.is_real() || row.integer.is_empty() { row.real } else { row.integer };
     let body = if text.contains("return") { text.into() } else { format!("return {text};") };
     let names = &["x", "y", "z"][..operands.len()];
-    let declared: String = names
+    let declared = names
         .iter()
         .zip(operands)
         .map(|(name, &element)| format!("{} {name}, ", c_type(element)))
-        .collect();
+        .collect::<Vec<_>>()
+        .concat();
     let call = format!("{name}_itself({}, alerts)", names.join(", "));
     let first = if names.len() == 1 { "x" } else { "MISSING(x) ? x : y" };
     let guarded = match row.missing {
