@@ -1,7 +1,7 @@
 # Writes the table and the plot of docs/performance.md from the rows that the other scripts have
 # added to the file BENCH_RESULTS:
 #
-#   export BENCH_RESULTS=results.csv
+#   export BENCH_RESULTS=results.csv SEED=2
 #   for script in analyses products algebra maps corners host; do Rscript bench/$script.R; done
 #   Rscript bench/report.R
 

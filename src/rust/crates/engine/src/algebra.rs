@@ -42,7 +42,6 @@ impl Engine {
     pub(crate) fn defer(&mut self, task: Task, inputs: Vec<Value>) -> Result<Value> {
         self.check_room(&task)?;
         self.clock.count_node();
-
         inputs.iter().try_for_each(|input| self.bound_history(input))?;
         let backlog = self.bound_backlog(&task, &inputs)?;
         let may_have_na = task.makes_na() || inputs.iter().any(|input| input.may_have_na);

@@ -20,7 +20,6 @@ mod schedule;
 mod tests;
 mod tiling;
 mod transfer;
-
 mod value;
 
 pub use algebra::Operand;
