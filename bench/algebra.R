@@ -1,106 +1,54 @@
-# Factorizations and statistics on an NVIDIA GPU, beside PyTorch and base R:
+# Factorizations and statistics on an NVIDIA GPU: small ones beside base R, and large ones beside
+# the faster of PyTorch and JAX.
 #
 #   Rscript bench/algebra.R [pattern of the cases to run]
 
 source("bench/harness.R")
 
-# Whether two ways to multiply a random vector agree, which any wrong element would spoil.
-agree <- function(length, one, other) {
-  probe <- gpuVector(rnorm(length))
-  sqrt(sum((one(probe) - other(probe))^2) / sum(other(probe)^2)) < 1e-9
+# Signs of vectors are arbitrary, and the peers give the lower triangle and all distances.
+views <- list(
+  chol = view_by(t),
+  qr = view_by(function(d) abs(qr.R(d)), "abs(x)"),
+  eigen = eigen_view,
+  svd = view_by(function(s) s$u %*% (s$d * t(s$v)), "x[0] * x[1] @ x[2]"),
+  prcomp = scores_view,
+  dist = view_by(gpuVector, "x[x.new_ones(x.shape).triu(1).bool()]")
+)
+view_of <- function(expr) {
+  c(views[[deparse(expr[[1]])]], view_by())
 }
 
-twins <- function(n) {
-  sprintf(
-    "a, b = randn(%d, %d), randn(%d, %d); s = a.T @ a + torch.eye(%d, device='cuda')",
-    n,
-    n,
-    n,
-    n,
-    n
-  )
-}
-for (n in c(500, 2048, 4096, 8192)) {
-  if (!any(is_wanted(paste(c("chol,", "solve(A, B),", "qr,", "eigen,", "svd,"), n)))) {
-    next
-  }
-  A <- gpuMatrix(runif(n^2, -1, 1), n, n)
-  B <- gpuMatrix(random(n, n))
-  S <- synchronize(crossprod(A) + diag(gpuVector(1, n)))
-  times <- function(M) function(v) M %*% v
-  checks <- list(
-    chol = function(R) agree(n, function(v) crossprod(R, R %*% v), times(S)),
-    solve = function(X) agree(n, function(v) A %*% (X %*% v), times(B)),
-    qr = function(d) agree(n, function(v) qr.qy(d, qr.R(d) %*% v), times(A)),
-    eigen = function(e) {
-      agree(n, function(v) e$vectors %*% (e$values * crossprod(e$vectors, v)), times(S))
-    },
-    svd = function(s) agree(n, function(v) s$u %*% (s$d * crossprod(s$v, v)), times(A))
-  )
-  if (n == 500) {
-    data <- list(A = A[], B = B[], S = S[])
-    for (expr in alist(chol(S), solve(A, B), qr(A), eigen(S), svd(A), cov(A), dist(A), prcomp(A))) {
-      ours <- seconds(function() synchronize(eval(expr)))
-      record(
-        paste0(deparse(expr), ", 500"),
-        ours,
-        "base R",
-        seconds(function() eval(expr, data)),
-        1
-      )
-    }
-  } else if (n == 2048) {
-    versus("eigen, 2048", eigen(S), c(twins(n), "torch.linalg.eigh(s)"), 0.5, checks$eigen)
-    versus("svd, 2048", svd(A), c(twins(n), "torch.linalg.svd(a)"), 2, checks$svd)
-  } else {
-    versus(
-      paste("chol,", n),
-      chol(S),
-      c(twins(n), "torch.linalg.cholesky(s)"),
-      if (n == 4096) 0.5 else 1,
-      checks$chol
-    )
-    versus(
-      paste("solve(A, B),", n),
-      solve(A, B),
-      c(twins(n), "torch.linalg.solve(a, b)"),
-      1,
-      checks$solve
-    )
-    versus(paste("qr,", n), qr(A), c(twins(n), "torch.linalg.qr(a, mode='r')"), 1, checks$qr)
-  }
+operands_of <- function(expr, sides) {
+  shape <- rep_len(sides, 2)
+  sapply(all.vars(expr), simplify = FALSE, function(name) {
+    drawn(if (name == "y") c(shape[1], 1) else shape, gram = name == "S")
+  })
 }
 
-x <- random(200000, 500)
-X <- gpuMatrix(x)
-y <- gpuVector(rnorm(200000))
-tall <- "x, y = randn(200000, 500), randn(200000, 1)"
-corner <- function(fun) function(result) all.equal(result[1:3, 1:3][], fun(x[, 1:3]))
-versus("cov, 200000 x 500", cov(X), c(tall, "torch.cov(x.T)"), 1.5, corner(cov))
-versus("cor, 200000 x 500", cor(X), c(tall, "torch.corrcoef(x.T)"), 1.5, corner(cor))
-versus(
-  "least squares, 200000 x 500",
-  qr.solve(X, y),
-  c(tall, "torch.linalg.lstsq(x, y)"),
-  2,
-  function(beta) max(abs(crossprod(X, y - X %*% beta))) < 1e-8
-)
-versus(
-  "prcomp, 200000 x 500",
-  prcomp(X),
-  c(tall, "(c := x - x.mean(0)) @ torch.linalg.svd(c, full_matrices=False).Vh.T"),
-  2,
-  function(pca) all.equal(sd(pca$x[, 7]), pca$sdev[7])
-)
+n <- shrunk(500)
+for (expr in alist(chol(S), solve(A, B), qr(A), eigen(S), svd(A), cov(A), dist(A), prcomp(A))) {
+  versus_base(label(deparse(expr), n), expr, operands_of(expr, n), 1, view_of(expr))
+}
 
-x <- random(10000, 100)
-X <- gpuMatrix(x)
-versus(
-  "dist, 10000 x 100",
-  dist(X),
-  c("x = randn(10000, 100)", "torch.cdist(x, x)"),
-  1.5,
-  function(d) all.equal(d[1:2], c(dist(x[1:3, ]))[1:2])
-)
+large <- function(expr, sides, target, ...) {
+  expr <- substitute(expr)
+  sides <- shrunk(sides)
+  name <- label(deparse(expr), sides)
+  versus(name, expr, operands_of(expr, sides), twins(...), target, view = view_of(expr))
+}
+large(eigen(S), 2048, 0.5, "xp.linalg.eigh(S)")
+large(svd(A), 2048, 2, "xp.linalg.svd(A)")
+for (n in c(4096, 8192)) {
+  large(chol(S), n, if (n == 4096) 0.5 else 1, "xp.linalg.cholesky(S)")
+  large(solve(A, B), n, 1, "xp.linalg.solve(A, B)")
+  large(qr(A), n, 1, "torch.linalg.qr(A, mode='r').R", "jnp.linalg.qr(A, mode='r')")
+}
+
+tall <- c(200000, 500)
+large(cov(X), tall, 1.5, "xp.cov(X.T)")
+large(cor(X), tall, 1.5, "xp.corrcoef(X.T)")
+large(qr.solve(X, y), tall, 2, "xp.linalg.lstsq(X, y)[0]")
+large(prcomp(X), tall, 2, "(C := X - X.mean(0)) @ xp.linalg.svd(C, full_matrices=False).Vh.T")
+large(dist(X), c(10000, 100), 1.5, "torch.cdist(X, X)", "jnp.sqrt(squared_distances(X, X))")
 
 report()

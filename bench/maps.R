@@ -1,101 +1,93 @@
-# Elementwise chains, reductions and subscripts on an NVIDIA GPU, beside PyTorch:
+# Elementwise chains, reductions and subscripts on an NVIDIA GPU, beside the faster of PyTorch and
+# JAX, and beside a copy:
 #
 #   Rscript bench/maps.R [pattern of the cases to run]
 
 source("bench/harness.R")
 
-# Times `expr` on `data` beside its twin, after checking it against base R on the first columns.
-compare <- function(expr, data, twin, target, peer_name = "PyTorch", name = deparse(expr)) {
-  name <- paste0(name, ", ", paste(dim(data$A), collapse = " x "))
-  if (!is_wanted(name)) {
-    return(invisible())
-  }
-  large <- length(data$A) > 2^24
-  side <- if (large) 500 else 4096
-  repeats <- if (large) 10 else 100
-  corner <- function(x) {
-    if (is.matrix(x)) x[seq_len(min(nrow(x), side)), seq_len(min(ncol(x), side))] else x
-  }
-  few <- lapply(data, corner)
-  stopifnot(all.equal(
-    as.vector(eval(expr, few)),
-    as.vector(eval(expr, lapply(few, function(x) x[])))
-  ))
-  work <- eval(bquote(function() queue(.(expr))), data, environment())
-  record(name, seconds(work, repeats), peer_name, peer(twin[1], twin[2], repeats), target)
+n <- shrunk(4096)
+operands <- c(squares(n), list(rows = recycled(sample(n, n %/% 2))))
+case <- function(expr, target, ..., name = deparse(substitute(expr)), repeats = 100) {
+  versus(label(name, c(n, n)), substitute(expr), operands, twins(...), target, repeats)
 }
-
-n <- 4096
-data <- list(A = gpuMatrix(random(n, n)), B = gpuMatrix(random(n, n)), rows = sample(n, n / 2))
-setup <- "a, b, rows = *randn(2, 4096, 4096), torch.randperm(4096, device='cuda')[:2048]"
-compare(quote(exp(-A * A / 2) * B + 1), data, c(setup, "torch.exp(-a * a / 2) * b + 1"), 3)
-compare(quote(sum((A - B)^2)), data, c(setup, "((a - b) ** 2).sum().item()"), 2)
-compare(quote(scale(A)), data, c(setup, "(a - a.mean(0)) / a.std(0)"), 2)
-softmax <- quote({
-  E <- exp(A - apply(A, 1, max))
-  E / rowSums(E)
-})
-stepwise <- "(e := torch.exp(a - a.amax(1, keepdim=True))) / e.sum(1, keepdim=True)"
-compare(softmax, data, c(setup, stepwise), 2, name = "softmax")
-compare(softmax, data, c(setup, "torch.softmax(a, 1)"), NA, "torch.softmax", name = "softmax")
-# PyTorch is row-major, so its columns lie in memory as our rows do.
-compare(quote(A[rows, ]), data, c(setup, "a[:, rows]"), 1)
-compare(quote(A[, rows]), data, c(setup, "a[rows]"), 1)
-compare(
-  quote(replace(A, A < 0, 0)),
-  data,
-  c(setup, "a.__setitem__(a < 0, 0)"),
-  1,
-  name = "A[A < 0] <- 0"
+case(exp(-A * A / 2) * B + 1, 3, "xp.exp(-A * A / 2) * B + 1")
+case(sum((A - B)^2), 2, "((A - B) ** 2).sum()")
+case(scale(A), 2, "(A - A.mean(0)) / xp.std(A, 0, correction=1)")
+case(
+  (E <- exp(A - apply(A, 1, max))) / rowSums(E),
+  2,
+  "torch.softmax(A, 1)",
+  "jax.nn.softmax(A, 1)",
+  name = "softmax"
 )
-compare(quote(cumsum(A)), data, c(setup, "a.view(-1).cumsum(0)"), NA)
-compare(quote(A[A > 1]), data, c(setup, "a[a > 1]"), NA)
-
-small <- gpuMatrix(random(10, 10))
-for (expr in alist(small + small, exp(small), small %*% small, colSums(small), small[, 2])) {
-  name <- paste("R's time for", deparse(expr))
-  if (!is_wanted(name)) {
-    next
-  }
-  loop <- eval(bquote(function() {
-    for (turn in 1:100) {
-      .(expr)
-    }
-  }))
-  record(name, seconds(loop, finish = FALSE) / 100, "limit", 15e-6, 1)
-}
-if (is_wanted("column")) {
-  fill <- function(A) {
-    for (j in 1:1000) {
+case(A[rows, ], 1, "A[:, rows]", transposed = TRUE)
+case(A[, rows], 1, "A[rows]", transposed = TRUE)
+case(replace(A, A < 0, 0), 1, "xp.where(A < 0, 0, A)", name = "A[A < 0] <- 0")
+case(cumsum(A), NA, "A.reshape(-1).cumsum(0)", transposed = TRUE)
+case(A[A > 1], NA, "A[A > 1]", jit = FALSE, transposed = TRUE, repeats = 5)
+count <- shrunk(1000)
+case(
+  {
+    for (j in seq_len(count)) {
       A[, j] <- j
     }
-  }
-  record(
-    "1000 column assignments, 4096 x 4096",
-    seconds(function() fill(data$A)),
-    "PyTorch",
-    peer(setup, "[a[j].fill_(j) for j in range(1000)]", 1),
-    NA
-  )
+    A
+  },
+  NA,
+  sprintf("fill_columns(A, %d)", count),
+  transposed = TRUE,
+  name = paste(count, "column assignments"),
+  repeats = 1
+)
+
+x <- random(10, 10)
+for (expr in alist(small + small, exp(small), small %*% small, colSums(small), small[, 2])) {
+  name <- paste("R's time for", deparse(expr))
+  attempt(name, 1, {
+    small <- gpuMatrix(x)
+    check_agreement(discrepancy(fingerprint(eval(expr)), fingerprint(eval(expr, list(small = x)))))
+    loop <- eval(bquote(function() {
+      for (turn in 1:100) {
+        .(expr)
+      }
+    }))
+    record(name, seconds(loop, finish = FALSE) / 100, "limit", 15e-6, 1)
+  })
 }
 
-# A map moves as many bytes as a copy of the matrix, and a reduction as many as a copy of half.
-copy <- function(length) c(sprintf("a, b = randn(%.0f), randn(%.0f)", length, length), "b.copy_(a)")
-whole <- gpuVector(random(2^28, 1))
-for (shape in list(c(2^14, 2^14), c(2^23, 32), c(32, 2^23), c(268400, 1000))) {
-  data <- list(A = synchronize(`dim<-`(whole[seq_len(prod(shape))], shape)))
-  maps <- if (shape[1] == 2^14) {
-    alist(A * 2, exp(A), log1p(abs(A)), tanh(A), pnorm(A), t(A))
-  } else {
-    alist(t(A))
+# Each is named by the PyTorch code that checks it.
+beside_copy <- function(shape, passes, ...) {
+  exprs <- eval(substitute(alist(...)))
+  shape <- shrunk(shape)
+  operands <- list(A = drawn(shape))
+  bytes <- passes * 8 * prod(shape)
+  for (twin in names(exprs)) {
+    name <- label(deparse(exprs[[twin]]), shape)
+    versus(name, exprs[[twin]], operands, copy_twin(twin), 0.8, 10, bytes = bytes)
   }
-  for (expr in maps) {
-    compare(expr, data, copy(prod(shape)), 0.8, "copy")
-  }
-  folds <- alist(colSums(A), rowSums(A), apply(A, 1, max), apply(A, 2, var), apply(A, 1, var))
-  for (expr in c(folds, if (shape[1] == 2^14) alist(sum(A), colMeans(A)))) {
-    compare(expr, data, copy(prod(shape) / 2), 0.8, "copy")
-  }
+}
+square <- c(2^14, 2^14)
+beside_copy(
+  square,
+  passes = 2,
+  `A * 2` = A * 2,
+  `A.exp()` = exp(A),
+  `A.abs().log1p()` = log1p(abs(A)),
+  `A.tanh()` = tanh(A),
+  `torch.special.ndtr(A)` = pnorm(A)
+)
+beside_copy(square, passes = 1, `A.sum()` = sum(A), `A.mean(0)` = colMeans(A))
+for (shape in list(square, c(2^23, 32), c(32, 2^23), c(268400, 1000))) {
+  beside_copy(shape, passes = 2, A.T = t(A))
+  beside_copy(
+    shape,
+    passes = 1,
+    `A.sum(0)` = colSums(A),
+    `A.sum(1)` = rowSums(A),
+    `A.amax(1)` = apply(A, 1, max),
+    `A.var(0)` = apply(A, 2, var),
+    `A.var(1)` = apply(A, 1, var)
+  )
 }
 
 report()

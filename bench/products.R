@@ -1,151 +1,111 @@
-# Products on an NVIDIA GPU, beside PyTorch (cuBLAS) and CLBlast:
+# Products on an NVIDIA GPU, beside the faster of PyTorch and JAX (both cuBLAS), and CLBlast:
 #
 #   Rscript bench/products.R [pattern of the cases to run]
 
 source("bench/harness.R")
 
-first_product <- function(cache) {
-  code <- "library(oclmatrix); x <- rnorm(1e4); start <- Sys.time(); A <- gpuMatrix(x, 100, 100)
-           synchronize(A %*% A); cat(Sys.time() - start)"
-  caches <- paste0(c("R_USER_CACHE_DIR=", "CUDA_CACHE_PATH="), shQuote(cache))
-  Sys.sleep(1)
-  as.double(system2(
-    file.path(R.home("bin"), "Rscript"),
-    c("-e", shQuote(code)),
-    stdout = TRUE,
-    env = caches
-  ))
-}
-if (is_wanted("first product")) {
-  caches <- replicate(3, tempfile())
-  record("first product", median(sapply(caches, first_product)), "limit", 1, 1)
-  record("first product, warm cache", median(sapply(caches, first_product)), "limit", 0.5, 1)
-}
+# A product is split only if each line's elements are of much the same size, as normal ones are.
+draws <- list(
+  normal = rnorm,
+  `Poisson(1) counts` = function(k) rpois(k, 1),
+  `0/1` = function(k) rbinom(k, 1, 0.5),
+  `log-normal` = rlnorm
+)
 
-# Checks a product through one random vector, which any wrong element would spoil.
-is_product <- function(A, B) {
-  function(result) {
-    probe <- gpuVector(rnorm(ncol(B)))
-    tolerance <- if (gpuType(A) == "float") 1e-5 else 1e-11
-    all.equal(result %*% probe, A %*% (B %*% probe), tolerance = tolerance)
-  }
-}
-
-squares <- function(n, type = "double") {
-  sprintf("a, b = randn(2, %d, %d, dtype=torch.%s)", n, n, dtype(type))
-}
-
-# A %*% B under some options.
-square <- function(n, type, target, label = NULL, ..., peer_name = "PyTorch") {
-  name <- toString(c(paste(type, "A %*% B"), n, label))
-  if (!is_wanted(name)) {
-    return(invisible())
-  }
-  before <- options(...)
-  on.exit(if (...length() > 0) options(before))
-  A <- random_on_device(n, n, type)
-  B <- random_on_device(n, n, type)
-  twin <- c(squares(n, type), "a @ b")
-  if (peer_name == "CLBlast") {
-    twin <- c(sprintf("product = Clblast(%d, numpy.%s)", n, dtype(type)), "product()")
-  }
-  versus(name, A %*% B, twin, target, is_product(A, B), if (n <= 1024) 100 else 1, peer_name)
+# A %*% B under the options in `...`.
+square <- function(side, type, target, note = NULL, ..., draw = rnorm, peers = twins("A @ B")) {
+  n <- shrunk(side)
+  name <- label(paste(type, "A %*% B"), n, note)
+  repeats <- if (side <= 1024) 100 else 1
+  with_options(
+    list(...),
+    versus(name, quote(A %*% B), squares(n, type, draw), peers, target, repeats)
+  )
 }
 square(1024, "double", 1.1)
 square(4096, "double", 0.9)
-square(4096, "double", 4, peer_name = "CLBlast")
-square(8192, "double", 1.3)
-square(8192, "double", 4, peer_name = "CLBlast")
-square(16384, "double", 1.3)
-square(8192, "double", 0.9, "not split", oclmatrix.split = FALSE)
-square(8192, "double", NA, "split by mma.sync", oclmatrix.split = "mma.sync")
-square(4096, "float", 2)
-square(8192, "float", 2)
-square(8192, "float", NA, "split by mma.sync", oclmatrix.split = "mma.sync")
-square(4096, "double", 2, "portable", oclmatrix.portable = TRUE, peer_name = "CLBlast")
-square(4096, "float", 1.25, "portable", oclmatrix.portable = TRUE, peer_name = "CLBlast")
-
-x <- random(4096, 4096)
-versus(
-  "R matrices in and out, 4096",
-  as.matrix(gpuMatrix(x) %*% gpuMatrix(x)),
-  c(paste0(squares(4096), ".cpu()"), "(a.cuda() @ b.cuda()).cpu()"),
-  3,
-  function(result) is_product(gpuMatrix(x), x)(result)
-)
-
-A <- random_on_device(4099, 4099)
-B <- random_on_device(4099, 4099)
-# PyTorch is row-major, so its b @ a does what our A %*% B does.
-versus("A %*% B, 4099", A %*% B, c(squares(4099), "b @ a"), 0.8, is_product(A, B))
-versus("t(A) %*% B, 4099", t(A) %*% B, c(squares(4099), "b @ a.T"), 0.8, is_product(t(A), B))
-versus("A %*% t(B), 4099", A %*% t(B), c(squares(4099), "b.T @ a"), 0.8, is_product(A, t(B)))
-versus(
-  "t(A) %*% t(B), 4099",
-  t(A) %*% t(B),
-  c(squares(4099), "b.T @ a.T"),
-  0.8,
-  is_product(t(A), t(B))
-)
-
-X <- random_on_device(200000, 500)
-versus(
-  "crossprod(X), 200000 x 500",
-  crossprod(X),
-  c("x = randn(200000, 500)", "x.T @ x"),
-  1.5,
-  is_product(t(X), X)
-)
-
-x <- random(100, 100) / 10
-A <- gpuMatrix(qr.Q(qr(x)))
-chain <- function(B) {
-  for (turn in 1:1000) {
-    B <- A %*% B
+square(4096, "double", 4, peers = clblast_twin)
+for (type in c("double", "float")) {
+  for (name in names(draws)) {
+    square(8192, type, c(double = 1.3, float = 2)[[type]], name, draw = draws[[name]])
   }
-  B
+  square(8192, type, NA, "split by mma.sync", oclmatrix.split = "mma.sync")
 }
-if (is_wanted("chain")) {
-  stopifnot(all.equal(colSums(as.matrix(chain(gpuMatrix(x)))^2), colSums(x^2)))
-  record("chain of 1000 products, 100", seconds(function() chain(A)), "limit", 0.03, 1)
+square(8192, "double", 0.9, "not split", oclmatrix.split = FALSE)
+square(16384, "double", 1.3)
+square(4096, "float", 2)
+square(4096, "double", 2, "portable", oclmatrix.portable = TRUE, peers = clblast_twin)
+square(4096, "float", 1.25, "portable", oclmatrix.portable = TRUE, peers = clblast_twin)
+
+n <- shrunk(4096)
+name <- label("R matrices in and out", n)
+versus(name, quote(A %*% B), squares(n), twins("A @ B"), 3, in_to_out = TRUE)
+
+n <- shrunk(4099)
+transposes <- alist(
+  `A @ B` = A %*% B,
+  `A.T @ B` = t(A) %*% B,
+  `A @ B.T` = A %*% t(B),
+  `A.T @ B.T` = t(A) %*% t(B)
+)
+for (twin in names(transposes)) {
+  expr <- transposes[[twin]]
+  versus(label(deparse(expr), n), expr, squares(n), twins(twin), 0.8)
 }
 
-A <- random_on_device(16384, 16384)
-V <- random_on_device(16384, 1)
-# Copying half the matrix moves as many bytes as reading all of it.
-copy <- c("a, b = randn(8192, 16384), randn(8192, 16384)", "b.copy_(a)")
-versus(
-  "A %*% v, 16384",
-  A %*% V,
-  copy,
-  0.85,
-  function(result) all.equal(drop(result), rowSums(sweep(A, 2, V, "*"))),
-  repeats = 20,
-  peer_name = "copy"
-)
-versus(
-  "crossprod(A, v), 16384",
-  crossprod(A, V),
-  copy,
-  0.85,
-  function(result) all.equal(drop(result), colSums(A * drop(V))),
-  repeats = 20,
-  peer_name = "copy"
-)
-if (is_wanted("in 2 GiB")) {
-  options(oclmatrix.split = FALSE)
-  resident <- seconds(function() A %*% A)
-  probe <- (A %*% (A %*% V))[]
-  options(oclmatrix.memory = 2^31)
-  stopifnot(all.equal((A %*% A %*% V)[], probe))
-  record(
-    "A %*% A, 16384, not split, in 2 GiB",
-    seconds(function() A %*% A),
-    "resident",
-    resident,
-    0.5
-  )
-  options(oclmatrix.memory = NULL)
+shape <- shrunk(c(200000, 500))
+name <- label("crossprod(X)", shape)
+versus(name, quote(crossprod(X)), list(X = drawn(shape)), twins("X.T @ X"), 1.5)
+
+name <- "chain of 1000 products, 100"
+attempt(name, 1, {
+  x <- random(100, 100)
+  rotation <- gpuMatrix(qr.Q(qr(x)))
+  chain <- function(B) {
+    for (turn in 1:1000) {
+      B <- rotation %*% B
+    }
+    B
+  }
+  stopifnot(all.equal(colSums(as.matrix(chain(gpuMatrix(x)))^2), colSums(x^2)))
+  record(name, seconds(function() chain(rotation)), "limit", 0.03, 1)
+})
+
+n <- shrunk(16384)
+operands <- list(A = drawn(c(n, n)), v = drawn(c(n, 1)))
+thin <- alist(`A @ v` = A %*% v, `A.T @ v` = crossprod(A, v))
+for (twin in names(thin)) {
+  expr <- thin[[twin]]
+  versus(label(deparse(expr), n), expr, operands, copy_twin(twin), 0.85, 20, bytes = 8 * n^2)
 }
+
+# Empty caches for three processes, and the same ones, now filled, for three more.
+caches <- replicate(3, tempfile())
+limits <- c(`first product` = 1, `first product, warm cache` = 0.5)
+for (name in names(limits)) {
+  attempt(name, 1, {
+    times <- vapply(caches, FUN.VALUE = 0, function(cache) {
+      # The driver is still closing the last process's context.
+      Sys.sleep(0.5)
+      env <- c(R_USER_CACHE_DIR = cache, CUDA_CACHE_PATH = cache)
+      first_run(quote(A %*% A), list(A = drawn(c(100, 100))), env)
+    })
+    record(name, median(times), "limit", limits[[name]], 1)
+  })
+}
+
+name <- label("A %*% A", n, "not split, in 2 GiB")
+attempt(name, 0.5, {
+  options(oclmatrix.split = FALSE)
+  work <- work_of(quote(A %*% A), operands["A"])
+  resident <- seconds(work)
+  expected <- fingerprint(work())
+  options(oclmatrix.memory = 2^31)
+  capped <- seconds(work)
+  result <- synchronize(work())
+  options(oclmatrix.memory = NULL)
+  check_agreement(discrepancy(fingerprint(result), expected))
+  record(name, capped, "resident", resident, 0.5)
+})
 
 report()
