@@ -1,12 +1,15 @@
-# Writes the table and the plot of docs/performance.md from the rows that the other scripts have
-# added to the file BENCH_RESULTS:
+# Writes the tables and the plot of docs/performance.md from the rows that the other scripts have
+# added to the file BENCH_RESULTS. A case that was run again replaces its earlier row.
 #
 #   export BENCH_RESULTS=results.csv SEED=2
 #   for script in analyses products algebra maps corners host; do Rscript bench/$script.R; done
 #   Rscript bench/report.R
 
-rows <- utils::read.csv(Sys.getenv("BENCH_RESULTS"))
-rows <- rows[!is.na(rows$speed), ]
+source("bench/means.R")
+
+rows <- utils::read.csv(Sys.getenv("BENCH_RESULTS"), colClasses = c(failure = "character"))
+# The same product is timed beside CLBlast too, with another target.
+rows <- rows[!duplicated(rows[c("script", "case", "target")], fromLast = TRUE), ]
 titles <- c(
   analyses = "Whole analyses",
   products = "Products",
@@ -15,75 +18,98 @@ titles <- c(
   corners = "Drawn shapes",
   host = "The host and PoCL"
 )
-geometric_mean <- function(x) sprintf("%.2f", exp(mean(log(x))))
+
+misses <- function(rows) {
+  (rows$speed < rows$target) %in% TRUE
+}
+
+speeds_of <- function(rows) {
+  ifelse(misses(rows), paste0("**", round(rows$speed, 2), "**"), round(rows$speed, 2))
+}
+
+# From a named list of columns, less the empty ones.
+markdown <- function(columns) {
+  columns <- Filter(function(column) !all(is.na(column)), columns)
+  cells <- lapply(unname(columns), function(column) ifelse(is.na(column), "", column))
+  rules <- ifelse(names(columns) %in% c("Case", "Peer"), "---", "--:")
+  if (length(columns) > 0) {
+    c(
+      "",
+      paste("|", paste(names(columns), collapse = " | "), "|"),
+      paste0("|", paste(rules, collapse = "|"), "|"),
+      paste("|", do.call(paste, c(cells, sep = " | ")), "|")
+    )
+  }
+}
 
 table_of <- function(rows) {
-  missed <- !is.na(rows$target) & rows$speed < rows$target
-  speed <- ifelse(missed, paste0("**", rows$speed, "**"), rows$speed)
-  cells <- list(
-    paste0("`", rows$case, "`"),
-    rows$ms,
-    rows$peer,
-    rows$peer_ms,
-    speed,
-    ifelse(is.na(rows$target), "", rows$target)
-  )
-  has_floor <- any(!is.na(rows$floor_ms))
-  if (has_floor) {
-    cells <- c(cells, list(ifelse(is.na(rows$floor_ms), "", rows$floor_ms)))
-  }
-  c(
-    paste0("| Case | ms | Peer | Peer's ms | Speed | Target |", if (has_floor) " Floor, ms |"),
-    paste0("|---|--:|---|--:|--:|--:|", if (has_floor) "--:|"),
-    paste("|", do.call(paste, c(cells, sep = " | ")), "|")
-  )
+  markdown(list(
+    Case = sprintf("`%s`", rows$case),
+    ms = rows$ms,
+    Peer = rows$peer,
+    `Peer's ms` = rows$peer_ms,
+    Speed = speeds_of(rows),
+    Target = rows$target,
+    `PyTorch, ms` = rows$torch_ms,
+    `JAX, ms` = rows$jax_ms,
+    `Floor, ms` = replace(rows$floor_ms, rows$peer %in% "copy", NA)
+  ))
 }
 
-section_of <- function(script) {
-  own <- rows[rows$script == script, ]
-  about <- paste0("`bench/", script, ".R`, on ", toString(unique(own$hardware)), ".")
-  if (script == "analyses") {
-    about <- c(
-      about,
-      paste0(
-        "The geometric mean beside PyTorch is ",
-        geometric_mean(own$speed[own$peer == "PyTorch"]),
-        "."
-      )
-    )
+# One line for each analysis, from the rows of its three figures.
+table_of_figures <- function(parts) {
+  analysis <- function(rows) sub(", [^,]*$", "", rows$case)
+  cases <- unique(unlist(lapply(parts, analysis)))
+  parts <- lapply(parts, function(rows) rows[match(cases, analysis(rows)), ])
+  beside_peers <- function(rows) {
+    list(PyTorch = rows$torch_ms, JAX = rows$jax_ms, Speed = speeds_of(rows))
   }
-  if (script == "corners") {
-    large <- !is.na(own$target)
-    about <- c(
-      about,
-      sprintf(
-        "The geometric mean beside PyTorch is %s on %d large cases, and %s on %d small ones.",
-        geometric_mean(own$speed[large]),
-        sum(large),
-        geometric_mean(own$speed[!large]),
-        sum(!large)
-      )
-    )
-    about <- c(about, "These are the large ones that miss the target.")
-    own <- own[large & own$speed < own$target, ]
-    own <- own[order(own$speed), ]
-  }
-  c("", paste("###", titles[[script]]), "", about, "", table_of(own))
+  markdown(c(
+    list(Case = sprintf("`%s`", cases), `Ours, on the device` = parts$device$ms),
+    beside_peers(parts$device),
+    list(`Ours, in to out` = parts$whole$ms),
+    beside_peers(parts$whole),
+    list(`PyTorch, pinned` = parts$whole$pinned_ms, `Ours, first run` = parts$first$ms)
+  ))
 }
+
+sections <- lapply(intersect(names(titles), rows$script), function(script) {
+  own <- rows[rows$script == script, ]
+  body <- if (script == "analyses") {
+    parts <- sapply(names(figures), rows_of, rows = own, simplify = FALSE)
+    c(
+      "Times are in milliseconds, and the target is 1.",
+      table_of_figures(parts),
+      "",
+      "Small ones are timed from R's data in to results out.",
+      table_of(own[!own$case %in% do.call(rbind, parts)$case, ])
+    )
+  } else if (script == "corners") {
+    missed <- own[misses(own), ]
+    c("These are the large ones that miss the target.", table_of(missed[order(missed$speed), ]))
+  } else {
+    table_of(own)
+  }
+  failed <- own[nzchar(own$failure), ]
+  c(
+    "",
+    paste("###", titles[[script]]),
+    "",
+    paste0("`bench/", script, ".R`, on ", toString(unique(own$hardware)), "."),
+    if (script %in% names(means)) means[[script]](own),
+    body,
+    if (nrow(failed) > 0) c("", sprintf("- `%s` failed: %s", failed$case, failed$failure))
+  )
+})
 
 page <- readLines("docs/performance.md")
 kept <- page[seq_len(grep("^<!-- bench/report.R", page))]
-writeLines(
-  c(kept, unlist(lapply(intersect(names(titles), rows$script), section_of))),
-  "docs/performance.md"
-)
+writeLines(c(kept, unlist(sections)), "docs/performance.md")
 
-shown <- rows[
-  rows$peer == "PyTorch" & rows$script %in% c("analyses", "products", "algebra", "maps"),
-]
+shown <- rows[rows$peer %in% c("PyTorch", "JAX") & rows$script != "corners" & !is.na(rows$speed), ]
 shown <- shown[order(shown$speed), ]
-grDevices::png("docs/performance.png", 1100, 140 + 22 * nrow(shown), res = 110)
-graphics::par(mar = c(4, 20, 1, 1), las = 1, cex = 0.8, yaxs = "i")
+grDevices::png("docs/performance.png", 1200, 140 + 22 * nrow(shown), res = 110)
+graphics::par(mar = c(4, 26, 1, 1), las = 1, cex = 0.8, yaxs = "i")
 places <- seq_len(nrow(shown))
 plot(
   shown$speed,
@@ -92,8 +118,9 @@ plot(
   log = "x",
   yaxt = "n",
   bty = "n",
+  xlim = range(1, shown$speed, shown$target, na.rm = TRUE),
   ylim = c(0, nrow(shown) + 1),
-  xlab = "Speed beside PyTorch; a tick marks the target",
+  xlab = "Speed beside the faster of PyTorch and JAX; a tick marks the target",
   ylab = ""
 )
 graphics::axis(2, places, shown$case, tick = FALSE)
