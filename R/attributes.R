@@ -2,12 +2,19 @@ shape_attributes <- c("dim", "dimnames", "names")
 
 # Whether there is more to `x` than its elements, its dimensions and our class.
 has_extras <- function(x) {
-  length(attributes(x)) > isS4(x) + is.array(x)
+  length(attributes(x)) > is.object(x) + is.array(x)
 }
 
 other_attributes <- function(x) {
   names <- names(attributes(x))
   names[!names %in% c(shape_attributes, "class")]
+}
+
+# Those of the ordinary object that `x` stands for. Base R may have put other classes beside ours.
+plain_attributes <- function(x) {
+  kept <- attributes(x)
+  kept$class <- if (length(kept$class) > 1) setdiff(kept$class, concrete_classes)
+  lapply(kept, ordinary)
 }
 
 copy_attributes <- function(result, x, names) {
@@ -35,21 +42,6 @@ reshape <- function(x, shape) {
   native(rust_make(x, type_of(x), if (!is.null(shape)) as.integer(shape)))
 }
 
-# Has base R compute `fun` from downloaded values.
-in_base <- function(fun, ...) {
-  arguments <- list(...)
-  back_to_device(as_base(do.call(fun, lapply(arguments, ordinary), quote = TRUE)), arguments)
-}
-
-# Puts a result of at least `least` elements on the device, as floats if `sources` would give them.
-back_to_device <- function(result, sources, least = 2) {
-  if (!holds_numbers(result) || is.object(result) || length(result) < least) {
-    return(result)
-  }
-  type <- if (is.double(result) && gives_floats(sources)) "float" else typeof(result)
-  inherit(to_device(result, type, dim(result)), result)
-}
-
 gives_floats <- function(values) {
   types <- NULL
   for (x in values) {
@@ -75,14 +67,13 @@ gives_floats <- function(values) {
 #' as.logical(v - 1L)
 #' @name shapes
 #' @evalRd method_aliases("drop")
-#' @include classes.R
-#' @exportMethod drop
+#' @include stand-ins.R
 NULL
 
-set_methods("drop", function(x) {
+stand_in("drop", function(x) {
   shape <- dim(x)
   if (!holds_numbers(x) || length(shape) != 2 || length(x) == 1) {
-    return(in_base(base::drop, x))
+    return(in_base("drop", x))
   }
   if (all(shape != 1)) {
     return(x)
@@ -103,7 +94,7 @@ set_methods("drop", function(x) {
 
 as_type <- function(x, type) {
   if (!holds_numbers(x)) {
-    return(as.vector(ordinary(x), type))
+    return(read_by("as.vector", list(x, type)))
   }
   # Nothing of ours may read the result again, so a warning must come now.
   if (type == "integer" && is.double(x)) {

@@ -11,17 +11,24 @@
 #' rbind(X[1:2, ], mean = colMeans(X))
 #' diag(gpuVector(1:3))
 #' @evalRd method_aliases("diag")
-#' @include classes.R
-#' @exportMethod diag
+#' @include stand-ins.R
 #' @export
 cbind.gpuObject <- function(..., deparse.level = 1) {
-  bind(base::cbind, 2, labelled(list(...), substitute(list(...))[-1], deparse.level))
+  bind("cbind", 2, labelled(list(...), substitute(list(...))[-1], deparse_level(deparse.level)))
 }
 
 #' @rdname cbind.gpuObject
 #' @export
 rbind.gpuObject <- function(..., deparse.level = 1) {
-  bind(base::rbind, 1, labelled(list(...), substitute(list(...))[-1], deparse.level))
+  bind("rbind", 1, labelled(list(...), substitute(list(...))[-1], deparse_level(deparse.level)))
+}
+
+# Older versions of R do not pass the level on, but the generic's frame is just above the method's.
+deparse_level <- function(passed) {
+  above <- sys.parent() - 1
+  generic <- if (above > 0) sys.function(above)
+  is_generic <- identical(generic, base::cbind) || identical(generic, base::rbind)
+  if (is_generic) sys.frame(above)$deparse.level else passed
 }
 
 # A vector without a tag is named by the variable that it came from.
@@ -37,7 +44,7 @@ labelled <- function(parts, expressions, deparse.level) {
 }
 
 # Joins `parts` along `margin`.
-bind <- function(fun, margin, parts) {
+bind <- function(name, margin, parts) {
   is_matrix <- vapply(parts, is.matrix, NA)
   spans <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[3 - margin] else length(x), 0)
   span <- max(if (any(is_matrix)) spans[is_matrix] else spans)
@@ -45,7 +52,7 @@ bind <- function(fun, margin, parts) {
     all(spans[is_matrix] == span) &&
     all(span %% spans == 0)
   if (!fit) {
-    return(do.call(in_base, c(list(fun), parts, deparse.level = 0)))
+    return(do.call(in_base, c(list(name), parts, deparse.level = 0)))
   }
   widths <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[margin] else 1, 0)
   arrange <- function(along, across) if (margin == 1) list(along, across) else list(across, along)
@@ -76,11 +83,10 @@ bind <- function(fun, margin, parts) {
   along <- if (any(lengths(along) > 0)) {
     unlist(Map(`%or%`, along, lapply(widths, character)), use.names = FALSE)
   }
-  # Across, the first matrix that has names gives them, or else the first vector that spans it.
-  across <- c(
-    lapply(parts[is_matrix], function(x) dimnames(x)[[3 - margin]]),
-    lapply(parts[!is_matrix & spans == span], names)
-  )
+  # Across, the first part that has names for the whole span gives them.
+  across <- lapply(parts[spans == span], function(x) {
+    if (is.matrix(x)) dimnames(x)[[3 - margin]] else names(x)
+  })
   across <- Find(Negate(is.null), across)
   if (!is.null(along) || !is.null(across)) {
     dimnames(result) <- arrange(along, across)
@@ -88,19 +94,19 @@ bind <- function(fun, margin, parts) {
   result
 }
 
-set_methods("diag", function(x = 1, nrow, ncol, names = TRUE) {
+stand_in("diag", function(x = 1, nrow, ncol, names = TRUE) {
   if (!missing(nrow) || !missing(ncol)) {
     sizes <- c(if (!missing(nrow)) list(nrow = nrow), if (!missing(ncol)) list(ncol = ncol))
     return(do.call(
       in_base,
-      c(list(base::diag, x), sizes, if (!missing(names)) list(names = names))
+      c(list("diag", x), sizes, if (!missing(names)) list(names = names))
     ))
   }
   if (is.matrix(x)) {
     return(base::diag(x, names = names))
   }
   if (!is_plain(x) || is.array(x) || length(x) == 1) {
-    return(in_base(base::diag, x))
+    return(in_base("diag", x))
   }
   shape <- c(length(x), length(x))
   on_diagonal <- spread(NULL, 1, shape, as_matrix = TRUE) == spread(NULL, 2, shape)

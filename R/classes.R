@@ -52,9 +52,10 @@ setClass("lgpuVector", contains = c("gpuVector", "gpuObject", "logical"))
 concrete_classes <- c(base::outer(c("d", "f", "i", "l"), c("gpuMatrix", "gpuVector"), paste0))
 device_classes <- c("gpuMatrix", "gpuVector")
 
-# Some base functions copy the class but not the mark of an S4 object, so its name decides.
+# Some base functions copy the class but not the mark of an S4 object, or add another class to it,
+# so its name decides.
 has_device_class <- function(x) {
-  any(oldClass(x)[1] == concrete_classes)
+  is.object(x) && any(match(oldClass(x), concrete_classes, 0L) > 0L)
 }
 
 holds_numbers <- function(x) {
@@ -68,11 +69,20 @@ is_device_value <- function(x) {
 
 # The type of a device value. Only a float's can differ from what R sees.
 type_of <- function(x) {
-  if (startsWith(oldClass(x)[1], "f") && is.double(x)) {
+  if (is.double(x) && any(oldClass(x)[1] == c("fgpuMatrix", "fgpuVector"))) {
     native(rust_describe(x))$element
   } else {
     typeof(x)
   }
+}
+
+`%or%` <- function(x, otherwise) {
+  if (is.null(x)) otherwise else x
+}
+
+# The function that base R, or stats, has under a name.
+base_function <- function(name) {
+  .BaseNamespaceEnv[[name]] %or% getExportedValue("stats", name)
 }
 
 # Sets `method` for a first argument with a device class, and a second of each of `seconds`.

@@ -1,13 +1,28 @@
 # The call by which the user came into the package.
-user_call <- function() {
+user_call <- function(frame = sys.nframe()) {
   package <- topenv()
   parents <- sys.parents()
-  frame <- sys.nframe()
   is_ours <- function(frame) identical(topenv(environment(sys.function(frame))), package)
   while (parents[frame] > 0 && parents[frame] < frame && is_ours(parents[frame])) {
     frame <- parents[frame]
   }
-  sys.call(frame)
+  written_call(frame)
+}
+
+# Dispatch puts the method's name into the call and, at times, the arguments' values, which a message
+# would print whole.
+written_call <- function(frame) {
+  call <- sys.call(frame)
+  generic <- get0(".Generic", sys.frame(frame), inherits = FALSE)
+  if (is.character(generic)) {
+    call[[1]] <- as.name(generic)
+  }
+  for (at in which(!vapply(call, is.language, NA))) {
+    if (is.object(call[[at]]) || is.function(call[[at]]) || length(call[[at]]) > 10) {
+      call[[at]] <- as.name(paste0("<", class(call[[at]])[1], ">"))
+    }
+  }
+  call
 }
 
 abort <- function(kind, ...) {
@@ -15,9 +30,26 @@ abort <- function(kind, ...) {
   stop(errorCondition(paste0(...), class = classes, call = user_call()))
 }
 
-warn <- function(kind, ...) {
-  classes <- c(paste0("oclmatrix_warning_", kind), "oclmatrix_warning")
-  warning(warningCondition(paste0(...), class = classes, call = user_call()))
+warn <- function(kind, ..., call = user_call()) {
+  classes <- c(paste0("oclmatrix_warning_", kind), "oclmatrix_warning", "simpleWarning")
+  warning(warningCondition(paste0(...), class = classes, call = call))
+}
+
+# A warning that comes late names the function that it is about.
+tell <- function(notices) {
+  for (notice in notices) {
+    call <- if (is.na(notice$origin)) user_call() else call(notice$origin, quote(...))
+    warn(notice$kind, notice$message, call = call)
+  }
+}
+
+# For src/handlers.c, which cannot ask from outside a function.
+frames_for_warnings <- function() sys.frames()
+
+# Runs after each top-level call, for the values that other code has read and could not warn of.
+tell_postponed_warnings <- function(...) {
+  tell(rust_tell_postponed_warnings()$warnings)
+  TRUE
 }
 
 # Unpacks what an entry point in Rust returns.
@@ -28,9 +60,7 @@ native <- function(outcome) {
   if (!is.null(outcome$leaving)) {
     rust_resume()
   }
-  for (notice in outcome$warnings) {
-    warn(notice$kind, notice$message)
-  }
+  tell(outcome$warnings)
   if (!is.null(outcome$error)) {
     abort(outcome$error$kind, outcome$error$message)
   }
@@ -39,9 +69,9 @@ native <- function(outcome) {
 
 # Has base R judge the arguments, and passes its verdict on under the user's call.
 as_base <- function(expr, kind = "argument") {
-  call <- user_call()
+  frame <- sys.nframe()
   relabel <- function(condition, level) {
-    condition$call <- call
+    condition$call <- user_call(frame)
     class(condition) <- c(paste0("oclmatrix_", level, c(paste0("_", kind), "")), class(condition))
     condition
   }

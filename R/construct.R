@@ -31,6 +31,13 @@ gpuMatrix <- function(
   dimnames = NULL,
   ctx_id = NULL
 ) {
+  is_ours <- is_temporary(environment(), quote(data), sys.call())
+  # In matrix(), byrow and dimnames come fourth and fifth.
+  if (is_flag(type) && !any(c("type", "byrow") %in% names(sys.call()))) {
+    dimnames <- if (missing(byrow)) dimnames else byrow
+    byrow <- type
+    type <- NULL
+  }
   if (!is.null(ctx_id)) {
     return(in_context(ctx_id, gpuMatrix(data, nrow, ncol, type, byrow, dimnames)))
   }
@@ -50,10 +57,11 @@ gpuMatrix <- function(
   fills <- length(shape) == 2 && prod(shape) == length(data) && max(shape) <= .Machine$integer.max
   if (!fills || !isFALSE(byrow)) {
     native(rust_check_room(prod(shape), typeof(data)))
-    data <- as_base(do.call(matrix, c(list(quote(data), byrow = byrow), shape)))
+    data <- read_by("matrix", c(list(data, byrow = byrow), shape), kind = "argument")
     shape <- dim(data)
+    is_ours <- TRUE
   }
-  result <- to_device(data, type, as.integer(shape))
+  result <- to_device(data, type, as.integer(shape), is_ours)
   if (!is.null(dimnames)) {
     as_base(dimnames(result) <- dimnames)
   }
@@ -66,6 +74,7 @@ gpuVector <- function(data, length = NULL, type = NULL, ctx_id = NULL) {
   if (missing(data)) {
     data <- if (is.null(length)) double() else 0
   }
+  is_ours <- is_temporary(environment(), quote(data), sys.call())
   if (!is.null(ctx_id)) {
     return(in_context(ctx_id, gpuVector(data, length, type)))
   }
@@ -73,9 +82,10 @@ gpuVector <- function(data, length = NULL, type = NULL, ctx_id = NULL) {
   type <- check_type(type, data)
   if (!is.null(length) && (length <- check_count(length, "length")) != base::length(data)) {
     native(rust_check_room(length, typeof(data)))
-    data <- as_base(rep_len(as.vector(data), length))
+    data <- read_by("rep_len", list(as.vector(data), length), kind = "argument")
+    is_ours <- TRUE
   }
-  result <- to_device(data, type, NULL)
+  result <- to_device(data, type, NULL, is_ours)
   if (!is.null(names(data))) {
     names(result) <- names(data)
   }
@@ -85,18 +95,45 @@ gpuVector <- function(data, length = NULL, type = NULL, ctx_id = NULL) {
 #' @rdname gpuMatrix
 #' @export
 as.gpuMatrix <- function(object, type = NULL) {
-  object <- as_numbers(object)
-  if (is.matrix(object)) {
-    return(gpuMatrix(object, type = type))
+  is_ours <- is_temporary(environment(), quote(object), sys.call())
+  # A class such as dist keeps a matrix in a vector.
+  if (is.numeric(object) && !is.matrix(object) && has_s3_method("as.matrix", object)) {
+    object <- as.matrix(object)
+    is_ours <- FALSE
   }
-  labels <- if (!is.null(names(object))) list(names(object), NULL)
-  gpuMatrix(object, length(object), 1, type = type, dimnames = labels)
+  object <- as_numbers(object)
+  is_matrix <- is.matrix(object)
+  shape <- if (is_matrix) dim(object) else c(length(object), 1)
+  if (max(shape) > .Machine$integer.max) {
+    abort("argument", "A vector of length ", shape[1], " is too long to be a column.")
+  }
+  result <- to_device(object, check_type(type, object), as.integer(shape), is_ours)
+  labels <- if (is_matrix) dimnames(object) else if (!is.null(names(object))) list(names(object), NULL)
+  if (is.null(labels)) result else `dimnames<-`(result, labels)
 }
 
 #' @rdname gpuMatrix
 #' @export
 as.gpuVector <- function(object, type = NULL) {
   gpuVector(object, type = type)
+}
+
+# Whether another package's class has a method of its own.
+has_s3_method <- function(generics, x) {
+  classes <- if (!has_device_class(x)) oldClass(x)
+  is_found <- function(name) {
+    exists(name, .BaseNamespaceEnv[[".__S3MethodsTable__."]], inherits = FALSE) || exists(name, mode = "function")
+  }
+  any(vapply(paste0(rep(generics, each = length(classes)), ".", classes, recycle0 = TRUE), is_found, NA))
+}
+
+# Whether a constructor may take over its argument's memory, where it would otherwise need a copy:
+# nothing else can reach a temporary. An argument that came through `...` is also the caller's.
+is_temporary <- function(frame, argument, call) {
+  if (eval(call("is.object", argument), frame)) {
+    return(is.data.frame(eval(argument, frame)))
+  }
+  rust_is_unshared(argument, frame) && !any(vapply(as.list(call), identical, NA, quote(...)))
 }
 
 #' The type of a value's elements
@@ -123,11 +160,12 @@ in_context <- function(id, expr) {
   expr
 }
 
-to_device <- function(data, type, shape) {
-  if (type %in% c("integer", "logical") && typeof(data) != type && !isS4(data)) {
+to_device <- function(data, type, shape, is_temporary = FALSE) {
+  if (type %in% c("integer", "logical") && typeof(data) != type && !has_device_class(data)) {
     data <- as_base(as.vector(data, type))
+    is_temporary <- TRUE
   }
-  native(rust_make(data, type, shape))
+  native(rust_make(data, type, shape, is_temporary))
 }
 
 check_type <- function(type, data) {

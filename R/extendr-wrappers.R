@@ -27,11 +27,11 @@ rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)
 
 rust_profile <- function() .Call(wrap__rust_profile)
 
+rust_count_fallback <- function(name, reason, kernel, bytes, seconds) .Call(wrap__rust_count_fallback, name, reason, kernel, bytes, seconds)
+
 rust_forget_history <- function(x) .Call(wrap__rust_forget_history, x)
 
 rust_has_device <- function() .Call(wrap__rust_has_device)
-
-rust_count_on_host <- function(kernel, seconds) .Call(wrap__rust_count_on_host, kernel, seconds)
 
 rust_run_kernel <- function(kernel, kinds, arguments, sizes) .Call(wrap__rust_run_kernel, kernel, kinds, arguments, sizes)
 

@@ -79,7 +79,8 @@ block <- function(object, rowStart, rowEnd, colStart, colEnd) {
 #' @export
 slice <- function(object, start, end) {
   object <- as.gpuVector(object)
-  as.gpuVector(object[index_range(start, end, length(object))], gpuType(object))
+  places <- index_range(start, end, length(object))
+  as.gpuVector(object[places], gpuType(object))
 }
 
 #' @rdname vclMatrix

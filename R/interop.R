@@ -3,8 +3,8 @@
 #' The default methods of these generics treat an object with a class differently from a plain
 #' vector. `diff()` runs on the device; the others download their argument.
 #'
-#' @param x,target,height A `gpuMatrix` or `gpuVector`.
-#' @param current,lag,differences,decreasing,... As in base R.
+#' @param x,target A `gpuMatrix` or `gpuVector`.
+#' @param current,lag,differences,decreasing,mode,nm,... As in base R.
 #' @return As in base R.
 #' @examples
 #' A <- gpuMatrix(c(3, 1, 4, 1), 2)
@@ -22,7 +22,7 @@ diff.gpuObject <- function(x, lag = 1, differences = 1, ...) {
     min(lag, differences) >= 1 &&
     lag == trunc(lag)
   if (!fits || lag * differences >= NROW(x) || length(dim(x)) > 2) {
-    return(in_base(diff, x, lag, differences))
+    return(in_base("diff", x, lag, differences))
   }
   for (turn in seq_len(differences)) {
     x <- row_range(x, lag + 1, NROW(x) - lag) - row_range(x, 1, NROW(x) - lag)
@@ -48,37 +48,27 @@ row_range <- function(x, first, count) {
 
 #' @rdname interop
 #' @export
-sort.gpuObject <- function(x, decreasing = FALSE, ...) in_base(sort, x, decreasing, ...)
+sort.gpuObject <- function(x, decreasing = FALSE, ...) in_base("sort", x, decreasing, ...)
+
+#' @rdname interop
+#' @export
+unique.gpuObject <- function(x, ...) {
+  result <- read_by("unique", list(x, ...))
+  if (is.matrix(result)) back_to_device(result, list(x)) else result
+}
 
 #' @rdname interop
 #' @method all.equal gpuObject
 #' @export
 all.equal.gpuObject <- function(target, current, ...) {
-  all.equal(ordinary(target), ordinary(current), ...)
+  read_by("all.equal", list(target, current, ...))
 }
 
 #' @rdname interop
-#' @method as.table gpuObject
 #' @export
-as.table.gpuObject <- function(x, ...) as.table(ordinary(x), ...)
-
-#' @rdname interop
-#' @importFrom graphics barplot
-#' @export
-barplot.gpuObject <- function(height, ...) barplot(ordinary(height), ...)
-
-matrix_package_methods <- new.env()
-
-# Matrix takes any S4 operand that is not its own for a vector, so it must be given ordinary ones.
-meet_matrix_package <- function(...) {
-  operator <- function(e1, e2) callGeneric(ordinary(e1), ordinary(e2))
-  product <- function(x, y = NULL, ...) callGeneric(ordinary(x), ordinary(y), ...)
-  methods <- c(Ops = operator, crossprod = product, tcrossprod = product)
-  for (generic in names(methods)) {
-    for (ours in device_classes) {
-      pair <- list(structure("Matrix", package = "Matrix"), ours)
-      setMethod(generic, pair, methods[[generic]], where = matrix_package_methods)
-      setMethod(generic, rev(pair), methods[[generic]], where = matrix_package_methods)
-    }
+as.data.frame.gpuObject <- function(x, ..., nm = deparse1(substitute(x))) {
+  convert <- function(x, ...) {
+    if (is.array(x)) as.data.frame(x, ...) else as.data.frame.vector(x, ..., nm = nm)
   }
+  read_by("as.data.frame", list(x, ...), convert)
 }

@@ -1,15 +1,21 @@
 # What the factorizations share: the choice between the device and R's LAPACK, and small tools.
 
-# Whether work of this shape goes to the device. Below the limit, a download and LAPACK are faster.
-is_for_device <- function(x, other_side = ncol(x)) {
+# Below the limit, a download and LAPACK are faster.
+is_for_lapack <- function(x, other_side = NCOL(x)) {
   limit <- getOption("oclmatrix.lapack_below", 200)
   if (!is_one_number(limit)) {
     abort("argument", "The option oclmatrix.lapack_below must be a number.")
   }
-  is_countable(x) &&
+  shape <- c(NROW(x), NCOL(x))
+  max(shape, other_side) * min(shape)^2 < limit^3
+}
+
+# Whether work of this shape goes to the device.
+is_for_device <- function(x, other_side = NCOL(x), least_side = 3) {
+  !is_for_lapack(x, other_side) &&
+    is_countable(x) &&
     is.matrix(x) &&
-    min(dim(x)) >= 3 &&
-    max(dim(x), other_side) * min(dim(x))^2 >= limit^3 &&
+    min(dim(x)) >= least_side &&
     native(rust_has_device())
 }
 
@@ -17,13 +23,18 @@ is_square <- function(x) {
   is.matrix(x) && nrow(x) == ncol(x)
 }
 
-# Base R's function on downloaded values; gpuProfile() shows it as work on the host.
-in_lapack <- function(name, ..., package = "base") {
-  arguments <- list(...)
-  downloaded <- lapply(arguments, ordinary)
-  start <- proc.time()[["elapsed"]]
-  result <- as_base(do.call(getExportedValue(package, name), downloaded, quote = TRUE), "value")
-  native(rust_count_on_host(paste("base R's", name), proc.time()[["elapsed"]] - start))
+# Base R's factorization of downloaded values; the first is the matrix. `has_failed` says that the
+# device has tried, and found it singular or not finite.
+in_lapack <- function(name, x, ..., has_failed = FALSE) {
+  arguments <- list(x, ...)
+  result <- if (is_for_lapack(x, max(0, vapply(arguments, NCOL, 0)))) {
+    on_host(name, arguments, "it is small, and faster in LAPACK", "never", kind = "value")
+  } else if (has_failed) {
+    reason <- "the matrix is nearly singular, or not finite"
+    on_host(name, arguments, reason, "unless it fails", kind = "value")
+  } else {
+    on_host(name, arguments, kind = "value")
+  }
   if (!is.list(result)) {
     return(back_to_device(result, arguments))
   }

@@ -23,8 +23,8 @@
 #' pmax(0, A)
 #' @name elementwise
 #' @evalRd method_aliases("Ops", "Math", "Math2", "log", "ifelse", "plogis", "pnorm", "dnorm")
-#' @include classes.R
-#' @exportMethod Ops Math Math2 log ifelse plogis pnorm dnorm
+#' @include stand-ins.R
+#' @exportMethod Ops Math Math2 log
 NULL
 
 # Each of these gives NULL where the table of operations cannot serve.
@@ -34,10 +34,6 @@ unary <- function(name, x) {
 
 binary <- function(name, x, y) {
   native(rust_binary(name, x, y))
-}
-
-`%or%` <- function(x, otherwise) {
-  if (is.null(x)) otherwise else x
 }
 
 is_one_number <- function(x) {
@@ -72,19 +68,34 @@ set_methods("log", function(x, ...) {
       unary("log", x)
     } else if (is_one_number(base) && base %in% c(2, 10)) {
       unary(paste0("log", base), x)
-    } else {
-      binary("log", x, base)
+    } else if (is_recycled_over(base, x)) {
+      binary("log", x, without_attributes(base))
     }
   }
-  logarithm(...) %or% in_base(base::log, x, ...)
+  logarithm(...) %or% in_base("log", x, ...)
 })
 
+# In base R's mathematical functions, only the first of the longest arguments lends its attributes.
+is_recycled_over <- function(other, x) {
+  is_plain(other) && is_plain(x) && length(x) %% length(other) == 0
+}
+
+without_attributes <- function(x) {
+  if (is.array(x) || has_extras(x)) reshape(x, NULL) else x
+}
+
 set_methods("Math2", function(x, digits) {
-  if (missing(digits)) {
-    digits <- if (.Generic == "round") 0 else 6
+  given <- if (!missing(digits)) list(digits)
+  digits <- c(given, 0)[[1]]
+  result <- if (.Generic != "round" || !is_one_number(digits) || !is_plain(x)) {
+    NULL
+  } else if (is.double(x)) {
+    if (abs(digits) <= 22) round_to(x, floor(digits + 0.5))
+  } else if (digits >= 0) {
+    # Versions of R differ in the type.
+    inherit(change_type(x, typeof(do.call(round, c(list(vector(typeof(x), 1)), given)))), x)
   }
-  on_device <- .Generic == "round" && is.double(x) && is_one_number(digits) && abs(digits) <= 22
-  (if (on_device) round_to(x, floor(digits + 0.5))) %or% in_base(.Generic, x, digits)
+  result %or% do.call(in_base, c(list(.Generic, x), given))
 })
 
 round_to <- function(x, digits) {
@@ -125,23 +136,8 @@ is_plain <- function(x) {
   holds_numbers(x) && length(x) > 0 && (!is.object(x) || has_device_class(x))
 }
 
-#' @rdname elementwise
-#' @export
-pmin <- function(..., na.rm = FALSE) {
-  for (x in list(...)) {
-    if (has_device_class(x)) return(parallel_extreme("pmin", list(...), na.rm))
-  }
-  base::pmin(..., na.rm = na.rm)
-}
-
-#' @rdname elementwise
-#' @export
-pmax <- function(..., na.rm = FALSE) {
-  for (x in list(...)) {
-    if (has_device_class(x)) return(parallel_extreme("pmax", list(...), na.rm))
-  }
-  base::pmax(..., na.rm = na.rm)
-}
+stand_in_for_dots("pmin", function(..., na.rm = FALSE) parallel_extreme("pmin", list(...), na.rm))
+stand_in_for_dots("pmax", function(..., na.rm = FALSE) parallel_extreme("pmax", list(...), na.rm))
 
 is_flag <- function(x) {
   is.logical(x) && length(x) == 1 && !is.na(x)
@@ -151,7 +147,7 @@ parallel_extreme <- function(name, operands, na.rm) {
   sizes <- vapply(operands, length, 0)
   fit <- all(vapply(operands, is_plain, NA)) && all(max(sizes) %% sizes == 0)
   if (!fit || length(operands) < 2 || !is_flag(na.rm)) {
-    return(do.call(in_base, c(list(getExportedValue("base", name)), operands, na.rm = na.rm)))
+    return(do.call(in_base, c(list(name), operands, na.rm = na.rm)))
   }
   # Only the first operand has a say in the shape, so the others' need not conform.
   first <- operands[[1]]
@@ -164,64 +160,92 @@ parallel_extreme <- function(name, operands, na.rm) {
   inherit(if (has_extras(result)) reshape(result, shape) else result, first)
 }
 
-set_methods("ifelse", function(test, yes, no) {
-  if (!is_plain(test) || !is_plain(yes) || !is_plain(no)) {
-    return(in_base(base::ifelse, test, yes, no))
+stand_in("ifelse", function(test, yes, no) {
+  if (!is_plain(test)) {
+    return(ifelse_in_base(test, yes, no))
   }
-  # A side that is never taken has no say in the type.
-  if (typeof(yes) != typeof(no)) {
-    taken <- c(any(test != 0, na.rm = TRUE), any(test == 0, na.rm = TRUE))
-    if (!taken[1]) {
-      yes <- NA
-    }
-    if (!taken[2]) no <- NA
+  # Counting the test makes R wait, which is needless if the sides have nothing left to evaluate.
+  is_at_hand <- function(side) is.atomic(side) || is_operand_of(side, substitute(test, frame))
+  frame <- environment()
+  is_direct <- is_at_hand(substitute(yes)) && is_at_hand(substitute(no)) && typeof(yes) == typeof(no)
+  taken <- if (is_direct) c(TRUE, TRUE) else taken_sides(test)
+  # A side that is never taken has no say in the type either.
+  yes <- if (taken[1]) yes else NA
+  no <- if (taken[2]) no else NA
+  if (is_plain(yes) && is_plain(no)) {
+    native(rust_ternary("ifelse", test, yes, no))
+  } else {
+    ifelse_in_base(test, yes, no)
   }
-  native(rust_ternary("ifelse", test, yes, no))
 })
 
-# (x - centre) / scale, or NULL if base R has special rules for this scale.
-standardize <- function(x, centre, scale, ...) {
-  fits <- function(other) {
-    is_plain(other) &&
-      length(x) %% length(other) == 0 &&
-      (!is.array(other) || identical(dim(other), dim(x)))
+ifelse_in_base <- function(test, yes, no) {
+  sides <- list()
+  seen <- function(side) {
+    sides <<- c(sides, list(side))
+    ordinary(side)
   }
-  usable <- is_plain(x) && fits(centre) && fits(scale) && all(vapply(list(...), is_flag, NA))
-  if (!usable || !isTRUE(all(is.finite(scale) & scale > 0))) {
+  result <- on_host("ifelse", list(test), fun = function(test) base::ifelse(test, seen(yes), seen(no)))
+  back_to_device(result, c(list(test), sides))
+}
+
+operators <- c("(", "!", "&", "|", "+", "-", "*", "/", "^", "==", "!=", "<", "<=", ">", ">=")
+
+# Whether `code` cannot be evaluated without the variable `name`.
+is_operand_of <- function(name, code) {
+  variables <- all.vars(code)
+  is.name(name) && as.character(name) %in% variables && all(all.names(code) %in% c(variables, operators))
+}
+
+# Whether the test is TRUE anywhere, and whether it is FALSE anywhere.
+taken_sides <- function(test) {
+  holds <- if (is.logical(test)) test else test != 0
+  count <- fold_all(holds, "sum")
+  if (is.na(count)) {
+    c(any(holds, na.rm = TRUE), !all(holds, na.rm = TRUE))
+  } else {
+    c(count > 0, count < length(test))
+  }
+}
+
+# (x - centre) / scale, or NULL if base R has special rules for such a centre or scale.
+standardize <- function(x, centre, scale, ...) {
+  usable <- is_recycled_over(centre, x) && is_recycled_over(scale, x) && all(vapply(list(...), is_flag, NA))
+  if (!usable || !isTRUE(all(is.finite(scale) & scale > 0)) || any(is.infinite(centre))) {
     return(NULL)
   }
   if (!is.double(x)) {
     x <- x + 0
   }
   if (!identical(centre, 0)) {
-    x <- x - centre
+    x <- x - without_attributes(centre)
   }
-  if (identical(scale, 1)) x else x / scale
+  if (identical(scale, 1)) x else x / without_attributes(scale)
 }
 
 probability <- function(name, q, centre, scale, lower.tail, log.p) {
   z <- standardize(q, centre, scale, lower.tail, log.p)
   if (is.null(z)) {
-    return(in_base(getExportedValue("stats", name), q, centre, scale, lower.tail, log.p))
+    return(in_base(name, q, centre, scale, lower.tail, log.p))
   }
   unary(if (log.p) paste("log", name) else name, if (lower.tail) z else -z)
 }
 
-set_methods("plogis", function(q, location = 0, scale = 1, lower.tail = TRUE, log.p = FALSE) {
+stand_in("plogis", function(q, location = 0, scale = 1, lower.tail = TRUE, log.p = FALSE) {
   probability("plogis", q, location, scale, lower.tail, log.p)
 })
 
-set_methods("pnorm", function(q, mean = 0, sd = 1, lower.tail = TRUE, log.p = FALSE) {
+stand_in("pnorm", function(q, mean = 0, sd = 1, lower.tail = TRUE, log.p = FALSE) {
   probability("pnorm", q, mean, sd, lower.tail, log.p)
 })
 
-set_methods("dnorm", function(x, mean = 0, sd = 1, log = FALSE) {
+stand_in("dnorm", function(x, mean = 0, sd = 1, log = FALSE) {
   z <- standardize(x, mean, sd, log)
   if (is.null(z)) {
-    in_base(stats::dnorm, x, mean, sd, log)
+    in_base("dnorm", x, mean, sd, log)
   } else if (log) {
-    -(z^2 / 2 + (base::log(sd) + base::log(2 * pi) / 2))
+    -(z^2 / 2 + (base::log(without_attributes(sd)) + base::log(2 * pi) / 2))
   } else {
-    unary("dnorm", z) / sd
+    unary("dnorm", z) / without_attributes(sd)
   }
 })

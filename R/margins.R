@@ -14,13 +14,12 @@
 #' outer(gpuVector(1:3), c(10, 20), "+")
 #' @name margins
 #' @evalRd method_aliases("sweep", "outer", "apply")
-#' @include classes.R
-#' @exportMethod sweep outer apply
+#' @include stand-ins.R
 NULL
 
 # `x` by row (1) or column (2) of a grid. An ordinary `x` adopts floats from `beside`.
 spread <- function(x, margin, shape, beside = NULL, as_matrix = FALSE) {
-  type <- if (isS4(x)) {
+  type <- if (has_device_class(x)) {
     type_of(x)
   } else if (is.double(x) && gives_floats(list(beside))) {
     "float"
@@ -37,11 +36,15 @@ is_margin <- function(margin, x) {
 sweep_matrix <- function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
   FUN <- match.fun(FUN)
   if (!is_margin(MARGIN, x) || !is_plain(STATS) || length(STATS) != dim(x)[MARGIN]) {
-    return(base::sweep(x, MARGIN, STATS, FUN, check.margin, ...))
+    # Only the statistics are laid out by base R; FUN gets `x` as it is.
+    return(on_host("sweep", list(STATS), fun = function(STATS) {
+      base::sweep(x, MARGIN, STATS, FUN, check.margin, ...)
+    }))
   }
   FUN(x, spread(STATS, MARGIN, dim(x), x, as_matrix = TRUE), ...)
 }
-set_methods("sweep", sweep_matrix)
+stand_in("sweep", sweep_matrix, evaluated = c("x", "MARGIN", "STATS"))
+stand_ins$sweep$on <- c("x", "STATS")
 setMethod("sweep", c("matrix", "ANY", "gpuVector"), sweep_matrix)
 setMethod("sweep", c("gpuMatrix", "ANY", "gpuVector"), sweep_matrix)
 
@@ -52,7 +55,7 @@ scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
     if (is.logical(given)) is_flag(given) else is_plain(given) && length(given) == NCOL(x)
   }
   if (!is_plain(x) || length(x) == 1 || !fits(center) || !fits(scale)) {
-    return(in_base(base::scale.default, x, center, scale))
+    return(in_base("scale.default", x, center, scale))
   }
   given <- if (is.matrix(x)) x else as.gpuMatrix(x)
   by_column <- function(name, x, numbers) {
@@ -75,10 +78,10 @@ scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
   x
 }
 
-set_pair_methods("outer", function(X, Y, FUN = "*", ...) {
+stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
   if (!is_plain(X) || !is_plain(Y) || is.array(X) || is.array(Y)) {
     return(in_base(
-      base::outer,
+      "outer",
       X,
       Y,
       if (is.character(FUN) && FUN == "*") FUN else match.fun(FUN),
@@ -105,14 +108,14 @@ fold_of <- function(fun) {
     fun <- fun@default@.Data
   }
   for (name in c("sum", "max", "min", "mean", "prod", "var", "sd")) {
-    if (identical(fun, .BaseNamespaceEnv[[name]] %or% getExportedValue("stats", name))) {
+    if (identical(fun, base_function(name))) {
       return(name)
     }
   }
   NULL
 }
 
-set_methods("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
+stand_in("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
   FUN <- match.fun(FUN)
   fold <- if (is_margin(MARGIN, X) && isTRUE(simplify)) fold_of(FUN)
   na.rm <- if (...length() == 0) {
@@ -121,15 +124,15 @@ set_methods("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
     ..1
   }
   result <- if (!is.null(fold) && is_flag(na.rm)) apply_fold(X, MARGIN, fold, na.rm)
-  result %or% base::apply(ordinary(X), MARGIN, FUN, ..., simplify = simplify)
+  # The user's function gets its further arguments as they are.
+  each <- function(X) base::apply(X, MARGIN, FUN, ..., simplify = simplify)
+  result %or% on_host("apply", list(X), fun = each, kind = NULL)
 })
 
 # NULL where base R would change the type for lack of values.
 apply_fold <- function(x, margin, fold, na.rm) {
-  result <- fold_margin(x, if (fold == "sd") "var" else fold, margin, na.rm)
-  if (fold == "sd") {
-    sqrt(result)
-  } else if (is.double(x) || !fold %in% c("sum", "min", "max")) {
+  result <- fold_margin(x, fold, margin, na.rm)
+  if (is.double(x) || !fold %in% c("sum", "min", "max")) {
     result
   } else if (fold == "sum") {
     fits <- !any(abs(result) > .Machine$integer.max, na.rm = TRUE)
@@ -140,5 +143,5 @@ apply_fold <- function(x, margin, fold, na.rm) {
 }
 
 change_type <- function(x, type) {
-  if (isS4(x)) native(rust_make(x, type, dim(x))) else `storage.mode<-`(x, type)
+  if (has_device_class(x)) native(rust_make(x, type, dim(x))) else `storage.mode<-`(x, type)
 }

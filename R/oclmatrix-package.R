@@ -35,7 +35,6 @@
 #' | `oclmatrix_error_kernel` | A kernel of your own has failed; see [gpuKernel()]. |
 #' | `oclmatrix_error_memory` | A result is too large for any memory at hand. |
 #' | `oclmatrix_error_fallback` | Work would leave the device, and that is forbidden. |
-#' | `oclmatrix_error_overwritten` | Compiled code has changed the vector behind a value. |
 #' | `oclmatrix_warning_fallback` | Work has left the device. |
 #' | `oclmatrix_warning_value` | NaNs were produced, or the like; see [oclmatrix-differences]. |
 #' | `oclmatrix_warning_restart` | A driver failed and was restarted. |
@@ -44,7 +43,7 @@
 #' can carry neither: there an error is a plain one, and a warning comes with the next call.
 #'
 #' @import methods
-#' @importFrom stats dnorm plogis pnorm sd var
+#' @importFrom stats dnorm embed plogis pnorm sd toeplitz ts var
 #' @keywords internal
 "_PACKAGE"
 
@@ -56,14 +55,12 @@
   if (nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) {
     keep_to_the_rules_of_checks()
   }
-  if (isNamespaceLoaded("Matrix")) {
-    meet_matrix_package()
-  }
-  setHook(packageEvent("Matrix", "onLoad"), meet_matrix_package)
-  # Without the mark of an S4 object, a stray class finds no inherited method.
-  for (class in concrete_classes) {
-    registerS3method("print", class, print.gpuObject)
-  }
+  add_first_steps(asNamespace(pkgname))
+  mend_default_rcond()
+  register_methods_by_shape()
+  mend_methods_for_strays()
+  meet_neighbours()
+  addTaskCallback(tell_postponed_warnings, name = "oclmatrix")
   rust_set_up(
     worker = enc2utf8(workers[which.max(file.exists(workers))]),
     cache = enc2utf8(cache_folder()),
@@ -72,9 +69,16 @@
   )
 }
 
+.onUnload <- function(libpath) {
+  removeTaskCallback("oclmatrix")
+}
+
 .onAttach <- function(libname, pkgname) {
-  # pmin(), pmax() and max.col() hand ordinary calls on to base R's, so masking them is no news.
-  assign(".conflicts.OK", TRUE, envir = as.environment(paste0("package:", pkgname)))
+  attached <- as.environment(paste0("package:", pkgname))
+  # Masking that changes no call is no news.
+  if (bridge_masked_functions(attached)) {
+    assign(".conflicts.OK", TRUE, envir = attached)
+  }
 }
 
 cache_folder <- function() {

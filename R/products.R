@@ -28,20 +28,23 @@
 #' t(X) %*% X
 #' @name products
 #' @evalRd method_aliases("%*%", "crossprod", "tcrossprod")
-#' @include classes.R
-#' @exportMethod "%*%" crossprod tcrossprod
+#' @include stand-ins.R
+#' @exportMethod "%*%"
 NULL
 
 set_pair_methods("%*%", function(x, y) multiply(x, y, "%*%"))
-set_pair_methods("crossprod", function(x, y = NULL, ...) {
+stand_in("crossprod", pair = TRUE, function(x, y = NULL, ...) {
   multiply(x, if (is.null(y)) x else y, "crossprod")
 })
-set_pair_methods("tcrossprod", function(x, y = NULL, ...) {
+stand_in("tcrossprod", pair = TRUE, function(x, y = NULL, ...) {
   multiply(x, if (is.null(y)) x else y, "tcrossprod")
 })
 
 multiply <- function(x, y, form) {
-  result <- rust_multiply(x, y, form)
+  result <- rust_multiply(x, y, form, FALSE)
+  if (is.null(result) && !has_own_product(x, form) && !has_own_product(y, form)) {
+    result <- rust_multiply(x, y, form, TRUE)
+  }
   if (!isS4(result)) {
     result <- native(result)
   }
@@ -54,10 +57,15 @@ multiply <- function(x, y, form) {
   result
 }
 
+# From version 4.3 on, R looks for such S3 methods.
+has_own_product <- function(x, form) {
+  getRversion() >= "4.3" && has_s3_method(c(form, "matrixOps"), x)
+}
+
 # Complex numbers are base R's business, and other packages' matrices are theirs.
 multiply_elsewhere <- function(x, y, form) {
   for (operand in list(x, y)) {
-    is_foreign <- isS4(operand) && !has_device_class(operand)
+    is_foreign <- (isS4(operand) && !has_device_class(operand)) || has_own_product(operand, form)
     if (!is_numbers(operand) && !is.complex(operand) && !is_foreign) {
       abort(
         "type",
@@ -67,7 +75,7 @@ multiply_elsewhere <- function(x, y, form) {
       )
     }
   }
-  as_base(match.fun(form)(ordinary(x), ordinary(y)), "shape")
+  on_host(form, list(x, y), fun = match.fun(form), kind = "shape")
 }
 
 product_dimnames <- function(x, y, form, shape) {
@@ -92,7 +100,7 @@ product_dimnames <- function(x, y, form, shape) {
 #' @export
 t.gpuObject <- function(x) {
   if (!holds_numbers(x) || length(dim(x)) > 2) {
-    return(as_base(t(ordinary(x)), "shape"))
+    return(on_host("t", list(x), kind = "shape"))
   }
   result <- native(rust_transpose(x))
   kept <- attributes(x)

@@ -23,27 +23,39 @@
 #' @export
 gpuProfile <- function(expr, quiet = FALSE) {
   before <- native(rust_profile())
-  native(rust_set_profiling(TRUE))
-  on.exit(rust_set_profiling(FALSE))
-  value <- synchronize(expr)
+  set_profiling(TRUE)
+  on.exit(set_profiling(FALSE))
+  value <- expr
+  synchronize(value)
   after <- native(rust_profile())
 
-  key <- function(kernels) paste(kernels$device, kernels$kernel)
-  kernels <- as.data.frame(after$kernels)
-  earlier <- match(key(before$kernels), key(kernels))
-  for (column in c("launches", "seconds")) {
-    kernels[[column]][earlier] <- kernels[[column]][earlier] - before$kernels[[column]]
-  }
-  kernels <- kernels[kernels$launches > 0, ]
-  kernels <- kernels[order(-kernels$seconds), ]
-  rownames(kernels) <- NULL
-
+  kernels <- added_rows(before$kernels, after$kernels)
   counts <- c(list(launches = sum(kernels$launches)), Map(`-`, after$counts, before$counts))
-  profile <- structure(c(counts, list(kernels = kernels, value = value)), class = "gpuProfile")
+  tables <- list(kernels = kernels, host = added_rows(before$host, after$host))
+  profile <- structure(c(counts, tables, list(value = value)), class = "gpuProfile")
   if (!quiet) {
     print(profile)
   }
   invisible(profile)
+}
+
+set_profiling <- function(on) {
+  profiling$depth <- profiling$depth + if (on) 1 else -1
+  profiling$readers <- character()
+  native(rust_set_profiling(on))
+}
+
+# The difference of two tables of running totals, whose first two columns name a row and whose third
+# counts; the longest first.
+added_rows <- function(before, after) {
+  key <- function(table) paste(table[[1]], table[[2]])
+  rows <- as.data.frame(after)
+  earlier <- match(key(before), key(rows))
+  for (column in names(rows)[-(1:2)]) {
+    rows[[column]][earlier] <- rows[[column]][earlier] - before[[column]]
+  }
+  rows <- rows[rows[[3]] > 0, ]
+  `rownames<-`(rows[order(-rows$seconds), ], NULL)
 }
 
 #' @rdname gpuProfile
@@ -57,12 +69,16 @@ print.gpuProfile <- function(x, ...) {
     format_bytes(x$bytes_down),
     x$fallbacks
   ))
-  if (nrow(x$kernels) > 0) {
-    table <- cbind(
-      x$kernels[c("device", "kernel", "launches")],
-      ms = round(1e3 * x$kernels$seconds, 3)
-    )
-    print(table, row.names = FALSE, right = FALSE)
+  show_table <- function(table) {
+    if (nrow(table) > 0) {
+      table$ms <- round(1e3 * table$seconds, 3)
+      print(table[names(table) != "seconds"], row.names = FALSE, right = FALSE)
+    }
+  }
+  show_table(x$kernels)
+  if (nrow(x$host) > 0) {
+    cat("On the host:\n")
+    show_table(replace(x$host, "bytes", format_bytes(x$host$bytes)))
   }
   invisible(x)
 }

@@ -19,8 +19,7 @@
 #' @aliases gpuQR-class
 #' @evalRd method_aliases("qr.Q", "qr.R", "qr.coef", "qr.fitted", "qr.resid", "qr.qy", "qr.qty")
 #' @evalRd method_aliases("qr.solve")
-#' @include classes.R
-#' @exportMethod qr.Q qr.R qr.coef qr.fitted qr.resid qr.qy qr.qty qr.solve
+#' @include stand-ins.R
 #' @export
 qr.gpuObject <- function(x, tol = rank_tolerance(x), LAPACK = FALSE, ...) {
   decomposition <- if (isFALSE(LAPACK) && is_one_number(tol) && is_for_device(x)) {
@@ -117,30 +116,44 @@ is_clearly_independent <- function(R, tol) {
   isTRUE(max(colSums(sweep(R, 2, diag(R), "/")^2)) < 1 / (10 * tol)^2)
 }
 
+# Base R takes the columns in order, and moves to the end each one that keeps less than `tol` of its
+# length once those that it has kept so far are taken out. Here all are factored at once, in the
+# order of a guess, which the factor corrects; one correction is usually enough.
 try_qr <- function(x, tol) {
-  rank <- min(dim(x))
-  pivot <- seq_len(ncol(x))
-  factors <- orthonormal_rows(t(if (rank < ncol(x)) x[, seq_len(rank)] else x))
-  if (is.null(factors)) {
-    return(NULL)
-  }
-  # R has the lengths and angles of the columns, so base R finds the same rank and pivots in it.
-  if (!is_clearly_independent(factors$R, tol)) {
-    small <- qr.default(ordinary(factors$R), tol)
-    if (small$rank < rank) {
-      if (rank < ncol(x) || small$rank < 3) {
-        return(NULL)
-      }
-      rank <- small$rank
-      pivot <- small$pivot
-      factors <- orthonormal_rows(t(x[, pivot[seq_len(rank)]]))
+  side <- min(dim(x))
+  rest <- if (side < ncol(x)) x[, -seq_len(side), drop = FALSE]
+  is_kept <- rep(TRUE, side)
+  for (guess in 1:8) {
+    pivot <- order(!is_kept)
+    factors <- orthonormal_rows(t(if (all(is_kept) && is.null(rest)) x else x[, pivot]))
+    if (is.null(factors)) {
+      return(NULL)
     }
+    kept_before <- (cumsum(is_kept) - is_kept)[pivot]
+    found <- (kept_shares(factors$R, kept_before) >= tol)[order(pivot)]
+    if (identical(found, is_kept)) {
+      return(compact_qr(factors, rest, sum(is_kept), pivot))
+    }
+    is_kept <- found
+    if (!is.null(rest) || sum(is_kept) < 3) break
   }
-  rest <- if (rank < ncol(x)) x[, pivot[-seq_len(rank)], drop = FALSE]
-  if (is.null(factors) || !is.finite(sum(rest * 0))) {
+  NULL
+}
+
+# The share of its length that each column has below its first `taken` rows.
+kept_shares <- function(R, taken) {
+  largest <- fold_margin(abs(R), "max", 2)
+  squares <- sweep(R, 2, replace(largest, largest == 0, 1), "/")^2
+  is_below <- row_numbers(dim(R)) > spread(taken, 2, dim(R))
+  ordinary(sqrt(colSums(squares * is_below) / pmax(colSums(squares), 1)))
+}
+
+compact_qr <- function(factors, rest, rank, pivot) {
+  if (!is.finite(sum(rest * 0))) {
     return(NULL)
   }
   compact <- householder_form(factors, rest)
+  pivot <- c(pivot, length(pivot) + seq_len(NCOL(rest) * !is.null(rest)))
   structure(
     list(qr = compact$qr, rank = rank, qraux = compact$qraux, pivot = pivot),
     class = c("gpuQR", "qr")
@@ -191,28 +204,35 @@ q_multiplier <- function(qr, k = qr$rank) {
   function(y, transposed = FALSE) reflect(U, qr$qraux[used], as_real(y, U), transposed)
 }
 
-is_for_qr <- function(qr, y) {
-  is_device_value(qr$qr) && is_plain(y) && NROW(y) == nrow(qr$qr) && length(dim(y)) %in% c(0, 2)
+# Base R refuses a `y` that is not finite, except for coefficients.
+is_for_qr <- function(qr, y, needs_finite = TRUE) {
+  fits <- is_device_value(qr$qr) && is_plain(y) && NROW(y) == nrow(qr$qr)
+  fits && length(dim(y)) %in% c(0, 2) && (!needs_finite || all(is.finite(y)))
 }
 
-ordinary_qr <- function(qr) {
-  qr$qr <- ordinary(qr$qr)
-  `class<-`(qr, "qr")
+# Base R's function of a decomposition, which holds its device value in a list.
+qr_in_base <- function(name, qr, ...) {
+  fun <- function(compact, ...) {
+    qr$qr <- compact
+    base_function(name)(`class<-`(qr, "qr"), ...)
+  }
+  arguments <- list(qr$qr, ...)
+  back_to_device(on_host(name, arguments, fun = fun, kind = "value"), arguments)
 }
 
 like_y <- function(result, y) {
   inherit(if (is.matrix(y)) result else reshape(result, NULL), y)
 }
 
-setMethod("qr.qy", "gpuQR", function(qr, y) {
-  if (is_for_qr(qr, y)) like_y(q_multiplier(qr)(y), y) else in_lapack("qr.qy", ordinary_qr(qr), y)
+stand_in("qr.qy", firsts = "gpuQR", function(qr, y) {
+  if (is_for_qr(qr, y)) like_y(q_multiplier(qr)(y), y) else qr_in_base("qr.qy", qr, y)
 })
 
-setMethod("qr.qty", "gpuQR", function(qr, y) {
+stand_in("qr.qty", firsts = "gpuQR", function(qr, y) {
   if (is_for_qr(qr, y)) {
     like_y(q_multiplier(qr)(y, TRUE), y)
   } else {
-    in_lapack("qr.qty", ordinary_qr(qr), y)
+    qr_in_base("qr.qty", qr, y)
   }
 })
 
@@ -223,22 +243,22 @@ project <- function(qr, y, k, inside) {
   like_y(multiply(rotated * ((row_numbers(dim(rotated)) <= k) == inside)), y)
 }
 
-setMethod("qr.fitted", "gpuQR", function(qr, y, k = qr$rank) {
+stand_in("qr.fitted", firsts = "gpuQR", function(qr, y, k = qr$rank) {
   fits <- is_for_qr(qr, y) && is_one_number(k) && k >= 2 && k <= qr$rank
-  if (fits) project(qr, y, k, TRUE) else in_lapack("qr.fitted", ordinary_qr(qr), y, k)
+  if (fits) project(qr, y, k, TRUE) else qr_in_base("qr.fitted", qr, y, k)
 })
 
-setMethod("qr.resid", "gpuQR", function(qr, y) {
+stand_in("qr.resid", firsts = "gpuQR", function(qr, y) {
   if (is_for_qr(qr, y)) {
     project(qr, y, qr$rank, FALSE)
   } else {
-    in_lapack("qr.resid", ordinary_qr(qr), y)
+    qr_in_base("qr.resid", qr, y)
   }
 })
 
-setMethod("qr.coef", "gpuQR", function(qr, y) {
-  if (!is_for_qr(qr, y)) {
-    return(in_lapack("qr.coef", ordinary_qr(qr), y))
+stand_in("qr.coef", firsts = "gpuQR", function(qr, y) {
+  if (!is_for_qr(qr, y, needs_finite = FALSE)) {
+    return(qr_in_base("qr.coef", qr, y))
   }
   kept <- seq_len(qr$rank)
   rotated <- q_multiplier(qr)(y, TRUE)[kept, , drop = FALSE]
@@ -247,13 +267,16 @@ setMethod("qr.coef", "gpuQR", function(qr, y) {
   shaped_like(coefficients, y, colnames(qr$qr)[order(qr$pivot)], colnames(y))
 })
 
-setMethod("qr.Q", "gpuQR", function(qr, complete = FALSE, Dvec) {
+stand_in("qr.Q", firsts = "gpuQR", function(qr, complete = FALSE, Dvec) {
   shape <- c(nrow(qr$qr), if (complete) nrow(qr$qr) else min(dim(qr$qr)))
   start <- identity_like(qr$qr, shape)
-  qr.qy(qr, if (missing(Dvec)) start else sweep(start, 2, Dvec[seq_len(shape[2])], "*"))
+  if (!missing(Dvec)) {
+    start <- sweep(start, 2, Dvec[seq_len(shape[2])], "*")
+  }
+  if (is_for_qr(qr, start, needs_finite = FALSE)) q_multiplier(qr)(start) else qr.qy(qr, start)
 })
 
-setMethod("qr.R", "gpuQR", function(qr, complete = FALSE, ...) {
+stand_in("qr.R", firsts = "gpuQR", function(qr, complete = FALSE, ...) {
   R <- if (complete) qr$qr else qr$qr[seq_len(min(dim(qr$qr))), , drop = FALSE]
   R[row_numbers(dim(R)) > col_numbers(dim(R))] <- 0
   R
@@ -282,7 +305,9 @@ least_squares <- function(a, b, tol = rank_tolerance(a)) {
     a <- qr.gpuObject(a, tol)
   }
   if (!inherits(a, "gpuQR")) {
-    return(if (missing(b)) in_lapack("qr.solve", a) else in_lapack("qr.solve", a, b))
+    arguments <- c(list(a), if (!missing(b)) list(b))
+    reason <- "base R has made the decomposition"
+    return(back_to_device(on_host("qr.solve", arguments, reason, "never", kind = "value"), arguments))
   }
   if (a$rank != min(dim(a$qr))) {
     abort("value", "singular matrix 'a' in solve")
@@ -296,4 +321,4 @@ least_squares <- function(a, b, tol = rank_tolerance(a)) {
   coefficients <- qr.coef(a, b)
   replace(coefficients, is.na(coefficients), 0)
 }
-set_methods("qr.solve", least_squares, firsts = c(device_classes, "gpuQR"))
+stand_in("qr.solve", least_squares, firsts = c(device_classes, "gpuQR"))

@@ -12,29 +12,27 @@
 #' A
 #' print(A, rows = 2, cols = 10)
 #' str(as.matrix(A))
-#' @include classes.R
+#' @include stand-ins.R
 #' @export
 as.matrix.gpuObject <- function(x, ...) {
-  as.matrix(ordinary(x), ...)
+  # Many functions of other packages read their argument by this.
+  is_foreign <- profiling$depth > 0 && is_foreign_namespace(topenv(parent.frame()))
+  if (is_foreign) read_by("as.matrix", list(x, ...)) else as.matrix(ordinary(x), ...)
 }
 
-# The same object without our class.
+# The same object without our class. Base R's work on it belongs in on_host().
 ordinary <- function(x) {
   if (!has_device_class(x)) {
     return(x)
   }
-  if (!holds_numbers(x)) {
-    return(asS4(unclass(x), FALSE, FALSE))
-  }
-  kept <- attributes(x)
-  kept$class <- NULL
-  `attributes<-`(native(rust_download(x)), lapply(kept, ordinary))
+  elements <- if (holds_numbers(x)) native(rust_download(x)) else asS4(unclass(x), FALSE, FALSE)
+  `attributes<-`(elements, plain_attributes(x))
 }
 
 #' @rdname as.matrix.gpuObject
 #' @export
 print.gpuObject <- function(x, rows = 10, cols = 6, ...) {
-  if (!holds_numbers(x) || length(dim(x)) > 2) {
+  if (!holds_numbers(x) || length(dim(x)) > 2 || length(oldClass(x)) > 1) {
     print(ordinary(x), ...)
     return(invisible(x))
   }
@@ -75,6 +73,16 @@ setMethod("show", "gpuMatrix", function(object) print.gpuObject(object))
 #' @rdname as.matrix.gpuObject
 #' @export
 setMethod("show", "gpuVector", function(object) print.gpuObject(object))
+
+#' @rdname as.matrix.gpuObject
+#' @importFrom utils str
+#' @export
+str.gpuObject <- function(object, ...) {
+  if (!isFALSE(list(...)$give.head)) {
+    cat(" '", oldClass(object)[1], "'", sep = "")
+  }
+  str(declassed(object), ...)
+}
 
 #' Wait for the device
 #'

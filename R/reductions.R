@@ -7,8 +7,8 @@
 #'
 #' Sums are compensated, so they are as accurate as base R's, and the same from run to run.
 #'
-#' @param x,m,... Values on the device; further arguments are as in base R.
-#' @param na.rm,trim,recursive,ties.method As in base R.
+#' @param x,... Values on the device; further arguments are as in base R.
+#' @param na.rm,trim,recursive As in base R.
 #' @return A value on the device; one number, or a range, is an ordinary vector.
 #' @seealso [margins] for `apply()`, and [oclmatrix-differences]
 #' @examples
@@ -18,11 +18,8 @@
 #' which(X[, "Height"] > 85)
 #' @name reductions
 #' @evalRd method_aliases("colSums", "rowSums", "colMeans", "rowMeans", "sd", "var", "norm")
-#' @aliases norm,ANY,missing-method
-#' @evalRd method_aliases("which", "which.min", "which.max")
-#' @include classes.R
-#' @exportMethod colSums rowSums colMeans rowMeans sd var norm which which.min which.max
-
+#' @evalRd method_aliases("which", "which.min", "which.max", "max.col")
+#' @include stand-ins.R
 NULL
 
 fold_all <- function(x, fold, na.rm = FALSE) {
@@ -38,19 +35,13 @@ fold_margin <- function(x, fold, margin, na.rm = FALSE) {
   result
 }
 
-# Base R adds in a wider type, so a sum that overflows on its way is made again at a smaller scale.
-fold_in_range <- function(x, fold, na.rm) {
-  result <- fold_all(x, fold, na.rm)
-  if (is.infinite(result) || is.nan(result)) fold_all(x * 2^-40, fold, na.rm) * 2^40 else result
-}
-
 is_summarized <- function(name, x) {
   length(x) > 1 && is_device_value(x) && !(is.double(x) && (name == "any" || name == "all"))
 }
 
 fold_summary <- function(name, x, na.rm) {
   if (name == "sum") {
-    total <- fold_in_range(x, "sum", na.rm)
+    total <- fold_all(x, "sum", na.rm)
     if (is.double(x) || isTRUE(abs(total) > .Machine$integer.max)) total else as.integer(total)
   } else if (name == "any" || name == "all") {
     # NA stands between FALSE and TRUE.
@@ -78,12 +69,12 @@ Summary.gpuObject <- function(..., na.rm = FALSE) {
   }
   summarized <- vapply(values, is_summarized, NA, name = name)
   parts <- lapply(values[summarized], fold_summary, name = name, na.rm = skips)
-  rest <- lapply(values[!summarized], ordinary)
+  rest <- lapply(values[!summarized], function(x) if (length(x) == 1) ordinary(x) else x)
   # A NaN that a part has made is not one to remove.
   if (name %in% c("sum", "prod")) {
-    do.call(name, c(parts, do.call(name, c(rest, na.rm = skips))))
+    do.call(name, c(parts, on_host(name, c(rest, na.rm = skips))))
   } else {
-    do.call(name, c(parts, rest, na.rm = skips))
+    on_host(name, c(parts, rest, na.rm = skips))
   }
 }
 
@@ -100,9 +91,9 @@ range_of <- function(values, na.rm) {
 #' @export
 mean.gpuObject <- function(x, trim = 0, na.rm = FALSE, ...) {
   if (!is_plain(x) || !identical(trim, 0)) {
-    mean(ordinary(x), trim = trim, na.rm = na.rm, ...)
+    on_host("mean", list(x, trim = trim, na.rm = na.rm, ...))
   } else if (is.double(x)) {
-    fold_in_range(x, "mean", isTRUE(na.rm))
+    fold_all(x, "mean", isTRUE(na.rm))
   } else {
     fold_all(x, "sum", isTRUE(na.rm)) / if (isTRUE(na.rm)) sum(!is.na(x)) else length(x)
   }
@@ -111,25 +102,25 @@ mean.gpuObject <- function(x, trim = 0, na.rm = FALSE, ...) {
 #' @rdname reductions
 #' @export
 anyNA.gpuObject <- function(x, recursive = FALSE) {
-  if (is_plain(x)) fold_all(is.na(x), "max") == 1 else anyNA(ordinary(x))
+  if (is_plain(x)) fold_all(is.na(x), "max") == 1 else on_host("anyNA", list(x))
 }
 
-set_methods("sd", function(x, na.rm = FALSE) {
+stand_in("sd", function(x, na.rm = FALSE) {
   if (is_plain(x) && is_flag(na.rm)) {
-    sqrt(fold_all(x, "var", na.rm))
+    fold_all(x, "sd", na.rm)
   } else {
-    stats::sd(ordinary(x), na.rm)
+    on_host("sd", list(x, na.rm))
   }
 })
 
-set_pair_methods("var", function(x, y = NULL, na.rm = FALSE, use) {
+stand_in("var", pair = TRUE, function(x, y = NULL, na.rm = FALSE, use) {
   if (missing(use) && is_plain(x) && !is.matrix(x) && is.null(y) && is_flag(na.rm)) {
     return(fold_all(x, "var", na.rm))
   }
   if (missing(use)) {
     use <- if (na.rm) "na.or.complete" else "everything"
   }
-  if (is.null(y) && !is.matrix(x)) in_base(stats::var, x, use = use) else cov(x, y, use)
+  if (is.null(y) && !is.matrix(x)) in_base("var", x, use = use) else cov(x, y, use)
 })
 
 margin_method <- function(name, fold, margin) {
@@ -142,14 +133,14 @@ margin_method <- function(name, fold, margin) {
     } else if (is_margin(margin, x) && is_flag(na.rm) && is_one_number(dims) && dims == 1) {
       fold_margin(x, fold, margin, na.rm)
     } else {
-      in_base(getExportedValue("base", name), x, na.rm, dims)
+      in_base(name, x, na.rm, dims)
     }
   }
 }
-set_methods("rowSums", margin_method("rowSums", "sum", 1))
-set_methods("colSums", margin_method("colSums", "sum", 2))
-set_methods("rowMeans", margin_method("rowMeans", "mean", 1))
-set_methods("colMeans", margin_method("colMeans", "mean", 2))
+stand_in("rowSums", margin_method("rowSums", "sum", 1))
+stand_in("colSums", margin_method("colSums", "sum", 2))
+stand_in("rowMeans", margin_method("rowMeans", "mean", 1))
+stand_in("colMeans", margin_method("colMeans", "mean", 2))
 
 matrix_norm <- function(x, type, ...) {
   if (missing(type)) {
@@ -168,13 +159,12 @@ matrix_norm <- function(x, type, ...) {
     F = ,
     E = euclidean_norm(x),
     "2" = if (anyNA(x)) NA_real_ else svd(x, nu = 0, nv = 0)$d[1],
-    base::norm(ordinary(x), type)
+    on_host("norm", list(x, type))
   )
 }
-set_methods("norm", matrix_norm, c("missing", "character"))
-
-# The method that S4 supplies for this would take the place of Matrix's, and miss its classes.
-setMethod("norm", c("ANY", "missing"), function(x, type, ...) norm(x, "O", ...))
+stand_in("norm", matrix_norm, evaluated = c("type", "x"), seconds = c("missing", "character"))
+# S4 has supplied this one. Kept here, it would take the place of Matrix's when we are loaded.
+removeMethod("norm", c("ANY", "missing"))
 
 # Squares that leave the range of the type are made again, beside the largest element.
 euclidean_norm <- function(x) {
@@ -193,14 +183,14 @@ is_countable <- function(x) {
 which_extreme <- function(name) {
   function(x) {
     if (!is_countable(x)) {
-      return(getExportedValue("base", name)(ordinary(x)))
+      return(on_host(name, list(x)))
     }
     index <- fold_all(x, name, TRUE)
     if (is.na(index)) integer() else `names<-`(index, names(x)[index])
   }
 }
-set_methods("which.min", which_extreme("which.min"))
-set_methods("which.max", which_extreme("which.max"))
+stand_in("which.min", which_extreme("which.min"))
+stand_in("which.max", which_extreme("which.max"))
 
 # The places where `wanted`, which has no NA, is TRUE; each stands for `places` there, if given.
 compact <- function(wanted, places = spread(NULL, 0, c(length(wanted), 1))) {
@@ -215,13 +205,13 @@ compact <- function(wanted, places = spread(NULL, 0, c(length(wanted), 1))) {
   if (count == 1) ordinary(found) else found
 }
 
-set_methods("which", function(x, arr.ind = FALSE, useNames = TRUE) {
+stand_in("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   if (!is_countable(x) || !is.logical(x) || length(x) == 1) {
-    return(as_base(base::which(ordinary(x), arr.ind, useNames)))
+    return(on_host("which", list(x, arr.ind, useNames)))
   }
   places <- compact(x & !is.na(x))
   if (isTRUE(arr.ind) && is.array(x)) {
-    return(arrayInd(ordinary(places), dim(x), dimnames(x), useNames = useNames))
+    return(read_by("arrayInd", list(places, dim(x), dimnames(x), useNames = useNames)))
   }
   if (!is.null(names(x))) {
     names(places) <- names(x)[ordinary(places)]
@@ -229,31 +219,27 @@ set_methods("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   places
 })
 
-#' @rdname reductions
-#' @export max.col
-max.col <- function(m, ties.method = c("random", "first", "last"), ...) {
-  ties.method <- match.arg(ties.method)
-  if (!has_device_class(m) || !is_margin(1, m) || nrow(m) == 1) {
-    return(base::max.col(ordinary(m), ties.method, ...))
+stand_in("max.col", function(m, ties.method = c("random", "first", "last")) {
+  ties.method <- as_base(match.arg(ties.method, c("random", "first", "last")))
+  # For random ties, a row is one work-item's.
+  if (!is_margin(1, m) || nrow(m) == 1 || (ties.method == "random" && ncol(m) > 2^16)) {
+    return(on_host("max.col", list(m, ties.method)))
   }
-  columns <- native(rust_reduce(
-    m,
-    if (ties.method == "last") "last which.max" else "which.max",
-    1,
-    FALSE
-  ))
-  if (ties.method != "random") {
-    return(columns)
-  }
-  # Base R draws among entries within 1e-5 of the row's largest size, so it gets the rows with any.
-  size <- native(rust_reduce(replace(abs(m), is.infinite(m), 0), "max", 1, FALSE))
-  near <- m >= native(rust_reduce(m, "max", 1, FALSE)) - 2e-5 * size
-  tied <- ordinary(which(native(rust_reduce(near, "sum", 1, FALSE)) > 1))
+  fold <- c(random = "max.col", first = "which.max", last = "last which.max")[[ties.method]]
+  columns <- native(rust_reduce(m, fold, 1, FALSE))
+  # Base R draws a number whenever an element nearly ties with the largest before it, so it gets the
+  # rows in which that may happen. Some are among any large number.
+  tied <- if (ties.method == "random") which(columns == 0L)
   if (length(tied) > 0) {
-    columns[tied] <- base::max.col(ordinary(m[tied, , drop = FALSE]))
+    columns[tied] <- on_host(
+      "max.col",
+      list(m[tied, , drop = FALSE]),
+      "R's random numbers break its ties",
+      if (length(tied) > nrow(m) / 16) "at once" else "never"
+    )
   }
   columns
-}
+})
 
 cumulate <- function(name, x) {
   if (!is_countable(x) || length(x) == 1) {
@@ -261,12 +247,19 @@ cumulate <- function(name, x) {
   }
   result <- native(rust_scan(x, substring(name, 4)))
   if (name == "cumsum" && is.integer(x)) {
-    # Everything from the first overflow on is NA.
-    beyond <- native(rust_scan(abs(result) > .Machine$integer.max, "max"))
-    result <- change_type(native(rust_ternary("replace", beyond, Inf, result)), "integer")
+    result <- as_integer_sums(result)
   }
   if (!is.null(names(x))) {
     names(result) <- names(x)
   }
   result
+}
+
+as_integer_sums <- function(sums) {
+  first <- which.max(abs(sums) > .Machine$integer.max)
+  if (isTRUE(abs(sums[first]) > .Machine$integer.max)) {
+    warn("value", "integer overflow in 'cumsum'; use 'cumsum(as.numeric(.))'")
+    sums[spread(NULL, 0, c(length(sums), 1)) >= first] <- NA
+  }
+  suppressWarnings(change_type(sums, "integer"))
 }

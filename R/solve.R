@@ -24,10 +24,8 @@
 #' solve(S, 1:3)
 #' det(S)
 #' @name solvers
-#' @aliases rcond,ANY,missing-method
 #' @evalRd method_aliases("chol2inv", "backsolve", "forwardsolve", "rcond")
-#' @include classes.R
-#' @exportMethod chol2inv backsolve forwardsolve rcond
+#' @include stand-ins.R
 NULL
 
 # NULL unless every diagonal element comes out above `least`.
@@ -39,9 +37,13 @@ try_cholesky <- function(x, least = 0) {
 #' @rdname solvers
 #' @export
 chol.gpuObject <- function(x, pivot = FALSE, ...) {
-  factor <- if (isFALSE(pivot) && is_square(x) && is_for_device(x)) try_cholesky(x)
+  is_tried <- isFALSE(pivot) && is_square(x) && is_for_device(x)
+  factor <- if (is_tried) try_cholesky(x)
   # LAPACK has the last word on a failure, and names the minor.
-  if (is.null(factor)) in_lapack("chol.default", x, pivot, ...) else inherit(factor, x)
+  if (is.null(factor)) {
+    return(in_lapack("chol.default", x, pivot, ..., has_failed = is_tried))
+  }
+  inherit(factor, x)
 }
 
 solve_triangle <- function(triangle, b, upper, transposed = FALSE, unit = FALSE) {
@@ -75,23 +77,25 @@ try_triangle <- function(r, x, k, upper, transposed) {
   shaped_like(solve_triangle(r, right, upper, transposed), x)
 }
 
-set_pair_methods(
-  "backsolve",
-  function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...) {
-    try_triangle(r, x, k, upper.tri, transpose) %or%
-      in_lapack("backsolve", r, x, k, upper.tri, transpose)
-  }
+solve_by_triangle <- function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...) {
+  try_triangle(r, x, k, upper.tri, transpose) %or%
+    in_lapack("backsolve", r, x, k, upper.tri, transpose, has_failed = TRUE)
+}
+stand_in("backsolve", solve_by_triangle, pair = TRUE)
+
+stand_in(
+  "forwardsolve",
+  function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
+    solve_by_triangle(l, x, k, upper.tri, transpose)
+  },
+  pair = TRUE
 )
 
-set_pair_methods("forwardsolve", function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
-  backsolve(l, x, k, upper.tri, transpose)
-})
-
-set_methods("chol2inv", function(x, size = NCOL(x), ...) {
+stand_in("chol2inv", function(x, size = NCOL(x), ...) {
   inverse <- if (is_one_number(size) && size >= 3 && size <= NCOL(x)) {
     try_triangle(x, identity_like(x, c(size, size)), size, TRUE, FALSE)
   }
-  if (is.null(inverse)) in_lapack("chol2inv", x, size) else tcrossprod(inverse)
+  if (is.null(inverse)) in_lapack("chol2inv", x, size, has_failed = TRUE) else tcrossprod(inverse)
 })
 
 lu_solve <- function(lu, b) {
@@ -108,17 +112,17 @@ solve.gpuObject <- function(a, b, tol = precision_of(a), ...) {
   if (missing(b)) {
     inverse <- if (fits && is_for_device(a)) try_solve(a, NULL, tol)
     if (is.null(inverse)) {
-      return(in_lapack("solve.default", a, tol = tol))
+      return(in_lapack("solve.default", a, tol = tol, has_failed = TRUE))
     }
     return(shaped_like(inverse, a, colnames(a), rownames(a)))
   }
   if (isS4(b) && !has_device_class(b)) {
-    return(solve(ordinary(a), b, ...))
+    return(on_host("solve", list(a, b, ...)))
   }
   fits <- fits && is_plain(b) && NROW(b) == nrow(a) && is_for_device(a, NCOL(b))
   solution <- if (fits) try_solve(a, b, tol)
   if (is.null(solution)) {
-    return(in_lapack("solve.default", a, b, tol))
+    return(in_lapack("solve.default", a, b, tol, has_failed = !is.complex(b)))
   }
   shaped_like(solution, b, colnames(a), colnames(b))
 }
@@ -172,7 +176,7 @@ determinant.gpuObject <- function(x, logarithm = TRUE, ...) {
   lu <- if (is_square(x) && is_flag(logarithm) && is_for_device(x)) factor_by("lu", x)
   pivots <- if (!is.null(lu)) ordinary(diag(lu))
   if (is.null(lu) || !all(is.finite(pivots) & pivots != 0)) {
-    return(in_lapack("determinant", x, logarithm))
+    return(in_lapack("determinant", x, logarithm, has_failed = TRUE))
   }
   modulus <- sum(log(abs(pivots)))
   structure(
@@ -211,7 +215,13 @@ reciprocal_condition <- function(x, norm, triangular = FALSE, ...) {
   }
   in_lapack("rcond", x, norm, triangular, ...)
 }
-set_methods("rcond", reciprocal_condition, c("missing", "character"))
+stand_in("rcond", reciprocal_condition, evaluated = c("x", "norm"), seconds = c("missing", "character"))
 
-# The default that S4 supplies passes `norm` on even when it is missing, which base R refuses.
-setMethod("rcond", c("ANY", "missing"), function(x, norm, ...) rcond(x, "O", ...))
+# The default that S4 supplies passes `norm` on even when it is missing, which base R refuses. If
+# another package has mended that already, its method must stay.
+mend_default_rcond <- function() {
+  if (!existsMethod("rcond", c("ANY", "missing"))) {
+    method <- function(x, norm, ...) rcond(x, "O", ...)
+    setMethod("rcond", c("ANY", "missing"), method, where = added_methods)
+  }
+}

@@ -18,8 +18,7 @@
 #' svd(X, nu = 0)$d
 #' @name spectral
 #' @evalRd method_aliases("eigen", "svd")
-#' @include classes.R
-#' @exportMethod eigen svd
+#' @include stand-ins.R
 NULL
 
 # The host takes over no part of an eigenproblem, only the whole.
@@ -27,7 +26,7 @@ unless_unavailable <- function(expr) {
   tryCatch(expr, oclmatrix_error_unavailable = function(error) NULL)
 }
 
-set_methods("eigen", function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
+stand_in("eigen", function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
   on_device <- is_square(x) && is_flag(only.values) && is_for_device(x)
   if (missing(symmetric)) {
     if (!on_device || !is_symmetric(as_real(x))) {
@@ -36,10 +35,10 @@ set_methods("eigen", function(x, symmetric, only.values = FALSE, EISPACK = FALSE
     symmetric <- TRUE
   }
   found <- if (on_device && isTRUE(symmetric)) {
-    unless_unavailable(try_eigen(as_real(x), only.values))
+    unless_unavailable(accurate_eigen(as_real(x), only.values))
   }
   if (is.null(found)) {
-    in_lapack("eigen", x, symmetric, only.values)
+    in_lapack("eigen", x, symmetric, only.values, has_failed = on_device && isTRUE(symmetric))
   } else if (only.values) {
     list(values = found$values, vectors = NULL)
   } else {
@@ -56,6 +55,26 @@ is_symmetric <- function(x) {
 
 is_small_residual <- function(residual, size) {
   isTRUE(norm(residual, "F") <= 4 * max(ncol(residual), 16) * precision_of(residual) * size)
+}
+
+mirrored <- function(x) {
+  native(rust_ternary("replace", row_numbers(dim(x)) >= col_numbers(dim(x)), x, t(x)))
+}
+
+accurate_eigen <- function(x, only.values) {
+  whole <- mirrored(x)
+  if (!is_graded(whole, 2)) {
+    return(try_eigen(x, only.values))
+  }
+  decompose <- function(x) {
+    found <- try_eigen(x)
+    if (!is.null(found)) list(values = found$values, right = found$vectors)
+  }
+  found <- refine_small_values(whole, decompose(x), decompose)
+  if (!is.null(found)) {
+    order <- order(found$values, decreasing = TRUE)
+    list(values = found$values[order], vectors = found$right[, order])
+  }
 }
 
 # Reads the lower triangle. NULL if that is zero or not finite, or the result is not accurate.
@@ -79,7 +98,7 @@ try_eigen <- function(x, only.values = FALSE) {
     orthonormal_rows(factor_by("inverse iteration", band, shifts, ...), FALSE)$Q
   }
   rows <- iterate()
-  whole <- ifelse(row_numbers(dim(x)) >= col_numbers(dim(x)), x, t(x))
+  whole <- mirrored(x)
   for (attempt in 1:3) {
     rows <- if (!is.null(rows)) iterate(rows)
     if (is.null(rows)) {
@@ -93,7 +112,7 @@ try_eigen <- function(x, only.values = FALSE) {
   NULL
 }
 
-set_methods("svd", function(x, nu = min(NROW(x), NCOL(x)), nv = min(NROW(x), NCOL(x)), ...) {
+stand_in("svd", function(x, nu = min(NROW(x), NCOL(x)), nv = min(NROW(x), NCOL(x)), ...) {
   counts <- c(nu, nv)
   fits <- is_one_number(nu) &&
     is_one_number(nv) &&
@@ -106,7 +125,7 @@ set_methods("svd", function(x, nu = min(NROW(x), NCOL(x)), nv = min(NROW(x), NCO
     ))
   }
   if (is.null(found)) {
-    return(in_lapack("svd", x, nu, nv))
+    return(in_lapack("svd", x, nu, nv, has_failed = fits))
   }
   sides <- if (is_wide) {
     list(u = found$short, v = found$long)
@@ -123,16 +142,32 @@ try_svd <- function(x, counts) {
   if (is.null(core)) {
     return(NULL)
   }
-  first <- function(vectors, count) vectors[, seq_len(count), drop = FALSE]
-  list(
-    d = core$d,
-    long = if (counts[1] >= 1) crossprod(factors$Q, first(core$u, counts[1])),
-    short = if (counts[2] >= 1) first(core$v, counts[2])
-  )
+  first <- function(vectors, count) if (count >= 1) columns_of(vectors, seq_len(count))
+  if (min(core$d) >= core$d[1] / graded_ratio || !is_graded(x, 1:2)) {
+    long <- if (counts[1] >= 1) crossprod(factors$Q, first(core$u, counts[1]))
+    return(list(d = core$d, long = long, short = first(core$v, counts[2])))
+  }
+  found <- refine_small_values(x, whole_svd(x, factors, core), whole_svd)
+  if (!is.null(found)) {
+    order <- order(abs(found$values), decreasing = TRUE)
+    long <- sweep(found$right, 2, ifelse(found$values < 0, -1, 1), "*")
+    list(
+      d = abs(found$values[order]),
+      long = first(long[, order], counts[1]),
+      short = first(found$left[, order], counts[2])
+    )
+  }
+}
+
+# Of a wide or square matrix, as refine_small_values() takes it.
+whole_svd <- function(x, factors = orthonormal_rows(x), core = svd_of_triangle(factors$R)) {
+  if (!is.null(factors) && !is.null(core)) {
+    list(values = core$d, left = core$v, right = crossprod(factors$Q, core$u))
+  }
 }
 
 svd_of_triangle <- function(R) {
-  if (!is_for_device(R)) {
+  if (!is_for_device(R, least_side = 2)) {
     return(in_lapack("svd", R))
   }
   scale <- norm(R, "F")

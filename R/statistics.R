@@ -23,8 +23,7 @@
 #' distance(X[1:3, ], X[4:5, ])
 #' summary(prcomp(X, scale. = TRUE))
 #' @evalRd method_aliases("cov", "cor", "cov2cor", "dist", "mahalanobis", "kronecker")
-#' @include classes.R
-#' @exportMethod cov cor cov2cor dist mahalanobis kronecker
+#' @include stand-ins.R
 #' @export
 distance <- function(x, y, method = "euclidean") {
   metric <- metric_of(method) %or%
@@ -59,10 +58,13 @@ metric_of <- function(method) {
   if (isTRUE(index > 0)) metrics[index]
 }
 
+# Up to this many columns, direct sums are as fast as a product.
+few_columns <- 16
+
 measure <- function(x, y, metric) {
   inputs <- list(x, y %or% x)
-  if (metric %in% metrics[1:2]) {
-    centre <- colMeans(inputs[[2]], na.rm = TRUE)
+  centre <- if (metric %in% metrics[1:2] && ncol(x) > few_columns) centre_for_products(x, y)
+  if (!is.null(centre)) {
     left <- synchronize(sweep(x, 2, centre), wait = FALSE)
     right <- if (is.null(y)) left else synchronize(sweep(y, 2, centre), wait = FALSE)
     inputs <- c(inputs, list(tcrossprod(left, right), rowSums(left^2), rowSums(right^2)))
@@ -70,11 +72,32 @@ measure <- function(x, y, metric) {
   native(rust_distances(metric, inputs, is.null(y)))
 }
 
-set_methods("dist", function(x, method = "euclidean", diag = FALSE, upper = FALSE, p = 2) {
+# Data that take few values have distances that tie, and the rounding of products would break those
+# ties. Then there is no centre, unless the numbers are whole and so small that nothing rounds.
+centre_for_products <- function(x, y) {
+  operands <- Filter(Negate(is.null), list(x, y))
+  centre <- colMeans(y %or% x, na.rm = TRUE)
+  if (!any(vapply(operands, is_discrete, NA))) {
+    return(centre)
+  }
+  largest <- sqrt(1 / precision_of(x) / ncol(x)) / 8
+  is_exact <- function(Z) all(Z == round(Z) & abs(Z) < largest, na.rm = TRUE)
+  if (all(vapply(operands, is_exact, NA))) round(centre)
+}
+
+# Whether more elements are whole, or equal to the next, than chance would make so.
+is_discrete <- function(X) {
+  count <- length(X) - 1
+  elements <- function(first) native(rust_pick(X, list(first), NULL, c(0, count, 1, 0), NULL))
+  own <- elements(1)
+  sum(own == round(own) | own == elements(2), na.rm = TRUE) > count / 1000
+}
+
+stand_in("dist", function(x, method = "euclidean", diag = FALSE, upper = FALSE, p = 2) {
   # "m" alone could also mean Minkowski's.
   metric <- if (!identical(method, "m")) metric_of(method)
   result <- if (is.null(metric) || !is_plain(x) || NROW(x) < 3) {
-    in_lapack("dist", x, method, diag, upper, p, package = "stats")
+    on_host("dist", list(x, method, diag, upper, p), kind = "value")
   } else {
     labels <- if (is.matrix(x)) rownames(x) else names(x)
     distances <- measure(as_real(x), NULL, metric)
@@ -91,124 +114,7 @@ set_methods("dist", function(x, method = "euclidean", diag = FALSE, upper = FALS
   `attr<-`(result, "call", match.call())
 })
 
-uses <- c("all.obs", "complete.obs", "pairwise.complete.obs", "everything", "na.or.complete")
-
-association <- function(name) {
-  function(x, y = NULL, use = "everything", method = c("pearson", "kendall", "spearman")) {
-    method <- as_base(match.arg(method, c("pearson", "kendall", "spearman")))
-    operands <- Filter(Negate(is.null), list(x, y))
-    fit <- all(vapply(
-      operands,
-      function(z) is_plain(z) && length(dim(z)) %in% c(0, 2) && NROW(z) == NROW(x),
-      NA
-    ))
-    rule <- if (fit && method == "pearson" && (is.matrix(x) || !is.null(y))) uses[pmatch(use, uses)]
-    result <- if (length(rule) == 1 && !is.na(rule)) associate(x, y, rule, name == "cor")
-    result %or% in_lapack(name, x, y, use, method, package = "stats")
-  }
-}
-set_pair_methods("cov", association("cov"))
-set_pair_methods("cor", association("cor"))
-
-# NULL where there are too few observations, or some that `use` forbids.
-associate <- function(x, y, use, standardized) {
-  X <- as_real(x, y)
-  Y <- if (!is.null(y)) as_real(y, x)
-  has_gaps <- use != "everything" && (anyNA(X) || anyNA(Y))
-  if (has_gaps && use %in% c("complete.obs", "na.or.complete")) {
-    complete <- rowSums(is.na(X)) + (if (is.null(y)) 0 else rowSums(is.na(Y))) == 0
-    X <- X[complete, , drop = FALSE]
-    Y <- if (!is.null(y)) Y[complete, , drop = FALSE]
-    has_gaps <- FALSE
-  }
-  if (nrow(X) < 2 || (has_gaps && use == "all.obs")) {
-    return(NULL)
-  }
-  result <- if (has_gaps) {
-    pairwise_moments(X, Y %or% X, standardized)
-  } else {
-    moments(X, Y, standardized)
-  }
-  if (!is.matrix(x) && !is.matrix(y)) {
-    as.vector(result)
-  } else {
-    shaped_like(result, X, colnames(x), colnames(y %or% x))
-  }
-}
-
-centred <- function(X) {
-  sweep(X, 2, colMeans(X, na.rm = TRUE))
-}
-
-moments <- function(X, Y, standardized) {
-  left <- centred(X)
-  right <- if (is.null(Y)) left else centred(Y)
-  result <- crossprod(left, right)
-  shape <- dim(result)
-  if (standardized) {
-    lengths <- function(Z) sqrt(if (is.null(Y)) diag(result) else colSums(Z^2))
-    result <- correlations(
-      result,
-      spread(lengths(left), 1, shape),
-      spread(lengths(right), 2, shape)
-    )
-  } else {
-    result <- result / (nrow(X) - 1)
-  }
-  # A NaN in the data gives NA too.
-  if (anyNA(result)) {
-    result[outer(colSums(is.na(X)), colSums(is.na(Y %or% X)), "+") > 0] <- NA
-  }
-  if (standardized && is.null(Y)) {
-    diag(result) <- 1
-  }
-  result
-}
-
-correlations <- function(products, left_lengths, right_lengths) {
-  constant <- left_lengths == 0 | right_lengths == 0
-  result <- pmax(pmin(products / (left_lengths * right_lengths), 1), -1)
-  if (any(constant, na.rm = TRUE)) {
-    warn("value", "the standard deviation is zero")
-    result[constant] <- NA
-  }
-  result
-}
-
-# Each pair of columns over the rows that both have.
-pairwise_moments <- function(X, Y, standardized) {
-  present <- lapply(list(X, Y), function(Z) as_real(!is.na(Z), X))
-  filled <- lapply(list(X, Y), function(Z) replace(centred(Z), is.na(Z), 0))
-  counts <- crossprod(present[[1]], present[[2]])
-  left <- crossprod(filled[[1]], present[[2]])
-  right <- crossprod(present[[1]], filled[[2]])
-  products <- crossprod(filled[[1]], filled[[2]]) - left * right / counts
-  length_of <- function(squares, sums) {
-    deviations <- squares - sums^2 / counts
-    # What is left of a constant is rounding error.
-    replace(sqrt(deviations * (deviations > 8 * precision_of(X) * squares) + 0), counts < 2, NA)
-  }
-  result <- if (standardized) {
-    correlations(
-      products,
-      length_of(crossprod(filled[[1]]^2, present[[2]]), left),
-      length_of(crossprod(present[[1]], filled[[2]]^2), right)
-    )
-  } else {
-    products / (counts - 1)
-  }
-  replace(result, counts < 2, NA)
-}
-
-set_methods("cov2cor", function(V) {
-  if (!is_plain(V) || !is_square(V) || !isTRUE(min(diag(V)) > 0)) {
-    return(in_lapack("cov2cor", V, package = "stats"))
-  }
-  scales <- sqrt(1 / diag(V, names = FALSE))
-  `diag<-`(sweep(V * scales, 2, scales, "*"), 1)
-})
-
-set_methods("mahalanobis", function(x, center, cov, inverted = FALSE, ...) {
+stand_in("mahalanobis", function(x, center, cov, inverted = FALSE, ...) {
   if (!is.matrix(x)) {
     x <- t(x)
   }
@@ -218,12 +124,12 @@ set_methods("mahalanobis", function(x, center, cov, inverted = FALSE, ...) {
   `names<-`(rowSums(x %*% (if (inverted) cov else solve(cov, ...)) * x), rownames(x))
 })
 
-set_pair_methods("kronecker", function(X, Y, FUN = "*", make.dimnames = FALSE, ...) {
+stand_in("kronecker", pair = TRUE, function(X, Y, FUN = "*", make.dimnames = FALSE, ...) {
   is_simple <- function(Z) is_plain(Z) && is.matrix(Z) && length(Z) > 1
   if (
     !is_simple(X) || !is_simple(Y) || !isFALSE(make.dimnames) || max(dim(X) / 2^31 * dim(Y)) >= 1
   ) {
-    return(in_lapack("kronecker", X, Y, FUN, make.dimnames, ...))
+    return(in_base("kronecker", X, Y, FUN, make.dimnames, ...))
   }
   # Base R's default is a matrix product, which is never integer.
   is_real <- identical(FUN, "*")

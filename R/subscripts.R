@@ -23,7 +23,7 @@ NULL
 is_within <- function(index, extent) {
   if (!is.numeric(index) || length(index) == 0 || (is.object(index) && !has_device_class(index))) {
     FALSE
-  } else if (isS4(index) && length(index) > 1) {
+  } else if (has_device_class(index) && length(index) > 1) {
     isTRUE(fold_all(index >= 1 & index <= extent, "min") == 1)
   } else {
     isTRUE(min(index) >= 1 && max(index) <= extent)
@@ -31,7 +31,7 @@ is_within <- function(index, extent) {
 }
 
 as_indices <- function(index) {
-  if (isS4(index)) reshape(change_type(index, "integer"), NULL) else as.integer(index)
+  if (has_device_class(index)) reshape(change_type(index, "integer"), NULL) else as.integer(index)
 }
 
 # A logical value on the device as positions, with NA where it is NA.
@@ -55,7 +55,7 @@ resolve_margin <- function(index, x, margin) {
     return(mask_indices(index))
   }
   places <- matrix(seq_len(extent), extent, 1, dimnames = list(dimnames(x)[[margin]], NULL))
-  as.vector(as_base(places[ordinary(index), 1]))
+  as.vector(on_host("[", list(places, index, 1)))
 }
 
 # What a single subscript selects: `i`, and `j` if it pairs rows with columns, and any `names`.
@@ -77,7 +77,7 @@ resolve_elements <- function(index, x) {
     if (pairs) c("dim", if (!is.null(dimnames(x))) "dimnames"),
     if (!is.null(names(x))) "names"
   )]
-  places <- as_base(places[ordinary(index)])
+  places <- on_host("[", list(places, index))
   list(i = as.vector(places), names = names(places))
 }
 
@@ -85,17 +85,23 @@ is_subscriptable <- function(x) {
   is_countable(x) && length(dim(x)) %in% c(0, 2)
 }
 
-# A method's own call, on ordinary objects.
-subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
-  subscripts <- list(quote(ordinary(i)), quote(ordinary(j)), quote(...))
-  subscripts[which(c(lacks_i, lacks_j))] <- list(substitute())
-  as.call(c(as.name(name), quote(ordinary(x)), subscripts[seq_len(min(count, 3))], list(...)))
+# The first `count` subscripts of the method that calls this, with those that are empty left so.
+subscripts_of <- function(count, frame = parent.frame()) {
+  further <- as.list(substitute(list(...), frame))[-1]
+  names <- c("i", "j", paste0("..", seq_along(further), recycle0 = TRUE))[seq_len(count)]
+  lapply(lapply(names, as.name), function(name) {
+    if (eval(call("missing", name), frame)) substitute() else eval(name, frame)
+  })
 }
 
 #' @rdname subscripts
 #' @export
 `[.gpuObject` <- function(x, i, j, ..., drop = TRUE) {
   count <- nargs() - 1 - !missing(drop)
+  if (count > 0 && (missing(i) || is.logical(i)) && is_misreader(parent.frame())) {
+    x <- assign("x", read_by("identity", list(x)), parent.frame())
+    return(read_by("[", c(list(x), subscripts_of(count), drop = drop)))
+  }
   if (!missing(i) || !missing(j)) {
     result <- rust_pick_plain(
       x,
@@ -109,9 +115,11 @@ subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
     }
   } else if (count < 2 + is.null(dim(x))) {
     return(ordinary(x))
+  } else if (count == 2 && is.matrix(x)) {
+    return(ordinary(x)[, , drop = drop])
   }
-  if (!is_subscriptable(x) || count > 1 + is.matrix(x) || (missing(i) && missing(j))) {
-    return(as_base(eval(subscript_call("[", count, missing(i), missing(j), drop = quote(drop)))))
+  if (!is_subscriptable(x) || count > 1 + is.matrix(x)) {
+    return(on_host("[", c(list(x), subscripts_of(count), drop = drop)))
   }
   if (count == 1) {
     return(pick_elements(x, resolve_elements(i, x)))
@@ -125,7 +133,7 @@ subscript_call <- function(name, count, lacks_i, lacks_j, ...) {
 #' @export
 `[[.gpuObject` <- function(x, ...) {
   if (!is_subscriptable(x)) {
-    return(as_base(ordinary(x)[[...]]))
+    return(on_host("[[", list(x, ...)))
   }
   native(rust_runs(x, one_place(x, ...) - 1, 1))
 }
@@ -194,7 +202,7 @@ pick_block <- function(x, rows, cols, drop) {
 `[<-.gpuObject` <- function(x, i, j, ..., value) {
   if (missing(value)) {
     # Called by name, base R takes the last argument for the value.
-    call <- `[[<-`(sys.call(), 2, x)
+    call <- replace(sys.call(), 1:2, list(`[<-`, x))
     names(call) <- c(character(length(call) - 1), "value")
     return(eval.parent(call))
   }
@@ -223,8 +231,8 @@ pick_block <- function(x, rows, cols, drop) {
   if (!is.null(result)) {
     return(result)
   }
-  call <- subscript_call("[<-", count, missing(i), missing(j), value = quote(ordinary(value)))
-  back_to_device(as_base(eval(call)), list(x, value), least = 0)
+  result <- on_host("[<-", c(list(x), subscripts_of(count), list(value = value)))
+  back_to_device(result, list(x, value), least = 0)
 }
 
 #' @rdname subscripts
@@ -235,15 +243,15 @@ pick_block <- function(x, rows, cols, drop) {
   if (!is.na(place)) {
     return(`[<-`(x, place, value = value))
   }
-  back_to_device(
-    as_base(`[[<-`(ordinary(x), ..., value = ordinary(value))),
-    list(x, value),
-    least = 0
-  )
+  back_to_device(on_host("[[<-", list(x, ..., value = value)), list(x, value), least = 0)
 }
 
 # These give NULL for whatever base R refuses, warns of, or does by making `x` longer.
 replace_elements <- function(x, index, value) {
+  # A longer mask makes `x` longer, even where it is FALSE.
+  if (is.logical(index) && length(index) > length(x)) {
+    return(NULL)
+  }
   selected <- resolve_elements(index, x)
   if (is_device_mask(index, length(x)) || !anyNA(selected$i)) {
     height <- if (is.null(selected$j)) 0 else nrow(x)
@@ -258,17 +266,32 @@ replace_at <- function(x, rows, cols, layout, value, distinct = FALSE) {
   if (count %% length(value) != 0 || (length(value) > 1 && (anyNA(rows) || anyNA(cols)))) {
     return(NULL)
   }
-  # Of two values for one element, the last counts.
-  keep_last <- function(index) {
-    if (distinct || length(index) < 2) {
-      return(index)
-    }
-    index <- ordinary(index)
-    if (isFALSE(is.unsorted(index, strictly = TRUE))) {
-      index
-    } else {
-      replace(index, duplicated(index, fromLast = TRUE), NA)
-    }
+  if (!distinct) {
+    rows <- keep_last(rows, if (layout[1] > 0) nrow(x) else length(x))
+    cols <- keep_last(cols, ncol(x))
   }
-  native(rust_assign(x, keep_last(rows), keep_last(cols), layout, value))
+  native(rust_assign(x, rows, cols, layout, value))
+}
+
+# Of two values for one element, the last counts, so NA takes the place of the others' subscripts.
+keep_last <- function(index, extent) {
+  if (length(index) < 2 || is_distinct(index, extent)) {
+    return(index)
+  }
+  on_host("[<-", list(index), "subscripts on the device repeat", fun = function(index) {
+    replace(index, duplicated(index, fromLast = TRUE), NA)
+  })
+}
+
+is_distinct <- function(index, extent) {
+  if (!has_device_class(index)) {
+    return(isFALSE(is.unsorted(index, strictly = TRUE)))
+  }
+  if (device_bytes(list(index)) <= small_bytes) {
+    return(!anyDuplicated(ordinary(index), incomparables = NA))
+  }
+  # Subscripts that repeat write the same mark, so their order does not matter.
+  blank <- spread(FALSE, 0, c(extent, 1))
+  marks <- native(rust_assign(blank, index, NULL, c(0, length(index), 1, 0), TRUE))
+  sum(marks) == sum(!is.na(index))
 }

@@ -5,6 +5,7 @@
 \alias{print.gpuObject}
 \alias{show,gpuMatrix-method}
 \alias{show,gpuVector-method}
+\alias{str.gpuObject}
 \title{Bring values back to R}
 \usage{
 \method{as.matrix}{gpuObject}(x, ...)
@@ -14,6 +15,8 @@
 \S4method{show}{gpuMatrix}(object)
 
 \S4method{show}{gpuVector}(object)
+
+\method{str}{gpuObject}(object, ...)
 }
 \arguments{
 \item{x, object}{A \code{gpuMatrix} or \code{gpuVector}.}

@@ -7,8 +7,6 @@
 \alias{is.nan.gpuObject}
 \alias{is.finite.gpuObject}
 \alias{is.infinite.gpuObject}
-\alias{pmin}
-\alias{pmax}
 \title{Elementwise operations}
 \usage{
 \method{!}{gpuObject}(x)
@@ -20,10 +18,6 @@
 \method{is.finite}{gpuObject}(x)
 
 \method{is.infinite}{gpuObject}(x)
-
-pmin(..., na.rm = FALSE)
-
-pmax(..., na.rm = FALSE)
 }
 \arguments{
 \item{x}{A \code{gpuMatrix} or \code{gpuVector}.}

@@ -42,7 +42,6 @@ Errors inherit from \code{oclmatrix_error} and warnings from \code{oclmatrix_war
    \code{oclmatrix_error_kernel} \tab A kernel of your own has failed; see \code{\link[=gpuKernel]{gpuKernel()}}. \cr
    \code{oclmatrix_error_memory} \tab A result is too large for any memory at hand. \cr
    \code{oclmatrix_error_fallback} \tab Work would leave the device, and that is forbidden. \cr
-   \code{oclmatrix_error_overwritten} \tab Compiled code has changed the vector behind a value. \cr
    \code{oclmatrix_warning_fallback} \tab Work has left the device. \cr
    \code{oclmatrix_warning_value} \tab NaNs were produced, or the like; see \link{oclmatrix-differences}. \cr
    \code{oclmatrix_warning_restart} \tab A driver failed and was restarted. \cr

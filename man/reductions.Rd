@@ -2,11 +2,9 @@
 % Please edit documentation in R/reductions.R
 \name{reductions}
 \alias{reductions}
-\alias{norm,ANY,missing-method}
 \alias{Summary.gpuObject}
 \alias{mean.gpuObject}
 \alias{anyNA.gpuObject}
-\alias{max.col}
 \title{Sums, extremes and other reductions}
 \usage{
 \method{Summary}{gpuObject}(..., na.rm = FALSE)
@@ -14,13 +12,11 @@
 \method{mean}{gpuObject}(x, trim = 0, na.rm = FALSE, ...)
 
 \method{anyNA}{gpuObject}(x, recursive = FALSE)
-
-\method{max}{col}(m, ties.method = c("random", "first", "last"), ...)
 }
 \arguments{
-\item{na.rm, trim, recursive, ties.method}{As in base R.}
+\item{na.rm, trim, recursive}{As in base R.}
 
-\item{x, m, ...}{Values on the device; further arguments are as in base R.}
+\item{x, ...}{Values on the device; further arguments are as in base R.}
 }
 \value{
 A value on the device; one number, or a range, is an ordinary vector.
@@ -71,3 +67,5 @@ which(X[, "Height"] > 85)
 \alias{which.min,gpuVector-method}
 \alias{which.max,gpuMatrix-method}
 \alias{which.max,gpuVector-method}
+\alias{max.col,gpuMatrix-method}
+\alias{max.col,gpuVector-method}

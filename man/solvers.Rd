@@ -2,7 +2,6 @@
 % Please edit documentation in R/solve.R
 \name{solvers}
 \alias{solvers}
-\alias{rcond,ANY,missing-method}
 \alias{chol.gpuObject}
 \alias{solve.gpuObject}
 \alias{determinant.gpuObject}

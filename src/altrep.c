@@ -45,7 +45,11 @@ void *oclmatrix_elements(SEXP x) {
   return TYPEOF(x) == REALSXP ? (void *) REAL(x) : (void *) INTEGER(x);
 }
 
-static SEXP exposed(SEXP x) {
+int oclmatrix_is_unshared(SEXP x) {
+  return !ALTREP(x) && !MAYBE_SHARED(x);
+}
+
+static SEXP exposed(SEXP x, enum Access access) {
   if (R_altrep_data2(x) == R_NilValue) {
     SEXP copy = PROTECT(Rf_allocVector(TYPEOF(x), XLENGTH(x)));
     const char *error = oclmatrix_holder_expose(holder_of(x), copy);
@@ -54,6 +58,8 @@ static SEXP exposed(SEXP x) {
     R_set_altrep_data2(x, copy);
     UNPROTECT(1);
   }
+  oclmatrix_holder_access(holder_of(x), access);
+  oclmatrix_resume();
   return R_altrep_data2(x);
 }
 
@@ -68,22 +74,25 @@ static SEXP vector_duplicate(SEXP x, Rboolean deep) {
 }
 
 static void *vector_dataptr(SEXP x, Rboolean writable) {
-  SEXP copy = exposed(x);
-  if (writable) oclmatrix_holder_touch(holder_of(x));
-  return oclmatrix_elements(copy);
+  return oclmatrix_elements(exposed(x, writable ? WRITABLE_POINTER : READ_ONLY_POINTER));
 }
 
 static const void *vector_dataptr_or_null(SEXP x) {
-  SEXP copy = R_altrep_data2(x);
-  return copy == R_NilValue ? NULL : oclmatrix_elements(copy);
+  return R_altrep_data2(x) == R_NilValue ? NULL : vector_dataptr(x, FALSE);
+}
+
+// A look at the first few elements, as str() takes, does not download the rest.
+static const void *element(SEXP x, R_xlen_t at, size_t size) {
+  const void *peeked = R_altrep_data2(x) == R_NilValue ? oclmatrix_holder_peek(holder_of(x), at) : NULL;
+  return peeked ? peeked : (const char *) oclmatrix_elements(exposed(x, ELEMENT)) + at * size;
 }
 
 static double real_elt(SEXP x, R_xlen_t at) {
-  return REAL(exposed(x))[at];
+  return *(const double *) element(x, at, sizeof(double));
 }
 
 static int integer_elt(SEXP x, R_xlen_t at) {
-  return INTEGER(exposed(x))[at];
+  return *(const int *) element(x, at, sizeof(int));
 }
 
 static R_xlen_t tag_length(SEXP tag) {

@@ -8,10 +8,15 @@ typedef struct Holder Holder;
 
 R_xlen_t oclmatrix_holder_length(const Holder *holder);
 Holder *oclmatrix_holder_share(const Holder *holder);
-void oclmatrix_holder_touch(const Holder *holder);
 void oclmatrix_holder_drop(Holder *holder);
 // Fills `copy` with the elements. Returns NULL, or the text of an error.
 const char *oclmatrix_holder_expose(const Holder *holder, SEXP copy);
+// As Access in holder.rs.
+enum Access { ELEMENT, READ_ONLY_POINTER, WRITABLE_POINTER };
+// Takes note that other code gets at R's copy.
+void oclmatrix_holder_access(const Holder *holder, enum Access access);
+// Points to an element as R stores it, if it is among the first. Otherwise it returns NULL.
+const void *oclmatrix_holder_peek(const Holder *holder, R_xlen_t at);
 
 SEXP oclmatrix_operate(SEXP call);
 

@@ -1,7 +1,9 @@
 //! Entry points that describe and choose devices, and tell what they did.
 
-use crate::session::call;
-use engine::{Place, Slot};
+use crate::object::Object;
+use crate::session::{call, operate};
+use crate::{r, readers};
+use engine::{Fallback, Place, Slot};
 use extendr_api::prelude::*;
 use ops::{Fault, Platform};
 
@@ -154,6 +156,7 @@ fn rust_memory() -> Robj {
 fn rust_set_profiling(on: bool) -> Robj {
     call(|engine| {
         engine.set_profiling(on);
+        readers::set_profiling(engine.is_profiling());
         Ok(().into())
     })
 }
@@ -173,9 +176,37 @@ fn rust_profile() -> Robj {
             builds = profile.builds as f64,
             bytes_up = profile.bytes_up as f64,
             bytes_down = profile.bytes_down as f64,
+            bytes_copied = profile.bytes_copied as f64,
             fallbacks = profile.fallbacks as f64
         );
-        Ok(list!(counts = counts, kernels = kernels).into())
+        let host = list!(
+            call = Vec::from_iter(profile.host.keys().map(|(call, _)| call.as_str())),
+            reason = Vec::from_iter(profile.host.keys().map(|(_, reason)| reason.as_str())),
+            times = Vec::from_iter(profile.host.values().map(|work| work.times as f64)),
+            bytes = Vec::from_iter(profile.host.values().map(|work| work.bytes as f64)),
+            seconds = Vec::from_iter(profile.host.values().map(|work| work.seconds))
+        );
+        Ok(list!(counts = counts, kernels = kernels, host = host).into())
+    })
+}
+
+// Whether work that leaves the device is refused.
+pub fn rust_refuses_host() -> Object {
+    operate(|engine| {
+        let is_forbidden = engine.options.fallback == Fallback::Error;
+        Ok(r::flag(is_forbidden && engine.chosen()? != Place::Host))
+    })
+}
+
+// `kernel` names the work among the launches, unless it is empty.
+#[extendr]
+fn rust_count_fallback(name: &str, reason: &str, kernel: &str, bytes: f64, seconds: f64) -> Robj {
+    call(|engine| {
+        engine.count_fallback(name, reason, bytes as usize, seconds);
+        if !kernel.is_empty() {
+            engine.count_on_host(kernel, seconds);
+        }
+        Ok(().into())
     })
 }
 
@@ -192,4 +223,5 @@ extendr_module! {
     fn rust_memory;
     fn rust_set_profiling;
     fn rust_profile;
+    fn rust_count_fallback;
 }

@@ -66,6 +66,7 @@ pub fn rust_factor(method: &str, inputs: Object) -> Object {
 pub fn rust_distances(metric: &str, inputs: Object, packed: bool) -> Object {
     let inputs: Vec<Object> = inputs.elements();
     let ((m, k), (n, _)) = (grid_of(&inputs[0]), grid_of(&inputs[1]));
+    let uses_products = inputs.len() > 2;
     let metric = match metric {
         "euclidean" => Metric::Euclidean,
         "manhattan" => Metric::Manhattan,
@@ -76,7 +77,9 @@ pub fn rust_distances(metric: &str, inputs: Object, packed: bool) -> Object {
         perform(
             engine,
             &inputs,
-            |element| Task::Distances(Distances { metric, element, m, n, k, packed }),
+            |element| {
+                Task::Distances(Distances { metric, element, m, n, k, packed, uses_products })
+            },
             !packed,
         )
     })
@@ -95,17 +98,8 @@ fn rust_has_device() -> Robj {
     call(|engine| Ok((engine.chosen()? != Place::Host).into()))
 }
 
-#[extendr]
-fn rust_count_on_host(kernel: &str, seconds: f64) -> Robj {
-    call(|engine| {
-        engine.count_on_host(kernel, seconds);
-        Ok(().into())
-    })
-}
-
 extendr_module! {
     mod factors;
     fn rust_forget_history;
     fn rust_has_device;
-    fn rust_count_on_host;
 }

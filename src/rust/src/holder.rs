@@ -1,17 +1,20 @@
 //! Ties R vectors to values; `altrep.c` is the other half.
 //!
-//! R asks for a writable pointer merely to read. So it gets a copy of its own, and the value is
-//! kept for as long as that copy still has the checksum it started with.
+//! Other code gets a copy of the elements, an ordinary vector. It may write there, at once or by a
+//! pointer that it keeps, and no write can be seen as it happens. So once a writable pointer is out,
+//! the copy's checksum is compared before every use of the value.
 
 use crate::object::Object;
 use crate::r::{self, Look};
-use crate::session::{Caller, with_engine};
+use crate::readers;
+use crate::session::{Entry, with_engine};
 use engine::{Engine, Grid, Result, Term, Value};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
-use ops::{Access, Block, Element, Scalar, Survey};
+use ops::{Block, Element, Scalar};
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char, c_uint, c_void};
+use std::time::Instant;
 
 unsafe extern "C" {
     fn oclmatrix_vector(kind: c_uint, holder: *mut c_void) -> SEXP;
@@ -26,39 +29,62 @@ const CLASSES: [[&str; 2]; 4] = [
     ["dgpuVector", "dgpuMatrix"],
 ];
 
+/// How many of the first elements are downloaded for a look at one of them.
+const PEEKS: [usize; 3] = [16, 128, 1024];
+
+/// How other code gets at R's copy.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C)]
+#[allow(dead_code, reason = "C makes them")]
+enum Access {
+    Element,
+    ReadOnlyPointer,
+    WritablePointer,
+}
+
 pub struct Holder {
     value: RefCell<Value>,
     /// Of R's copy, when it last agreed with the value.
     checksum: Cell<u64>,
-    /// Whether R has had a writable pointer since then.
-    touched: Cell<bool>,
+    /// The furthest that other code has gone. A read-only pointer counts until the next comparison,
+    /// since some code casts its `const` away, and a writable one for good.
+    access: Cell<Access>,
+    /// The first elements, as R stores them.
+    start: RefCell<Block>,
 }
 
 impl Holder {
-    fn boxed(value: Value, checksum: u64) -> *mut c_void {
+    fn boxed(value: Value, checksum: u64, access: Access) -> *mut c_void {
         let holder = Self {
             value: RefCell::new(value),
             checksum: Cell::new(checksum),
-            touched: Cell::new(false),
+            access: Cell::new(access),
+            start: RefCell::default(),
         };
         Box::into_raw(Box::new(holder)).cast()
     }
 
+    fn unread(value: Value) -> *mut c_void {
+        Self::boxed(value, 0, Access::Element)
+    }
+
     /// The value that agrees with R's `copy`.
     fn current(&self, engine: &mut Engine, copy: Option<Object>) -> Result<Value> {
-        // C code can keep a pointer and write later, as numericDeriv() does with its parameters.
-        // That cannot be seen, so small copies are always compared.
-        let is_small = self.value.borrow().bytes() <= r::SMALL_BYTES;
-        if let Some(copy) = copy.as_ref().filter(|_| self.touched.get() || is_small) {
-            let checksum = checksum(copy)?;
+        if let Some(copy) = copy.as_ref().filter(|_| self.access.get() > Access::Element) {
+            let (start, checksum) = (Instant::now(), checksum(copy)?);
+            readers::count_comparison(engine, r::bytes(copy)?.len(), start.elapsed());
             if checksum != self.checksum.get() {
                 let element = self.value.borrow().element();
                 self.value.replace(snapshot(engine, copy, element)?);
                 self.checksum.set(checksum);
             }
-            self.touched.set(false);
+            if self.access.get() == Access::ReadOnlyPointer {
+                self.access.set(Access::Element);
+            }
         }
-        Ok(self.value.borrow().clone())
+        let value = self.value.borrow().clone();
+        engine.tell_postponed_warnings(Some(&value));
+        Ok(value)
     }
 }
 
@@ -67,7 +93,7 @@ fn storage(x: &Robj) -> Element {
 }
 
 fn checksum(x: &Robj) -> Result<u64> {
-    Ok(Survey::of(storage(x), r::bytes(x)?).checksum)
+    r::bytes(x).map(ops::checksum)
 }
 
 /// A value with the elements that `x` has now. Floats stay floats only if that rounds nothing.
@@ -77,12 +103,9 @@ fn snapshot(engine: &mut Engine, x: &Robj, declared: Element) -> Result<Value> {
     let floats = declared == Element::Float
         && storage(x) == Element::Double
         && bytemuck::cast_slice(r::bytes(x)?).iter().all(is_float);
-    converted(engine, x, if floats { Element::Float } else { storage(x) })
-}
-
-fn converted(engine: &mut Engine, x: &Robj, to: Element) -> Result<Value> {
-    let block = copy_as(engine, x, to)?;
-    Ok(engine.import(to, block))
+    let element = if floats { Element::Float } else { storage(x) };
+    let block = copy_as(engine, x, element)?;
+    Ok(engine.import(element, block))
 }
 
 fn copy_as(engine: &mut Engine, x: &Robj, to: Element) -> Result<Block> {
@@ -92,6 +115,20 @@ fn copy_as(engine: &mut Engine, x: &Robj, to: Element) -> Result<Block> {
         from => host::convert(from, r::bytes(x)?, to, block.bytes_mut()),
     }
     Ok(block)
+}
+
+/// A value that later writes to `x` cannot change. A large one goes to the device at once.
+///
+/// A vector that is to become floats does so here, which halves its upload and needs no doubles on
+/// the device. Any other keeps its type.
+fn private_value(engine: &mut Engine, x: &Robj, wanted: Element) -> Result<Value> {
+    let element = if wanted == Element::Float { wanted } else { storage(x) };
+    let is_small = x.len() * element.size() <= r::SMALL_BYTES;
+    if !is_small && element == storage(x) {
+        return engine.import_copy(element, r::bytes(x)?);
+    }
+    let block = copy_as(engine, x, element)?;
+    if is_small { Ok(engine.import(element, block)) } else { engine.import_placed(element, block) }
 }
 
 /// The type that the class of `x` claims, if it is one of ours.
@@ -133,9 +170,9 @@ impl<'a> Argument<'a> {
         let value = match (holder, declared) {
             (Some(holder), _) => Some(holder.current(engine, r::unless_null(copy))?),
             (None, Some(declared)) => {
-                // Borrowing would keep the vector alive through its own tag.
+                // Anybody may have a pointer to an ordinary vector.
                 let (checksum, value) = (checksum(x)?, snapshot(engine, x, declared)?);
-                let holder = Holder::boxed(value.clone(), checksum);
+                let holder = Holder::boxed(value.clone(), checksum, Access::WritablePointer);
                 // SAFETY: R takes the holder over, under guard.
                 r::guard(|| unsafe {
                     oclmatrix_tag(vector, holder);
@@ -160,53 +197,46 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// Its elements as a term. Maps wait, so an ordinary vector is put in place now.
-    pub fn term(&self, engine: &mut Engine, wanted: Element, access: Access) -> Result<Term> {
+    /// Its elements as a term.
+    pub fn term(&self, engine: &mut Engine, wanted: Element, access: ops::Access) -> Result<Term> {
         if self.value.is_none() && self.vector.len() == 1 {
             let bytes = r::bytes(self.vector)?;
             return Ok(Term::Number(
                 ops::with_scalar!(self.storage(), T => bytemuck::cast_slice::<u8, T>(bytes)[0].to_double()),
             ));
         }
-        let is_large = self.vector.len() * self.storage().size() > r::SMALL_BYTES;
-        let value = if is_large { self.placed(engine, wanted) } else { self.value(engine, wanted) };
-        Ok(Term::Value(value?, access))
+        Ok(Term::Value(self.value(engine, wanted)?, access))
     }
 
     /// How a vector is recycled over a grid.
-    pub fn recycled(&self, (rows, cols): Grid) -> Access {
+    pub fn recycled(&self, (rows, cols): Grid) -> ops::Access {
         match self.vector.len() {
-            length if length == rows * cols => Access::At,
-            1 => Access::First,
-            length if length == rows => Access::Row,
-            _ => Access::Cycle,
+            length if length == rows * cols => ops::Access::At,
+            1 => ops::Access::First,
+            length if length == rows => ops::Access::Row,
+            _ => ops::Access::Cycle,
         }
+    }
+
+    pub fn is_ordinary(&self) -> bool {
+        self.value.is_none()
     }
 
     pub fn storage(&self) -> Element {
         storage(self.vector)
     }
 
-    /// Its value. An ordinary vector that is to become floats does so here, which halves its
-    /// upload and needs no doubles on the device.
+    /// Its value, which for an ordinary vector is a copy.
     pub fn value(&self, engine: &mut Engine, wanted: Element) -> Result<Value> {
-        match &self.value {
-            Some(value) => Ok(value.clone()),
-            None if wanted == Element::Float => converted(engine, self.vector, wanted),
-            None => Ok(engine.import(self.storage(), r::borrow(self.vector)?)),
-        }
+        self.value.clone().map_or_else(|| private_value(engine, self.vector, wanted), Ok)
     }
 
-    /// The same, with an ordinary vector put on the chosen device.
-    pub fn placed(&self, engine: &mut Engine, wanted: Element) -> Result<Value> {
-        match &self.value {
-            Some(value) => Ok(value.clone()),
-            None if wanted == Element::Float => {
-                let block = copy_as(engine, self.vector, wanted)?;
-                engine.import_placed(wanted, block)
-            }
-            None => engine.import_placed(self.storage(), r::borrow(self.vector)?),
+    /// The same without a copy, for a vector that nothing can write to while the value lives.
+    pub fn borrowed(&self, engine: &mut Engine, wanted: Element) -> Result<Value> {
+        if self.value.is_some() || wanted == Element::Float {
+            return self.value(engine, wanted);
         }
+        engine.import_placed(self.storage(), r::borrow(self.vector)?)
     }
 }
 
@@ -234,12 +264,13 @@ pub fn bare(value: Value) -> Result<Object> {
 
 fn dressed(value: Value, look: Look, class: Option<&Robj>) -> Result<Object> {
     let kind = r::type_code(value.element());
-    let holder = Holder::boxed(value, 0);
+    let holder = Holder::unread(value);
     // SAFETY: R takes the holder over; `dress` runs this under guard.
     r::dress(|| unsafe { oclmatrix_vector(kind, holder) }, look, class)
 }
 
-/// Fills an R vector with runs of `run` elements, one from each of `starts`.
+/// Fills a new R vector with runs of `run` elements, one from each of `starts`, and has the user
+/// told the value's warnings.
 pub fn fill(
     engine: &mut Engine,
     value: &Value,
@@ -247,20 +278,45 @@ pub fn fill(
     run: usize,
     vector: &mut Robj,
 ) -> Result<()> {
-    if vector.len() == 0 {
+    read(engine, value, starts, run, r::bytes_mut(vector))?;
+    engine.tell_warnings(value);
+    Ok(())
+}
+
+/// Reads runs of elements as R stores them.
+fn read(
+    engine: &mut Engine,
+    value: &Value,
+    starts: &[usize],
+    run: usize,
+    target: &mut [u8],
+) -> Result<()> {
+    if target.is_empty() {
         return Ok(());
     }
     let (element, size) = (value.element(), value.element().size());
     let mut floats: Option<Block> =
-        (element == Element::Float).then(|| engine.host_block(vector.len() * size)).transpose()?;
-    let target = floats.as_mut().map_or_else(|| r::bytes_mut(vector), Block::bytes_mut);
+        (element == Element::Float).then(|| engine.host_block(target.len() / 2)).transpose()?;
+    let stored = floats.as_mut().map_or(&mut *target, Block::bytes_mut);
     let mut runs: Vec<_> =
-        starts.iter().map(|start| start * size).zip(target.chunks_mut(run * size)).collect();
+        starts.iter().map(|start| start * size).zip(stored.chunks_mut(run * size)).collect();
     engine.read(value, &mut runs)?;
     if let Some(floats) = floats {
-        host::convert(element, floats.bytes(), Element::Double, r::bytes_mut(vector));
+        host::convert(element, floats.bytes(), Element::Double, target);
     }
     Ok(())
+}
+
+/// The same for other code, which cannot warn, from the first element on.
+fn read_for_others(holder: &Holder, length: usize, target: &mut [u8]) -> Result<()> {
+    let start = Instant::now();
+    with_engine(Entry::Altrep, |engine| {
+        let value = holder.value.borrow().clone();
+        read(engine, &value, &[0], length, target)?;
+        engine.postpone_warnings(&value);
+        Ok(())
+    })?;
+    readers::count_download(target.len(), start.elapsed())
 }
 
 #[unsafe(no_mangle)]
@@ -270,12 +326,33 @@ extern "C" fn oclmatrix_holder_length(holder: &Holder) -> isize {
 
 #[unsafe(no_mangle)]
 extern "C" fn oclmatrix_holder_share(holder: &Holder) -> *mut c_void {
-    Holder::boxed(holder.value.borrow().clone(), 0)
+    Holder::unread(holder.value.borrow().clone())
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn oclmatrix_holder_touch(holder: &Holder) {
-    holder.touched.set(true);
+extern "C" fn oclmatrix_holder_access(holder: &Holder, access: Access) {
+    if access > holder.access.get() {
+        holder.access.set(access);
+    }
+    readers::count_access(access != Access::Element, || holder.value.borrow().bytes());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn oclmatrix_holder_peek(holder: &Holder, at: usize) -> *const u8 {
+    let (element, length) = (holder.value.borrow().element(), holder.value.borrow().length());
+    let size = r::stored_size(element);
+    if at * size >= holder.start.borrow().bytes().len() {
+        let count = PEEKS.into_iter().find(|&count| at < count && 8 * count < length);
+        // After an error, the download of the whole reports it.
+        let Some(start) = count.and_then(|count| {
+            let mut start = Block::zeroed(count * size).ok()?;
+            read_for_others(holder, count, start.bytes_mut()).ok().map(|()| start)
+        }) else {
+            return std::ptr::null();
+        };
+        holder.start.replace(start);
+    }
+    &holder.start.borrow().bytes()[at * size]
 }
 
 #[unsafe(no_mangle)]
@@ -288,11 +365,10 @@ extern "C" fn oclmatrix_holder_expose(holder: &Holder, copy: SEXP) -> *const c_c
     thread_local! {
         static MESSAGE: RefCell<CString> = RefCell::default();
     }
-    let outcome = with_engine(Caller::Altrep, |engine| {
-        let (value, mut copy) = (holder.value.borrow().clone(), Object::lent(copy));
-        fill(engine, &value, &[0], value.length(), &mut copy)?;
-        checksum(&copy).map(|checksum| holder.checksum.set(checksum))
-    });
+    let (length, mut copy) = (holder.value.borrow().length(), Object::lent(copy));
+    let target = r::bytes_mut(&mut copy);
+    let outcome = read_for_others(holder, length, target);
+    holder.checksum.set(ops::checksum(target));
     outcome.err().map_or(std::ptr::null(), |error| {
         MESSAGE.set(CString::new(error.message).unwrap_or_default());
         MESSAGE.with_borrow(|message| message.as_ptr())

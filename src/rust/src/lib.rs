@@ -16,6 +16,8 @@ mod operate;
 mod options;
 mod products;
 mod r;
+mod readers;
+mod reserve;
 mod session;
 mod subscripts;
 

@@ -22,8 +22,7 @@ pub fn shaped(dim: &Robj) -> Look<'_> {
 }
 
 fn check_room(length: usize, element: Element) -> Result<()> {
-    let size = if element.is_real() { 8 } else { 4 };
-    ops::memory::check_room(length.saturating_mul(size)).map_err(|fault| {
+    ops::memory::check_room(length.saturating_mul(r::stored_size(element))).map_err(|fault| {
         Error::new(
             ErrorKind::Memory,
             format!("{length} elements are too many for R to hold: {fault}."),
@@ -58,13 +57,23 @@ fn rust_check_room(length: f64, element: &str) -> Robj {
     call(|_| check_room(length as usize, element_named(element)).map(Robj::from))
 }
 
-// An ordinary `x` is stored as `element` already, unless that is float or double.
-pub fn rust_make(x: Object, element: &str, dim: Object) -> Object {
+// An ordinary `x` is stored as `element` already, unless that is float or double. If it is a
+// temporary, its memory is taken over.
+pub fn rust_make(x: Object, element: &str, dim: Object, is_temporary: bool) -> Object {
     operate(|engine| {
-        let element = element_named(element);
-        let value = Argument::new(engine, &x)?.placed(engine, element)?;
+        let (argument, element) = (Argument::new(engine, &x)?, element_named(element));
+        let value_of = if is_temporary { Argument::borrowed } else { Argument::value };
+        let value = value_of(&argument, engine, element)?;
+        if argument.is_ordinary() {
+            engine.place(&value)?;
+        }
         holder::object(engine.convert(&value, element)?, shaped(&dim))
     })
+}
+
+// Of a variable, since passing its value here would share it.
+pub fn rust_is_unshared(name: Object, frame: Object) -> Object {
+    r::flag(r::is_unshared(&name, &frame))
 }
 
 pub fn rust_bare(x: Object, element: &str) -> Object {
@@ -118,7 +127,15 @@ pub fn rust_synchronize(x: Object, wait: bool) -> Object {
         }
         if wait {
             engine.synchronize(&values)?;
+            values.iter().for_each(|value| engine.tell_warnings(value));
         }
+        Ok(Object::null())
+    })
+}
+
+pub fn rust_tell_postponed_warnings() -> Object {
+    operate(|engine| {
+        engine.tell_postponed_warnings(None);
         Ok(Object::null())
     })
 }

@@ -2,7 +2,7 @@
 //! is the other half. Entry points that no loop calls are extendr's.
 
 use crate::object::{Object, keeping};
-use crate::{factors, maps, matrices, products, r, session, subscripts};
+use crate::{devices, factors, maps, matrices, products, r, session, subscripts};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 
@@ -72,12 +72,15 @@ fn dispatch(mut rest: Arguments) -> Object {
         ),
         "reduce" => maps::rust_reduce(rest.take(), rest.take(), rest.take(), rest.take()),
         "scan" => maps::rust_scan(rest.take(), rest.take()),
-        "make" => matrices::rust_make(rest.take(), rest.take(), rest.take()),
+        "make" => matrices::rust_make(rest.take(), rest.take(), rest.take(), rest.take()),
+        "is_unshared" => matrices::rust_is_unshared(rest.take(), rest.take()),
         "bare" => matrices::rust_bare(rest.take(), rest.take()),
         "download" => matrices::rust_download(rest.take()),
         "runs" => matrices::rust_runs(rest.take(), rest.take(), rest.take()),
         "synchronize" => matrices::rust_synchronize(rest.take(), rest.take()),
-        "multiply" => products::rust_multiply(rest.take(), rest.take(), rest.take()),
+        "tell_postponed_warnings" => matrices::rust_tell_postponed_warnings(),
+        "refuses_host" => devices::rust_refuses_host(),
+        "multiply" => products::rust_multiply(rest.take(), rest.take(), rest.take(), rest.take()),
         "transpose" => products::rust_transpose(rest.take()),
         "pick_plain" => subscripts::rust_pick_plain(
             rest.take(),

@@ -5,7 +5,7 @@ use crate::matrices::{result, value_of};
 use crate::object::Object;
 use crate::r::{self, Look};
 use crate::session::operate;
-use engine::{Engine, Error, ErrorKind, Operand, Result};
+use engine::{Engine, Error, ErrorKind, Operand, Place, Result};
 use extendr_api::prelude::*;
 use ops::Element;
 
@@ -89,22 +89,26 @@ fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Objec
         .filter(|common| common.is_real())
         .unwrap_or(Element::Double);
     let [first, second] = arguments;
-    let a = first.value(engine, element)?;
-    let b = if r::raw(x) == r::raw(y) { a.clone() } else { second.value(engine, element)? };
+    // The host multiplies before this call returns, and its result has no history.
+    let value_of =
+        if engine.chosen()? == Place::Host { Argument::borrowed } else { Argument::value };
+    let a = value_of(&first, engine, element)?;
+    let b = if r::raw(x) == r::raw(y) { a.clone() } else { value_of(&second, engine, element)? };
     let a = Operand { value: a, rows: left.0, cols: left.1, transposed: transpose_a };
     let b = Operand { value: b, rows: right.0, cols: right.1, transposed: transpose_b };
     let product = engine.multiply(a, b, element)?;
     result(engine, product, Look::shaped(&[m as i32, n as i32]))
 }
 
-// NULL if an operand is not one for us.
-pub fn rust_multiply(x: Object, y: Object, form: &str) -> Object {
+// NULL if an operand is not one for us, or has another class that R code has yet to look at.
+pub fn rust_multiply(x: Object, y: Object, form: &str, takes_classes: bool) -> Object {
     let form = match form {
         "crossprod" => Form::Cross,
         "tcrossprod" => Form::TransposedCross,
         _ => Form::Plain,
     };
-    if !Argument::accepts(&x) || !Argument::accepts(&y) {
+    let is_ours = |x: &Robj| r::first_class(x).is_none() || holder::declared(x).is_some();
+    if ![x, y].iter().all(|x| Argument::accepts(x) && (takes_classes || is_ours(x))) {
         return Object::null();
     }
     operate(|engine| multiply(engine, &x, &y, form))

@@ -1,16 +1,19 @@
 //! R's C API, called so that its errors and interrupts become ours.
 
 use crate::object::Object;
-use engine::{Error, ErrorKind, Result};
+use engine::{Error, ErrorKind, Regard, Result};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use ops::{Block, Element};
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 unsafe extern "C" {
     fn oclmatrix_guard(body: extern "C" fn(*mut c_void) -> SEXP, data: *mut c_void) -> SEXP;
     fn oclmatrix_is_holding() -> c_int;
     fn oclmatrix_elements(x: SEXP) -> *mut c_void;
+    fn oclmatrix_is_unshared(x: SEXP) -> c_int;
+    fn oclmatrix_regard_for_warnings(frames: SEXP) -> c_int;
     pub fn oclmatrix_resume();
 
     pub static R_NilValue: SEXP;
@@ -24,12 +27,18 @@ unsafe extern "C" {
     fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
     fn Rf_xlength(x: SEXP) -> isize;
     fn DATAPTR_RO(x: SEXP) -> *const c_void;
-    fn MARK_NOT_MUTABLE(x: SEXP);
     fn R_CheckUserInterrupt();
     fn R_FlushConsole();
     fn R_ParseEvalString(code: *const c_char, environment: SEXP) -> SEXP;
     fn REprintf(format: *const c_char, ...);
     fn Rf_GetOption1(name: SEXP) -> SEXP;
+    fn R_FindNamespace(name: SEXP) -> SEXP;
+    fn Rf_ScalarReal(number: f64) -> SEXP;
+    fn Rf_cons(first: SEXP, rest: SEXP) -> SEXP;
+    fn Rf_eval(call: SEXP, environment: SEXP) -> SEXP;
+    fn Rf_lcons(function: SEXP, arguments: SEXP) -> SEXP;
+    fn Rf_mkString(text: *const c_char) -> SEXP;
+    fn Rf_ScalarLogical(flag: c_int) -> SEXP;
     fn Rf_allocVector(kind: c_uint, length: isize) -> SEXP;
     fn Rf_asS4(x: SEXP, flag: c_int, complete: c_int) -> SEXP;
     fn Rf_getAttrib(x: SEXP, name: SEXP) -> SEXP;
@@ -40,7 +49,7 @@ unsafe extern "C" {
     pub fn Rf_unprotect(count: c_int);
 }
 
-/// Vectors up to this size are copied, which is cheaper than keeping track of them.
+/// Vectors up to this size are copied, and uploaded only when they are needed.
 pub const SMALL_BYTES: usize = 64 << 10;
 
 /// Whether R is waiting to jump, for an interrupt or an error of its own.
@@ -84,6 +93,35 @@ pub fn collect_garbage(full: bool) -> Result<()> {
     guard(|| unsafe { R_ParseEvalString(code.as_ptr(), R_BaseEnv) }).map(drop)
 }
 
+/// Evaluates a call of one of the package's R functions.
+fn evaluate(function: &CStr, numbers: &[f64]) -> SEXP {
+    // SAFETY: callers run this under guard, and what is allocated is protected.
+    unsafe {
+        let namespace = R_FindNamespace(Rf_protect(Rf_mkString(c"oclmatrix".as_ptr())));
+        let mut arguments = R_NilValue;
+        for &number in numbers.iter().rev() {
+            arguments = Rf_protect(Rf_cons(Rf_ScalarReal(number), arguments));
+        }
+        let result = Rf_eval(Rf_protect(Rf_lcons(symbol(function), arguments)), namespace);
+        Rf_unprotect(2 + numbers.len() as c_int);
+        result
+    }
+}
+
+pub fn call(function: &CStr, numbers: &[f64]) -> Result<()> {
+    guard(|| evaluate(function, numbers)).map(drop)
+}
+
+pub fn regard_for_warnings() -> Result<Regard> {
+    let regard = &Cell::new(0);
+    // SAFETY: a plain call, under guard.
+    guard(|| unsafe {
+        regard.set(oclmatrix_regard_for_warnings(evaluate(c"frames_for_warnings", &[])));
+        R_NilValue
+    })?;
+    Ok([Regard::Ignored, Regard::AtOnce, Regard::Later][regard.get() as usize])
+}
+
 pub fn show_status(text: &str) {
     // SAFETY: the format is ours, and the precision bounds the text.
     guard(|| unsafe {
@@ -97,6 +135,11 @@ pub fn show_status(text: &str) {
 pub fn unless_null(x: SEXP) -> Option<Object> {
     // SAFETY: R's NULL is set before any package loads.
     (x != unsafe { R_NilValue }).then(|| Object::lent(x))
+}
+
+pub fn flag(holds: bool) -> Object {
+    // SAFETY: R keeps one TRUE and one FALSE, so nothing is allocated.
+    Object::lent(unsafe { Rf_ScalarLogical(holds.into()) })
 }
 
 pub fn symbol(name: &CStr) -> SEXP {
@@ -162,6 +205,11 @@ pub fn type_code(element: Element) -> c_uint {
     }
 }
 
+/// The bytes of an element as R sees it.
+pub fn stored_size(element: Element) -> usize {
+    if element.is_real() { 8 } else { 4 }
+}
+
 fn byte_length(x: &Robj) -> usize {
     x.len() * storage(x).expect("the vector is numeric or logical").size()
 }
@@ -171,15 +219,15 @@ pub fn bytes(x: &Robj) -> Result<&[u8]> {
     if x.len() == 0 {
         return Ok(bytemuck::cast_slice::<f64, u8>(&[]));
     }
-    let vector = raw(x);
-    // SAFETY: under guard, as another package's ALTREP class may allocate. The pointer stays
-    // valid as long as the vector does.
+    let (vector, start) = (raw(x), &Cell::new(std::ptr::null()));
+    // SAFETY: under guard, as an ALTREP class may allocate. The pointer stays valid as long as the
+    // vector does.
     unsafe {
         guard(|| {
-            DATAPTR_RO(vector);
+            start.set(DATAPTR_RO(vector));
             R_NilValue
         })?;
-        Ok(std::slice::from_raw_parts(DATAPTR_RO(vector).cast(), byte_length(x)))
+        Ok(std::slice::from_raw_parts(start.get().cast(), byte_length(x)))
     }
 }
 
@@ -213,15 +261,20 @@ impl AsRef<[u8]> for Lent {
     }
 }
 
-/// The vector's own memory; from now on R copies it before any change.
+/// The vector's own memory, which nobody else may reach for as long as the block is used.
 pub fn borrow(x: &Robj) -> Result<Block> {
     let elements = bytes(x)?;
     if elements.len() <= SMALL_BYTES {
         return Ok(Block::copy_of(elements)?);
     }
-    // SAFETY: it sets a flag of a live object.
-    unsafe { MARK_NOT_MUTABLE(raw(x)) };
     Ok(Block::borrowed(Box::new(Lent { _vector: x.clone(), bytes: elements })))
+}
+
+/// Whether a variable that has been evaluated is the one way to its elements. An ALTREP vector may
+/// share its own.
+pub fn is_unshared(name: &Robj, frame: &Robj) -> bool {
+    // SAFETY: it looks a variable up, and reads flags of its value.
+    unsafe { oclmatrix_is_unshared(Rf_eval(raw(name), raw(frame))) != 0 }
 }
 
 /// The attributes of a result.

@@ -1,8 +1,8 @@
 //! The one engine of an R process, and what surrounds each call into it.
 
 use crate::object::{Object, keeping};
-use crate::{options, r};
-use engine::{Collector, Engine, Error, ErrorKind, Notice, Result};
+use crate::{options, r, reserve};
+use engine::{Caller, Engine, Error, ErrorKind, Notice, Regard, Result};
 use extendr_api::prelude::*;
 use ops::cache::Cache;
 use ops::{Attendant, Fault, Stage};
@@ -17,9 +17,9 @@ use std::time::{Duration, Instant};
 const INTERRUPT_INTERVAL: Duration = Duration::from_millis(100);
 const PROGRESS_AFTER: Duration = Duration::from_secs(3);
 
-/// Who has called the engine.
+/// The way by which R has called the engine.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Caller {
+pub enum Entry {
     Function,
     /// There R can neither collect garbage nor warn.
     Altrep,
@@ -28,7 +28,7 @@ pub enum Caller {
 /// The state of the call that is under way.
 struct Visit {
     interactive: bool,
-    caller: Cell<Caller>,
+    entry: Cell<Entry>,
     started: Cell<Instant>,
     attended: Cell<Instant>,
     /// The width of the progress line on the console.
@@ -72,16 +72,20 @@ impl Attendant for Visit {
     }
 }
 
-struct GarbageCollector(Rc<Visit>);
+struct RCaller(Rc<Visit>);
 
-impl Collector for GarbageCollector {
+impl Caller for RCaller {
+    fn regard_for_warnings(&self) -> Result<Regard> {
+        r::regard_for_warnings()
+    }
+
     fn collect(&self, full: bool) -> bool {
-        self.0.caller.get() == Caller::Function && r::collect_garbage(full).is_ok()
+        self.0.entry.get() == Entry::Function && r::collect_garbage(full).is_ok()
     }
 }
 
 /// Runs `body` on the engine, under the user's current settings.
-pub fn with_engine<T>(caller: Caller, body: impl FnOnce(&mut Engine) -> Result<T>) -> Result<T> {
+pub fn with_engine<T>(entry: Entry, body: impl FnOnce(&mut Engine) -> Result<T>) -> Result<T> {
     SESSION.with(|session| {
         let busy =
             "oclmatrix cannot be used from a handler or finalizer that interrupts its own work.";
@@ -89,8 +93,9 @@ pub fn with_engine<T>(caller: Caller, body: impl FnOnce(&mut Engine) -> Result<T
             session.try_borrow_mut().map_err(|_| Error::new(ErrorKind::Internal, busy))?;
         let Session { engine, visit } =
             session.as_mut().expect("loading the package sets the session up");
+        reserve::renew()?;
         let now = Instant::now();
-        visit.caller.set(caller);
+        visit.entry.set(entry);
         visit.started.set(now);
         visit.attended.set(now);
         engine.options = options::options()?;
@@ -124,7 +129,7 @@ pub fn call(body: impl FnOnce(&mut Engine) -> Result<Robj>) -> Robj {
 /// The body of an operation.
 pub fn operate(body: impl FnOnce(&mut Engine) -> Result<Object>) -> Object {
     let mut notices = Vec::new();
-    let outcome = with_engine(Caller::Function, |engine| {
+    let outcome = with_engine(Entry::Function, |engine| {
         let outcome = body(engine);
         notices = engine.take_notices();
         outcome
@@ -133,7 +138,8 @@ pub fn operate(body: impl FnOnce(&mut Engine) -> Result<Object>) -> Object {
         return Robj::from(list!(leaving = true)).into();
     }
     let warning = |notice: &Notice| {
-        list!(kind = format!("{:?}", notice.kind).to_lowercase(), message = &notice.message)
+        let kind = format!("{:?}", notice.kind).to_lowercase();
+        list!(kind = kind, message = &notice.message, origin = notice.function)
     };
     let warnings = || List::from_values(notices.iter().map(warning));
     match outcome {
@@ -149,10 +155,10 @@ pub fn operate(body: impl FnOnce(&mut Engine) -> Result<Object>) -> Object {
 #[extendr]
 fn rust_set_up(worker: &str, cache: &str, scratch: &str, interactive: bool) {
     let now = Cell::new(Instant::now());
-    let caller = Cell::new(Caller::Function);
+    let entry = Cell::new(Entry::Function);
     let visit = Rc::new(Visit {
         interactive,
-        caller,
+        entry,
         started: now.clone(),
         attended: now,
         shown: Cell::new(0),
@@ -163,9 +169,9 @@ fn rust_set_up(worker: &str, cache: &str, scratch: &str, interactive: bool) {
         scratch: Path::new(scratch).into(),
         attendant: visit.clone(),
     });
-    let (host, collector) = (host::Host::new(visit.clone()), GarbageCollector(visit.clone()));
+    let (host, caller) = (host::Host::new(visit.clone()), RCaller(visit.clone()));
     let engine =
-        Engine::new(Box::new(host), Box::new(workers), Box::new(collector), Cache::new(cache));
+        Engine::new(Box::new(host), Box::new(workers), Box::new(caller), Cache::new(cache));
     // If the namespace is loaded again, its values must find their engine.
     SESSION.with(|session| {
         session.borrow_mut().get_or_insert(Session { engine, visit });

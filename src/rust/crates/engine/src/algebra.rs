@@ -52,12 +52,14 @@ impl Engine {
             self.clock.epoch(),
         );
         value.backlog.set(backlog);
+        value.may_warn.set(inputs.iter().any(|input| input.may_warn.get()));
         let nodes = inputs.iter().map(|input| input.node().clone()).collect();
         value.recipe.replace(Some(Recipe {
             task,
             inputs: nodes,
             pending: inputs,
             kept: Vec::new(),
+            warning: None,
         }));
         Ok(value)
     }
@@ -160,7 +162,6 @@ impl Engine {
         if result.may_have_na {
             result = self.defer(Task::RestoreNa(product), vec![left, right, result])?;
         } else if self.may_feed_a_map(&product)? {
-            // A borrowed operand must be read before R goes on.
             return self.place(&left).and_then(|()| self.place(&right)).map(|()| result);
         }
         self.queue(result)

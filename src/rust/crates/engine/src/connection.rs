@@ -3,9 +3,13 @@
 use crate::Engine;
 use crate::error::{Attempt, Failure};
 use crate::residency::{Residency, Resident};
+use crate::warning::Watch;
 use ops::{BufferId, Cause, Device, DeviceSettings, Operation, Stage, Task};
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
+
+/// A device reports alerts only when it is waited for.
+const MOST_WATCHES: usize = 4096;
 
 pub struct Connection {
     pub device: Box<dyn Device>,
@@ -15,6 +19,8 @@ pub struct Connection {
     pub latest: Option<Operation>,
     /// What has run to its end here while tasks were taken one at a time.
     pub completed: HashSet<Operation>,
+    /// For each task that can warn and has not reported yet, the earliest first.
+    pub watches: VecDeque<Watch>,
 }
 
 impl Engine {
@@ -48,6 +54,7 @@ impl Engine {
                 settings: settings.clone(),
                 latest: None,
                 completed: HashSet::new(),
+                watches: VecDeque::new(),
             }),
         };
         for buffer in connection.residency.released.borrow_mut().drain(..) {
@@ -102,6 +109,15 @@ impl Engine {
             connection.completed.insert(operation);
         }
         Ok(())
+    }
+
+    /// Has the alerts of the next task, which can warn, decide the warnings in `watch`.
+    pub(crate) fn watch(&mut self, slot: usize, watch: Watch) -> Attempt<()> {
+        if self.connect(slot)?.watches.len() >= MOST_WATCHES {
+            self.finish(slot)?;
+            self.decide_warnings();
+        }
+        self.connect(slot).map(|connection| connection.watches.push_back(watch))
     }
 
     pub(crate) fn finish(&mut self, slot: usize) -> Attempt<()> {

@@ -14,8 +14,6 @@ pub enum ErrorKind {
     Memory,
     /// A user's own kernel has failed.
     Kernel,
-    /// Data that a value needs was overwritten by foreign code.
-    Overwritten,
     Interrupted,
     /// The host has no such task; the caller has another way.
     Unavailable,
@@ -59,6 +57,14 @@ pub enum NoticeKind {
 pub struct Notice {
     pub kind: NoticeKind,
     pub message: String,
+    /// The R function that it is about, if that is not the one that is being called.
+    pub function: Option<&'static str>,
+}
+
+impl Notice {
+    pub fn new(kind: NoticeKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), function: None }
+    }
 }
 
 /// Why an attempt ended: a device's fault, after which another can be made, or a final error.

@@ -6,6 +6,7 @@ use crate::residency::Resident;
 use crate::roster::{Detour, Place};
 use crate::schedule::Job;
 use crate::value::{HostCopy, Value};
+use crate::warning;
 use ops::memory::describe;
 use ops::{Block, Map, Operation, Task};
 use std::rc::Rc;
@@ -42,6 +43,7 @@ impl Engine {
             place = Place::Host;
         }
         detour.iter().try_for_each(|detour| self.permit(detour, operation))?;
+        let start = detour.as_ref().map(|_| Instant::now());
         match (place, &job.task) {
             (Place::Device(slot), Task::Product(product)) if too_large => {
                 let mut result = self.output_block(&job.task)?;
@@ -51,7 +53,10 @@ impl Engine {
             (Place::Device(slot), _) => self.run_on_device(slot, job, operation)?,
             (Place::Host, _) => self.run_on_host(job)?,
         }
-        if let Some(detour) = detour {
+        if let Some((detour, start)) = detour.zip(start) {
+            let bytes = job.inputs.iter().map(|input| input.bytes()).sum();
+            let seconds = start.elapsed().as_secs_f64();
+            self.count_fallback(&operation.to_string(), &detour.reason, bytes, seconds);
             self.note_detour(detour, operation, place);
         }
         Ok(())
@@ -72,8 +77,11 @@ impl Engine {
                 self.allocate(slot, job.task.output_bytes())?
             }
         };
+        if job.task.alert_bits() > 0 {
+            self.watch(slot, job.watch.clone())?;
+        }
         self.launch(slot, &job.task, &inputs, &output)?;
-        self.connect(slot)?.residency.attach(job.output.node(), output);
+        output.attach(job.output.node());
         self.slot_mut(slot).health.suspects.remove(&operation);
         self.clock.count_task(self.replay_seconds(&job.task, slot));
         Ok(())
@@ -113,11 +121,12 @@ impl Engine {
         let start = Instant::now();
         let inputs: Vec<&Block> = copies.iter().map(|copy| &copy.block).collect();
         self.host.run(&job.task, &inputs, &mut output).map_err(Error::from)?;
+        self.host.take_alerts().into_iter().for_each(|alerts| warning::decide(&job.watch, alerts));
         if self.profiling > 0 {
             self.count_on_host(&job.task.operation().to_string(), start.elapsed().as_secs_f64());
         }
         if job.output.lendable.get() {
-            job.output.host.replace(Some(HostCopy::new(output, None)));
+            job.output.host.replace(Some(HostCopy::new(output)));
         } else {
             job.output.settle(output);
         }

@@ -5,7 +5,10 @@
 //! stored, so nothing is computed again without end.
 
 use crate::value::Node;
-use ops::{Access, Action, Fused, Map, Margin, Operation, Product, Sink, Step, Task};
+use crate::warning::Watch;
+use ops::{
+    Access, Action, Alerts, Element, Fused, Map, Margin, Operation, Product, Sink, Step, Task,
+};
 use std::rc::Rc;
 
 /// No kernel has more steps, which also bounds its parameters.
@@ -19,6 +22,7 @@ pub struct Chain {
     pub inputs: Vec<Rc<Node>>,
     /// Of each node that was folded in.
     pub operations: Vec<Operation>,
+    pub watch: Watch,
 }
 
 struct Fuser<'a> {
@@ -39,7 +43,7 @@ pub fn fuse(
     may_fold: &mut dyn FnMut(&Rc<Node>, Operation) -> bool,
 ) -> Chain {
     let empty = Map { inputs: Vec::new(), steps: Vec::new(), ..*map };
-    let chain = Chain { map: empty, inputs: Vec::new(), operations: Vec::new() };
+    let chain = Chain { map: empty, inputs: Vec::new(), operations: Vec::new(), watch: Vec::new() };
     let mut fuser =
         Fuser { chain, has_grid: map.needs_grid(), folded: Vec::new(), promised: 0, may_fold };
     let last = fuser.add(root, map, inputs);
@@ -87,6 +91,9 @@ impl Fuser<'_> {
     fn add(&mut self, node: &Rc<Node>, map: &Map, inputs: &[Rc<Node>]) -> usize {
         self.chain.operations.push(map.operation());
         self.promised += map.steps.len();
+        let warning = node.recipe.borrow().as_ref().and_then(|recipe| recipe.warning.clone());
+        let watch = |bit| warning.clone().map(|warning| (bit, warning));
+        self.chain.watch.extend(map.sink_alert().and_then(|_| watch(Alerts::SINK)));
         let mut places: Vec<usize> = Vec::with_capacity(map.steps.len());
         for step in &map.steps {
             let folded = match step.action {
@@ -105,6 +112,7 @@ impl Fuser<'_> {
                     if step.arity() == 0 { [0; 3] } else { step.args.map(|arg| places[arg]) };
                 self.push(Step { action, args, ..*step })
             });
+            self.chain.watch.extend(map.step_alert(step).and_then(|_| watch(place)));
             self.promised -= 1;
             places.push(place);
         }
@@ -158,8 +166,10 @@ impl Fuser<'_> {
         }
         let by_margin =
             matches!(root.sink, Sink::Reduce { margin: Margin::Rows | Margin::Cols, .. });
-        node.refoldable
-            .set(node.consumer.get().is_none() && by_margin && node.bytes() >= REFOLDED_BYTES);
+        // ifelse() counts its test before it uses it.
+        let is_counted = node.element == Element::Logical && root.sink != Sink::Store;
+        let is_large = node.bytes() >= REFOLDED_BYTES;
+        node.refoldable.set(node.consumer.get().is_none() && (by_margin || is_counted) && is_large);
         node.consumer.set(Some(consumer.serial));
         if map.needs_grid() {
             (self.has_grid, self.chain.map.rows, self.chain.map.cols) = (true, map.rows, map.cols);

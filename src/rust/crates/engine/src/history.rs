@@ -78,7 +78,8 @@ impl Engine {
             engine.compute(value)?;
             engine.host_copy(value)
         })?;
-        value.recipe.take();
+        self.decide_warnings();
+        value.drop_history();
         Ok(())
     }
 

@@ -21,20 +21,31 @@ mod tests;
 mod tiling;
 mod transfer;
 mod value;
+mod warning;
 
 pub use algebra::Operand;
 pub use error::{Error, ErrorKind, Notice, NoticeKind, Result};
 pub use health::Health;
 pub use maps::{Grid, Subscripts, Term};
-pub use memory::{Collector, MemoryUse};
+pub use memory::MemoryUse;
 pub use profile::Profile;
 pub use roster::{Place, Roster, Slot};
 pub use value::Value;
+pub use warning::Regard;
 
 use ops::cache::Cache;
-use ops::{Alerts, Device, Drivers, HostBackend, Splitting};
+use ops::{Device, Drivers, HostBackend, Splitting};
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::time::Duration;
+
+/// Whatever holds the values and calls the engine.
+pub trait Caller {
+    /// Runs its garbage collector, and tells whether that was possible.
+    fn collect(&self, full: bool) -> bool;
+
+    fn regard_for_warnings(&self) -> Result<Regard>;
+}
 
 /// What happens when work cannot run on the chosen device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +86,7 @@ pub struct Engine {
     pub options: Options,
     host: Box<dyn HostBackend>,
     drivers: Box<dyn Drivers>,
+    caller: Box<dyn Caller>,
     cache: Cache,
     /// The device that the user named before any was listed.
     wanted: Option<String>,
@@ -86,6 +98,8 @@ pub struct Engine {
     /// How many profiles are being taken.
     profiling: usize,
     notices: Vec<Notice>,
+    /// Of values that have been read by code that cannot warn.
+    overdue: Vec<Rc<warning::Warning>>,
     /// Counts the times that the cached measurements of devices have changed.
     tunings: usize,
     /// A worker beside those that hold values, for work that may well crash or write astray.
@@ -101,22 +115,24 @@ impl Engine {
     pub fn new(
         host: Box<dyn HostBackend>,
         drivers: Box<dyn Drivers>,
-        collector: Box<dyn Collector>,
+        caller: Box<dyn Caller>,
         cache: Cache,
     ) -> Self {
         Self {
             options: Options::default(),
             host,
             drivers,
+            caller,
             cache,
             wanted: None,
             roster: None,
             chosen: None,
-            pacer: memory::Pacer::new(collector),
+            pacer: memory::Pacer::new(),
             clock: history::Clock::default(),
             profile: Profile::default(),
             profiling: 0,
             notices: Vec::new(),
+            overdue: Vec::new(),
             tunings: 0,
             sandbox: None,
             reused: HashSet::new(),
@@ -126,18 +142,11 @@ impl Engine {
 
     /// Has the user told what base R would have warned of.
     pub fn warn(&mut self, message: &str) {
-        self.notices.push(Notice { kind: NoticeKind::Value, message: message.into() });
+        self.notices.push(Notice::new(NoticeKind::Value, message));
     }
 
     /// What the user should be told since the last call.
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        self.leave_inherited_workers();
-        let slots = self.roster.iter_mut().flat_map(|roster| &mut roster.slots);
-        let devices = slots.filter_map(|slot| Some(slot.connection.as_mut()?.device.take_alerts()));
-        let alerts = Alerts(devices.fold(self.host.take_alerts().0, |all, alerts| all | alerts.0));
-        let told = alerts
-            .messages()
-            .map(|message| Notice { kind: NoticeKind::Value, message: message.into() });
-        self.notices.drain(..).chain(told).collect()
+        std::mem::take(&mut self.notices)
     }
 }

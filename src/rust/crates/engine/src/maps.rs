@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::{Engine, Value};
-use ops::{Access, Action, Element, Fold, Map, Margin, Op, Scalar, Sink, Step, Task};
+use ops::{Access, Action, Element, Fold, Map, Margin, Op, Scalar, Sink, Step};
 use std::rc::Rc;
 
 /// Rows and columns.
@@ -82,11 +82,7 @@ impl Builder {
 
 impl Engine {
     fn wait(&mut self, Builder { map, inputs }: Builder) -> Result<Value> {
-        if map.places() == 0 {
-            self.zeros(map.element(), 0)
-        } else {
-            self.defer(Task::Map(map), inputs)
-        }
+        if map.places() == 0 { self.zeros(map.element(), 0) } else { self.defer_map(map, inputs) }
     }
 
     /// `common` is the operands' common type.

@@ -14,14 +14,7 @@ const REST: u32 = 40;
 /// The least growth that is worth a collection.
 const WORTHWHILE_BYTES: usize = 64 << 20;
 
-/// The garbage collector of whatever holds the values.
-pub trait Collector {
-    /// Tells whether a collection was possible.
-    fn collect(&self, full: bool) -> bool;
-}
-
 pub struct Pacer {
-    collector: Box<dyn Collector>,
     /// Bytes taken since the last collection.
     grown: usize,
     /// Bytes held after the last full collection.
@@ -32,9 +25,8 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    pub fn new(collector: Box<dyn Collector>) -> Self {
+    pub fn new() -> Self {
         Self {
-            collector,
             grown: 0,
             survivors: 0,
             rested: [Instant::now(); 2],
@@ -113,7 +105,7 @@ impl Engine {
 
     fn collect(&mut self, full: bool) {
         let start = Instant::now();
-        if self.pacer.collector.collect(full) {
+        if self.caller.collect(full) {
             let rest = (start.elapsed() * REST).min(Duration::from_secs(10));
             self.pacer.rested[usize::from(full)] = Instant::now() + rest;
             self.pacer.grown = 0;
@@ -187,15 +179,20 @@ impl Engine {
     }
 
     pub fn host_block(&mut self, bytes: usize) -> Result<Block> {
-        let block = Block::zeroed(bytes).or_else(|fault| {
+        let mut block = self.untouched_block(bytes)?;
+        ops::memory::make_resident(block.bytes_mut());
+        self.pacer.grow(bytes);
+        Ok(block)
+    }
+
+    pub(crate) fn untouched_block(&mut self, bytes: usize) -> Result<Block> {
+        Ok(Block::untouched(bytes).or_else(|fault| {
             if bytes > self.pacer.host_memory {
                 return Err(fault);
             }
             self.collect(true);
-            Block::zeroed(bytes)
-        })?;
-        self.pacer.grow(bytes);
-        Ok(block)
+            Block::untouched(bytes)
+        })?)
     }
 
     /// The chosen device, any other that is open, and the host, after a full collection.

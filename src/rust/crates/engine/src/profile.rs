@@ -10,9 +10,20 @@ pub struct Profile {
     pub builds: u64,
     pub bytes_up: u64,
     pub bytes_down: u64,
+    /// Of private copies of R's vectors.
+    pub bytes_copied: u64,
     pub fallbacks: u64,
+    /// By what was done on the host and why, counted only while profiling.
+    pub host: BTreeMap<(String, String), HostWork>,
     /// Launches and seconds by device and kernel, counted only while profiling.
     pub kernels: BTreeMap<(String, String), (u64, f64)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostWork {
+    pub times: u64,
+    pub bytes: u64,
+    pub seconds: f64,
 }
 
 impl Profile {
@@ -28,7 +39,26 @@ impl Engine {
         self.profiling = if on { self.profiling + 1 } else { self.profiling.saturating_sub(1) };
     }
 
-    /// Counts work that the caller has done on the host.
+    pub fn is_profiling(&self) -> bool {
+        self.profiling > 0
+    }
+
+    /// Counts work that has left the device.
+    pub fn count_fallback(&mut self, call: &str, reason: &str, bytes: usize, seconds: f64) {
+        self.profile.fallbacks += 1;
+        self.count_host_work(call, reason, bytes, seconds);
+    }
+
+    pub fn count_host_work(&mut self, call: &str, reason: &str, bytes: usize, seconds: f64) {
+        if self.profiling > 0 {
+            let total = self.profile.host.entry((call.into(), reason.into())).or_default();
+            total.times += 1;
+            total.bytes += bytes as u64;
+            total.seconds += seconds;
+        }
+    }
+
+    /// Counts a task, or a function of base R's, as one launch on the host.
     pub fn count_on_host(&mut self, kernel: &str, seconds: f64) {
         if self.profiling > 0 {
             self.profile.count("host", kernel.into(), 1, seconds);

@@ -4,12 +4,34 @@
 use crate::error::{Attempt, Error, Failure, Notice, NoticeKind, Result};
 use crate::health::Health;
 use crate::{Engine, Fallback, Value};
-use ops::{Cause, Fault, Operation, Stage, Task};
+use ops::{Cause, Element, Fault, Map, Operation, Stage, Task};
+use std::time::Duration;
 
 /// Faults without a culprit that one call puts up with before it sets the device aside.
 const PATIENCE: usize = 3;
 /// A device that runs out of memory with less than this in use is failing, not full.
 const LEAST_MEMORY: usize = 16 << 20;
+
+/// With less than this free on the host, a compiler may have failed for lack of it.
+const COMPILERS_MEMORY: usize = 1 << 30;
+/// After one build has hung, a trivial one gets this long to show that the compiler works at all.
+const TRIVIAL_BUILD: Duration = Duration::from_secs(20);
+
+/// Whether a fault is the driver's own, and worth remembering for later processes. Lack of memory
+/// can look like any crash or error, so only those count that cannot depend on the data's size.
+fn will_last(fault: &Fault) -> bool {
+    let log = fault.log.to_lowercase();
+    let is_starved = ops::limits::any_is_set()
+        || ops::memory::available() < COMPILERS_MEMORY
+        || ["out of memory", "bad_alloc", "allocate memory"]
+            .iter()
+            .any(|words| log.contains(words));
+    match (fault.cause, fault.stage) {
+        (Cause::WrongAnswer, _) => true,
+        (_, Some(Stage::Building)) | (Cause::Crashed, Some(Stage::Proving)) => !is_starved,
+        _ => false,
+    }
+}
 
 impl Engine {
     /// Makes attempts until one ends without a device's fault.
@@ -47,8 +69,35 @@ impl Engine {
                     self.slot_mut(slot).health.set_aside = Some(fault.clone());
                 }
             }
+            if fault.cause == Cause::Hung
+                && matches!(fault.stage, Some(Stage::Building | Stage::Proving))
+            {
+                self.try_compiler(slot, &fault)?;
+            }
             self.slot_mut(slot).health.untold = Some((fault, culprit.or(latest)));
         }
+    }
+
+    /// Sets a driver's devices aside if it hangs on a trivial program too. Otherwise every operation
+    /// of a script would have to time out on its own.
+    fn try_compiler(&mut self, slot: usize, hang: &Fault) -> Result<()> {
+        let timeout = self.options.timeout;
+        self.options.timeout = timeout.min(TRIVIAL_BUILD);
+        let copy = Task::Map(Map::conversion(Element::Logical, Element::Logical, 1));
+        let outcome = self.prepare(slot, &copy);
+        self.options.timeout = timeout;
+        let Err(Failure::Device { fault, .. }) = outcome else { return Ok(()) };
+        self.slot_mut(slot).connection = None;
+        if fault.cause == Cause::Interrupted {
+            return Err(fault.into());
+        }
+        let platform = self.slot(slot).platform;
+        for sibling in &mut self.roster()?.slots {
+            if fault.cause == Cause::Hung && sibling.platform == platform {
+                sibling.health.set_aside = Some(hang.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Drops the worker, and tells whether something was changed so that the fault cannot recur.
@@ -80,8 +129,8 @@ impl Engine {
             (Cause::Hung, Some(operation)) => health.condemn(operation, fault.clone()),
             (_, Some(operation)) if recurred => {
                 // If it has also run well in this worker, the fault may lie elsewhere.
-                let proven =
-                    fault.stage != Some(Stage::Computing) || !completed.contains(&operation);
+                let proven = will_last(fault)
+                    && (fault.stage != Some(Stage::Computing) || !completed.contains(&operation));
                 if info.compute_capability.is_some()
                     && !health.portable
                     && operation.has_vendor_kernels()
@@ -118,7 +167,7 @@ impl Engine {
                     "{} was restarted{during}: {fault}. No value was lost; gpuReport() has the details.",
                     slot.info.name
                 );
-                self.notices.push(Notice { kind: NoticeKind::Restart, message });
+                self.notices.push(Notice::new(NoticeKind::Restart, message));
             }
         }
     }

@@ -61,17 +61,20 @@ impl Residency {
         Some(resident.id)
     }
 
-    pub fn attach(&self, node: &Rc<Node>, resident: Resident) {
-        self.by_use.borrow_mut().insert(resident.last_use.get(), Rc::downgrade(node));
-        node.residents.borrow_mut().push(resident);
-    }
-
     pub fn least_recently_used(&self, spared: impl Fn(&Rc<Node>) -> bool) -> Option<Rc<Node>> {
         self.by_use.borrow().values().filter_map(Weak::upgrade).find(|node| !spared(node))
     }
 }
 
 impl Resident {
+    /// Makes this the buffer of `node`.
+    pub fn attach(self, node: &Rc<Node>) {
+        if let Some(residency) = self.residency.upgrade() {
+            residency.by_use.borrow_mut().insert(self.last_use.get(), Rc::downgrade(node));
+            node.residents.borrow_mut().push(self);
+        }
+    }
+
     pub fn is_alive(&self) -> bool {
         self.residency.strong_count() > 0
     }

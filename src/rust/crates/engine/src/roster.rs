@@ -234,9 +234,8 @@ impl Engine {
         ))
     }
 
-    /// Counts a detour that was taken, and warns of the first of its kind.
+    /// Warns of the first detour of its kind.
     pub(crate) fn note_detour(&mut self, detour: Detour, operation: Operation, taken: Place) {
-        self.profile.fallbacks += 1;
         let Detour { slot, device, reason, general } = detour;
         let roster = self.roster.as_mut().expect("detours come from the roster");
         let is_new = match slot {
@@ -254,7 +253,7 @@ impl Engine {
             let message = format!(
                 "The {operation} ran on {taken} instead of {device}: {reason}. {rest}; gpuReport() has the details."
             );
-            self.notices.push(Notice { kind: NoticeKind::Fallback, message });
+            self.notices.push(Notice::new(NoticeKind::Fallback, message));
         }
     }
 }

@@ -78,6 +78,7 @@ impl Engine {
             copies.push(self.resilient(|engine| {
                 engine.compute(value).and_then(|()| engine.host_copy(value))
             })?);
+            self.tell_warnings(value);
             results.push(is_result.then(|| self.host_block(value.bytes())).transpose()?);
         }
         let emptied = DeviceSettings { budget: 0, profile: false, ..self.settings(slot) };

@@ -1,8 +1,9 @@
 //! Decides which tasks make a value exist, and in what order.
 
 use crate::error::Result;
-use crate::fusion;
-use crate::value::{Node, Value};
+use crate::fusion::{self, Chain};
+use crate::value::{Node, Recipe, Value};
+use crate::warning::Watch;
 use crate::{Engine, Place};
 use ops::{Map, Operation, Product, Task};
 use std::collections::HashSet;
@@ -17,13 +18,52 @@ pub struct Job {
     pub base: Option<Value>,
     /// Whether the update may take the base's memory over.
     pub takes_base: bool,
+    /// Whether the base is computed again on the way, and somebody may still want it.
+    passes_held_base: bool,
     /// What was fused to make the task.
     pub operations: Vec<Operation>,
+    pub watch: Watch,
+}
+
+/// What a job does, with or without fusion.
+struct Work {
+    task: Task,
+    inputs: Vec<Rc<Node>>,
+    operations: Vec<Operation>,
+    watch: Watch,
+}
+
+impl Work {
+    fn unfused(Recipe { task, inputs, warning, .. }: &Recipe) -> Self {
+        let watch = warning.clone().map(|warning| (task.alert_bits() - 1, warning));
+        let (task, inputs) = (task.clone(), inputs.clone());
+        Self { task, inputs, operations: Vec::new(), watch: Vec::from_iter(watch) }
+    }
+
+    fn fused(Chain { map, inputs, operations, watch }: Chain) -> Self {
+        Self { task: Task::Map(map), inputs, operations, watch }
+    }
 }
 
 enum Entry {
     Visit(Rc<Node>),
     Ready(Box<Job>),
+}
+
+/// Keeps updates from taking the memory of a base that a later job reads. A replay also leaves the
+/// earlier versions of a value that are still held, since reading them all would otherwise replay
+/// the whole history for each: the nearest ones, up to `spare_bytes`, and then ever fewer.
+fn spare_wanted_bases(jobs: &mut [Job], spare_bytes: usize) {
+    let (mut needed_later, mut passed) = (HashSet::new(), 0_usize);
+    for job in jobs.iter_mut().rev() {
+        needed_later.extend(job.inputs.iter().map(|input| Rc::as_ptr(input.node())));
+        let Some(base) = &job.base else { continue };
+        job.takes_base &= needed_later.insert(Rc::as_ptr(base.node()));
+        if job.passes_held_base {
+            passed += 1;
+            job.takes_base &= passed * base.bytes() > spare_bytes && !passed.is_power_of_two();
+        }
+    }
 }
 
 impl Engine {
@@ -46,13 +86,7 @@ impl Engine {
                 }
             }
         }
-        let mut needed_later = HashSet::new();
-        for job in jobs.iter_mut().rev() {
-            needed_later.extend(job.inputs.iter().map(|input| Rc::as_ptr(input.node())));
-            if let Some(base) = &job.base {
-                job.takes_base &= needed_later.insert(Rc::as_ptr(base.node()));
-            }
-        }
+        spare_wanted_bases(&mut jobs, self.room() / 16);
         Ok(jobs)
     }
 
@@ -65,24 +99,27 @@ impl Engine {
             }
             _ => None,
         };
-        let (mut task, inputs, operations) =
-            chained.unwrap_or_else(|| (recipe.task.clone(), recipe.inputs.clone(), Vec::new()));
+        let Work { mut task, inputs, operations, watch } =
+            chained.unwrap_or_else(|| Work::unfused(recipe));
         if let (Task::Product(product), Place::Device(slot)) = (&mut task, place) {
             if node.consumer.get().is_some_and(|serial| serial != node.serial) {
                 self.reused.insert(recipe.task.key());
             }
             product.scratch = self.scratch(slot, product);
         }
+        let passes_held_base =
+            task.updates() && inputs.last().is_some_and(|base| base.is_held() && !base.exists());
         let mut inputs: Vec<Value> = inputs.iter().map(Value::of).collect();
         let base = task.updates().then(|| inputs.pop()).flatten();
         // In a replay, a base that still exists does so because somebody wants it.
         let is_first = node.consumer.replace(Some(node.serial)).is_none();
         let takes_base = base.as_ref().is_some_and(|base| is_first || !base.exists());
         node.refoldable.set(false);
-        Job { output: Value::of(node), task, inputs, base, takes_base, operations }
+        let (output, passes_held_base) = (Value::of(node), passes_held_base && !is_first);
+        Job { output, task, inputs, base, takes_base, passes_held_base, operations, watch }
     }
 
-    /// A map with whatever can be folded into it: the task, its inputs and its operations.
+    /// A map with whatever can be folded into it.
     fn chain(
         &mut self,
         node: &Rc<Node>,
@@ -90,7 +127,7 @@ impl Engine {
         inputs: &[Rc<Node>],
         place: Place,
         scheduled: &HashSet<*const Node>,
-    ) -> Option<(Task, Vec<Rc<Node>>, Vec<Operation>)> {
+    ) -> Option<Work> {
         if !self.may_fuse(place, map.operation()) {
             return None;
         }
@@ -99,7 +136,7 @@ impl Engine {
             is_free(node) && self.may_fuse(place, operation)
         });
         let Place::Device(slot) = place else {
-            return Some((Task::Map(chain.map), chain.inputs, chain.operations));
+            return Some(Work::fused(chain));
         };
         // In a replay, products that were queued at once are missing too.
         let is_waiting = |node: &Rc<Node>| is_free(node) && node.backlog.get().0 > 0;
@@ -112,15 +149,11 @@ impl Engine {
             {
                 product.consumer.set(Some(node.serial));
                 chain.operations.push(multiplying);
-                return Some((task, inputs, chain.operations));
+                return Some(Work { task, inputs, ..Work::fused(chain) });
             }
         }
-        let task = Task::Map(chain.map);
-        (!self.slot(slot).health.has_failed_as_chain(&task)).then_some((
-            task,
-            chain.inputs,
-            chain.operations,
-        ))
+        Some(Work::fused(chain))
+            .filter(|work| !self.slot(slot).health.has_failed_as_chain(&work.task))
     }
 
     /// An operation that a device has failed at, or is suspected of, stays out of chains.

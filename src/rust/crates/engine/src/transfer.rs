@@ -1,43 +1,47 @@
 //! Moves elements between R's memory, the host's and the devices'.
 
-use crate::error::{Attempt, Error, ErrorKind, Failure, Result};
+use crate::error::{Attempt, Failure, Result};
 use crate::residency::Resident;
 use crate::value::{HostCopy, Value};
 use crate::{Engine, Place};
-use ops::{Block, BufferId, Element, Survey, parallel};
+use ops::{Block, BufferId, Element, find_na_during, parallel};
 use std::rc::Rc;
+
+const LEAST_READS: usize = 32;
+const BYTES_OF_A_ROUND_TRIP: usize = 256 << 10;
 
 impl Engine {
     /// A value with these elements, which stay where they are until they are used.
     pub fn import(&mut self, element: Element, block: Block) -> Value {
-        let survey = Survey::of(element, block.bytes());
-        self.adopt(element, block, survey)
+        let (has_na, ()) = find_na_during(element, block.bytes(), None, || ());
+        self.adopt(element, block, has_na)
     }
 
-    /// Imports and places at once, which spares a large block one pass through memory.
+    /// The same, put on the chosen device at once.
     pub fn import_placed(&mut self, element: Element, block: Block) -> Result<Value> {
-        let bytes = block.bytes().len();
-        let sent = self.resilient(|engine| {
-            let Some(slot) = engine.home_for(element, bytes)? else { return Ok(None) };
-            engine.make_room(slot, bytes, &[])?;
-            let resident = engine.allocate(slot, bytes)?;
-            let connection = engine.connect(slot)?;
-            let survey = connection
-                .device
-                .write_surveyed(resident.id, element, block.bytes())
-                .map_err(Failure::of(slot))?;
-            Ok(Some((connection.residency.clone(), resident, survey)))
-        })?;
-        let Some((residency, resident, survey)) = sent else {
-            let value = self.import(element, block);
-            return self.place(&value).map(|()| value);
-        };
-        let value = self.adopt(element, block, survey);
-        value.host.borrow().iter().for_each(|copy| copy.fresh.set(false));
-        residency.attach(value.node(), resident);
-        self.profile.bytes_up += bytes as u64;
-        self.tidy();
-        Ok(value)
+        let bytes = block.bytes();
+        let (has_na, sent) =
+            find_na_during(element, bytes, None, || self.send_home(element, bytes));
+        Ok(self.adopt_sent(element, block, has_na, sent?))
+    }
+
+    /// The same, from memory that others may write to later. Only a private copy is sure to last
+    /// until a replay needs it; it is made during the upload.
+    pub fn import_copy(&mut self, element: Element, bytes: &[u8]) -> Result<Value> {
+        let mut block = self.untouched_block(bytes.len())?;
+        let copy = Some(block.bytes_mut());
+        let (has_na, sent) =
+            find_na_during(element, bytes, copy, || self.send_home(element, bytes));
+        self.profile.bytes_copied += bytes.len() as u64;
+        Ok(self.adopt_sent(element, block, has_na, sent?))
+    }
+
+    fn send_home(&mut self, element: Element, bytes: &[u8]) -> Result<Option<Resident>> {
+        self.resilient(|engine| {
+            let Some(slot) = engine.home_for(element, bytes.len())? else { return Ok(None) };
+            engine.make_room(slot, bytes.len(), &[])?;
+            engine.send(slot, &[bytes]).map(Some)
+        })
     }
 
     /// The chosen device, if it can hold such a value.
@@ -49,25 +53,36 @@ impl Engine {
         Ok((usable && (1..=self.capacity(slot)).contains(&bytes)).then_some(slot))
     }
 
-    fn adopt(&mut self, element: Element, block: Block, survey: Survey) -> Value {
+    fn adopt(&mut self, element: Element, block: Block, has_na: bool) -> Value {
         let bytes = block.bytes().len();
-        let value = Value::new(element, bytes / element.size(), survey.has_na, self.clock.epoch());
-        let checksum = block.is_borrowed().then_some(survey.checksum);
-        value.host.replace(Some(HostCopy::new(block, checksum)));
+        let value = Value::new(element, bytes / element.size(), has_na, self.clock.epoch());
+        value.settle(block);
         self.pacer.grow(bytes);
         self.clock.count_import(bytes);
         value
     }
 
-    /// Puts a value on the chosen device, or else into host memory of its own.
+    fn adopt_sent(
+        &mut self,
+        element: Element,
+        block: Block,
+        has_na: bool,
+        sent: Option<Resident>,
+    ) -> Value {
+        let value = self.adopt(element, block, has_na);
+        if let Some(resident) = sent {
+            resident.attach(value.node());
+        }
+        self.tidy();
+        value
+    }
+
+    /// Puts a value on the chosen device, if that can hold it.
     pub fn place(&mut self, value: &Value) -> Result<()> {
         self.resilient(|engine| {
             engine.compute(value)?;
-            if let Some(slot) = engine.home_for(value.element, value.bytes())? {
-                return engine.upload(slot, value, &[]).map(drop);
-            }
-            value.host.borrow().iter().for_each(|copy| copy.fresh.set(false));
-            engine.host_copy(value).map(drop)
+            let home = engine.home_for(value.element, value.bytes())?;
+            home.into_iter().try_for_each(|slot| engine.upload(slot, value, &[]).map(drop))
         })?;
         self.tidy();
         Ok(())
@@ -75,17 +90,15 @@ impl Engine {
 
     /// Fills each run of bytes from the offset beside it.
     pub fn read(&mut self, value: &Value, runs: &mut [(usize, &mut [u8])]) -> Result<()> {
+        let reads = value.reads.replace(value.reads.get().saturating_add(1));
+        let is_part = runs.iter().map(|(_, run)| run.len()).sum::<usize>() < value.bytes();
         self.resilient(|engine| {
-            let whole = runs.iter().map(|(_, run)| run.len()).sum::<usize>() == value.bytes();
-            // Proving a borrowed copy intact takes a pass over all of it.
-            let copy =
-                if whole || value.home().is_none() { engine.intact_copy(value)? } else { None };
-            let copy = match copy {
-                None => engine
-                    .compute(value)
-                    .map(|()| value.host.borrow().clone().filter(|copy| copy.checksum.is_none()))?,
-                intact => intact,
-            };
+            engine.compute(value)?;
+            // A loop over elements has by now spent on round trips what the whole download takes.
+            if is_part && reads > LEAST_READS + value.bytes() / BYTES_OF_A_ROUND_TRIP {
+                engine.host_copy(value)?;
+            }
+            let copy = value.host.borrow().clone();
             for (offset, run) in runs.iter_mut() {
                 let range = *offset..*offset + run.len();
                 match &copy {
@@ -97,33 +110,14 @@ impl Engine {
         })
     }
 
-    /// The host copy, unless there is none or it is overwritten and a device still has the elements.
-    fn intact_copy(&self, value: &Value) -> Result<Option<Rc<HostCopy>>> {
-        let Some(copy) = value.host.borrow().clone() else { return Ok(None) };
-        let unchanged =
-            |checksum| Survey::of(value.element, copy.block.bytes()).checksum == checksum;
-        if copy.fresh.replace(false) || copy.checksum.is_none_or(unchanged) {
-            return Ok(Some(copy));
-        }
-        value.home().map(|_| None).ok_or_else(|| {
-            let message = "The R vector that this value was made from has since been overwritten in place \
-                           by compiled code, and no device holds the original. Make the value again.";
-            Error::new(ErrorKind::Overwritten, message)
-        })
-    }
-
-    /// The elements of a value that exists, on the host. A borrowed block is used as it is only
-    /// by the call that borrowed it; later it is copied, so that it is proven intact just once.
+    /// The elements of a value that exists, on the host.
     pub(crate) fn host_copy(&mut self, value: &Value) -> Attempt<Rc<HostCopy>> {
-        let lasting = |copy: &Rc<HostCopy>| copy.checksum.is_none() || copy.fresh.replace(false);
-        if let Some(copy) = value.host.borrow().clone().filter(lasting) {
+        if let Some(copy) = value.host.borrow().clone() {
             return Ok(copy);
         }
         let mut block = self.host_block(value.bytes())?;
-        match self.intact_copy(value)? {
-            Some(borrowed) => parallel::copy([(block.bytes_mut(), borrowed.block.bytes())]),
-            None => self.download(value, 0, block.bytes_mut())?,
-        }
+        self.download(value, 0, block.bytes_mut())?;
+        self.decide_warnings();
         Ok(value.settle(block))
     }
 
@@ -156,14 +150,11 @@ impl Engine {
         if let Some(buffer) = self.connect(slot)?.residency.touch(value.node()) {
             return Ok(buffer);
         }
-        let copy = match self.intact_copy(value)? {
-            Some(copy) => copy,
-            None => self.host_copy(value)?,
-        };
+        let copy = self.host_copy(value)?;
         self.make_room(slot, value.bytes(), spared)?;
         let resident = self.send(slot, &[copy.block.bytes()])?;
         let buffer = resident.id;
-        self.connect(slot)?.residency.attach(value.node(), resident);
+        resident.attach(value.node());
         Ok(buffer)
     }
 

@@ -2,6 +2,7 @@
 //! nodes, which keep only the means to compute it again.
 
 use crate::residency::Resident;
+use crate::warning::Warning;
 use ops::{Block, Element, Task};
 use std::cell::{Cell, RefCell};
 use std::mem::take;
@@ -20,16 +21,12 @@ pub fn host_bytes() -> usize {
 
 pub struct HostCopy {
     pub block: Block,
-    /// Of a borrowed block, which foreign code could overwrite.
-    pub checksum: Option<u64>,
-    /// Whether the checksum was taken just now.
-    pub fresh: Cell<bool>,
 }
 
 impl HostCopy {
-    pub fn new(block: Block, checksum: Option<u64>) -> Rc<Self> {
+    pub fn new(block: Block) -> Rc<Self> {
         HOST_BYTES.set(HOST_BYTES.get() + block.bytes().len());
-        Rc::new(Self { block, checksum, fresh: Cell::new(true) })
+        Rc::new(Self { block })
     }
 
     pub fn into_block(mut self) -> Block {
@@ -52,6 +49,8 @@ pub struct Recipe {
     /// Keeps what makes the replay of an assignment cheap: its operands, and a base that was
     /// wanted again.
     pub kept: Vec<Value>,
+    /// What the task itself may warn of, unless nobody listens.
+    pub warning: Option<Rc<Warning>>,
 }
 
 /// Has a host copy, a recipe or both, so that no device holds the only way to its elements.
@@ -73,6 +72,12 @@ pub struct Node {
     /// Whether an assignment may take its memory, and the assignment that did.
     pub(crate) lendable: Cell<bool>,
     pub(crate) heir: RefCell<Weak<Node>>,
+    /// Whether it or its history may have a warning that has not been told.
+    pub(crate) may_warn: Cell<bool>,
+    /// Those of a history that has been dropped.
+    pub(crate) inherited: RefCell<Vec<Rc<Warning>>>,
+    /// How often it has been read.
+    pub(crate) reads: Cell<usize>,
     handles: Cell<usize>,
 }
 
@@ -109,14 +114,6 @@ impl Node {
             recipe.kept.extend(values);
         }
     }
-
-    /// From now on the elements are on the host, and their history is not needed.
-    pub(crate) fn settle(&self, block: Block) -> Rc<HostCopy> {
-        let copy = HostCopy::new(block, None);
-        self.host.replace(Some(copy.clone()));
-        self.recipe.take();
-        copy
-    }
 }
 
 /// A long chain would overflow the stack if each node dropped its inputs itself.
@@ -151,6 +148,9 @@ impl Value {
             refoldable: Cell::default(),
             lendable: Cell::default(),
             heir: RefCell::default(),
+            may_warn: Cell::default(),
+            inherited: RefCell::default(),
+            reads: Cell::default(),
             handles: Cell::new(0),
         }))
     }
@@ -177,6 +177,19 @@ impl Value {
         if let Some(heir) = self.heir.borrow().upgrade() {
             heir.keep([self.clone()]);
         }
+    }
+
+    /// From now on the elements are on the host, and their history is not needed.
+    pub(crate) fn settle(&self, block: Block) -> Rc<HostCopy> {
+        let copy = HostCopy::new(block);
+        self.host.replace(Some(copy.clone()));
+        self.drop_history();
+        copy
+    }
+
+    pub(crate) fn drop_history(&self) {
+        self.0.inherit_warnings();
+        self.recipe.take();
     }
 
     pub fn is(&self, other: &Self) -> bool {

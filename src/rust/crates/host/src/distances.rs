@@ -1,6 +1,10 @@
 //! Distances between rows.
 
-use ops::{Distances, Metric, Real, Result, Scalar, parallel};
+use ops::{Distances, Metric, Real, Result, Scalar, cut, parallel};
+use std::ops::Range;
+
+/// The rows whose sums are kept in the cache together.
+const BLOCK: usize = 256;
 
 /// The distance that has these differences.
 pub fn directly(metric: Metric, differences: impl Iterator<Item = f64>) -> f64 {
@@ -22,27 +26,40 @@ pub fn directly(metric: Metric, differences: impl Iterator<Item = f64>) -> f64 {
     }
 }
 
-pub fn run<T: Real>(
+pub fn run<T: Real + Into<f64>>(
     shape: &Distances,
     inputs: &[&[T]],
     mut output: &mut [T],
     attend: &dyn Fn() -> Result<()>,
 ) -> Result<()> {
     let Distances { metric, m, n, k, .. } = *shape;
-    let between = |row: usize, col: usize| {
-        if shape.uses_products() {
-            let lengths = inputs[3][row].to_double() + inputs[4][col].to_double();
-            let square = lengths - 2.0 * inputs[2][row + col * m].to_double();
-            if square > Distances::TRUSTED_SHARE * lengths && lengths < T::LARGEST / 4.0 {
-                return if metric == Metric::Euclidean { square.sqrt() } else { square };
+    let exactly = |row: usize, col: usize| {
+        let at = |input: usize, index: usize| inputs[input][index].to_double();
+        directly(metric, (0..k).map(|depth| at(0, row + depth * m) - at(1, col + depth * n)))
+    };
+    // NaN where the distance must be summed with care.
+    let quickly = |rows: Range<usize>, col: usize, totals: &mut [f64]| {
+        if shape.uses_products {
+            for (row, total) in rows.zip(totals) {
+                let lengths = inputs[3][row].to_double() + inputs[4][col].to_double();
+                let square = lengths - 2.0 * inputs[2][row + col * m].to_double();
+                let in_range = (T::SMALLEST / T::EPSILON..T::LARGEST / 4.0).contains(&lengths);
+                let is_trusted = in_range && square > Distances::TRUSTED_SHARE * lengths;
+                *total = if is_trusted { square } else { f64::NAN };
+            }
+            return;
+        }
+        for depth in 0..k {
+            let (x, y) = (&inputs[0][depth * m..][rows.clone()], inputs[1][col + depth * n]);
+            let pairs = totals.iter_mut().zip(x.iter().map(|&x| (x.into() - y.into()).abs()));
+            match metric {
+                Metric::Maximum => pairs.for_each(|(total, gap)| {
+                    *total = if gap > *total || gap.is_nan() { gap } else { *total }
+                }),
+                Metric::Manhattan => pairs.for_each(|(total, gap)| *total += gap),
+                _ => pairs.for_each(|(total, gap)| *total += gap * gap),
             }
         }
-        directly(
-            metric,
-            (0..k).map(|at| {
-                inputs[0][row + at * m].to_double() - inputs[1][col + at * n].to_double()
-            }),
-        )
     };
     let columns = (0..n).map(|col| {
         let first = shape.column(col).0;
@@ -51,6 +68,16 @@ pub fn run<T: Real>(
         (col, first, column)
     });
     parallel::try_for_each(columns, (m * n) >> 14, attend, |(col, first, column)| {
-        (first..).zip(column).for_each(|(row, out)| *out = T::from_double(between(row, col)));
+        for (rows, outs) in cut(first..m, BLOCK).zip(column.chunks_mut(BLOCK)) {
+            let totals = &mut [0.0; BLOCK][..rows.len()];
+            quickly(rows.clone(), col, totals);
+            for ((row, out), &total) in rows.zip(outs).zip(&*totals) {
+                *out = T::from_double(match metric {
+                    _ if total.is_nan() => exactly(row, col),
+                    Metric::Euclidean => total.sqrt(),
+                    _ => total,
+                });
+            }
+        }
     })
 }

@@ -7,13 +7,19 @@ use ops::{Alerts, Element, Fold, Scalar};
 /// | sum, mean, scale | the sum | what its rounding lost | |
 /// | product | the mantissa | the power of two | |
 /// | variance | the first element | the mean, less `a` | the squared deviations |
-/// | extremes | the extreme | its index | |
+/// | extremes | the extreme | its index | the least gap to a leader |
+///
+/// Base R adds in a wider type, where nothing overflows on the way. Here a sum, or the squared
+/// deviations, stand for themselves times 2^`power`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct State {
     a: f64,
     b: f64,
     c: f64,
+    /// The largest finite size, for [`Fold::UntiedMax`].
+    size: f64,
     count: f64,
+    power: i32,
     /// 1 after a NaN and 2 after an NA.
     missing: u8,
 }
@@ -26,7 +32,7 @@ unsafe extern "C" {
 /// Evaluates `$body` with `$fold` as a constant, so that loops do not branch on it.
 macro_rules! specialized {
     ($fold:ident, $body:expr) => {
-        specialized!($fold, $body, Sum Mean Product Variance Scale Min Max FirstMin FirstMax LastMax)
+        specialized!($fold, $body, Sum Mean Product Variance Deviation Scale Min Max FirstMin FirstMax LastMax UntiedMax)
     };
     ($fold:ident, $body:expr, $($name:ident)*) => {
         match $fold {
@@ -38,13 +44,40 @@ macro_rules! specialized {
     };
 }
 
+/// The powers at which no sum of doubles overflows, and no sum of their squares leaves the range.
+const SUMS_POWER: i32 = 40;
+const SQUARES_POWER: i32 = 1200;
+
 impl State {
+    #[cold]
+    fn sum_at(self, power: i32) -> Self {
+        let [a, b] = [self.a, self.b].map(|part| ldexp(part, self.power - power));
+        Self { a, b, power, ..self }
+    }
+
+    #[cold]
+    fn add_extreme_squares(&mut self, other: &Self, gap: f64, weight: f64) {
+        let sizes = [&*self, other].map(|state| state.c.log2() + f64::from(state.power));
+        let power = match sizes.into_iter().fold(2.0 * gap.abs().log2(), f64::max) {
+            900.0.. => SQUARES_POWER,
+            ..-800.0 => -SQUARES_POWER,
+            _ => 0,
+        };
+        let [own, others] = [&*self, other].map(|state| ldexp(state.c, state.power - power));
+        (self.c, self.power) = (own + others + ldexp(gap, -power / 2).powi(2) * weight, power);
+    }
+
     /// `other` holds elements that come later.
     #[inline(always)]
     pub fn merge(&mut self, fold: Fold, other: &Self) {
         let (count, missing) = (self.count + other.count, self.missing | other.missing);
         match fold {
             Fold::Sum | Fold::Mean | Fold::Scale => {
+                let mut other = *other;
+                let is_large = self.power | other.power != 0 || (self.a + other.a).is_infinite();
+                if is_large && self.a.is_finite() {
+                    (*self, other) = (self.sum_at(SUMS_POWER), other.sum_at(SUMS_POWER));
+                }
                 let sum = self.a + other.a;
                 let taken = sum - self.a;
                 self.b += (self.a - (sum - taken)) + (other.a - taken) + other.b;
@@ -57,10 +90,25 @@ impl State {
                 self.a = frexp(self.a * other.a, &mut exponent);
                 self.b += other.b + f64::from(exponent);
             }
-            Fold::Variance => {
+            Fold::Variance | Fold::Deviation => {
                 let (gap, weight) = ((other.a - self.a) + (other.b - self.b), other.count / count);
                 self.b += gap * weight;
-                self.c += other.c + gap * gap * (self.count * weight);
+                let squares = self.c + (other.c + gap * gap * (self.count * weight));
+                let is_extreme = squares.is_infinite() || (squares < 1e-250 && gap != 0.0);
+                if self.power | other.power != 0 || is_extreme {
+                    self.add_extreme_squares(other, gap, self.count * weight);
+                } else {
+                    self.c = squares;
+                }
+            }
+            // `other` is one element.
+            Fold::UntiedMax => {
+                let gap = if other.a == self.a { 0.0 } else { (other.a - self.a).abs() };
+                self.c = if self.count == 1.0 { gap } else { self.c.min(gap) };
+                self.size = self.size.max(other.size);
+                if other.a > self.a {
+                    (self.a, self.b) = (other.a, other.b);
+                }
             }
             Fold::Min | Fold::FirstMin if other.a < self.a => *self = *other,
             Fold::Max | Fold::FirstMax if other.a > self.a => *self = *other,
@@ -80,10 +128,23 @@ impl State {
         let (a, b) = match fold {
             Fold::Product => (frexp(x, &mut exponent), f64::from(exponent)),
             Fold::Scale => (x * x, 0.0),
+            // No difference of quarters overflows.
+            _ if fold.is_centred() => (x / 4.0, 0.0),
             _ if fold.gives_index() => (x, (index + 1) as f64),
             _ => (x, 0.0),
         };
-        self.merge(fold, &Self { a, b, c: 0.0, count: 1.0, missing: 0 });
+        let size = if fold == Fold::UntiedMax && x.is_finite() { x.abs() } else { 0.0 };
+        self.merge(fold, &Self { a, b, size, count: 1.0, ..Self::default() });
+    }
+
+    /// The elements that were not missing.
+    pub fn count(&self) -> f64 {
+        self.count
+    }
+
+    /// For [`Fold::UntiedMax`], the least gap to a leader, and the gap that counts as a tie.
+    pub fn gaps(&self) -> (f64, f64) {
+        (if self.count > 1.0 { self.c } else { f64::INFINITY }, self.size * Fold::NEAR_TIE)
     }
 
     /// Takes in a stretch of one line, which starts at the index `first`.
@@ -124,23 +185,31 @@ impl State {
         skip_missing: bool,
         alerts: &mut Alerts,
     ) -> f64 {
-        let Self { a, b, c, count, missing } = *self;
+        let Self { a, b, c, count, power, missing, .. } = *self;
         if missing != 0 && !skip_missing {
-            return if missing == 1 && fold != Fold::Variance { f64::NAN } else { f64::NA };
+            let keeps_nan = missing == 1 && !fold.is_centred() && !fold.gives_index();
+            return if keeps_nan { f64::NAN } else { f64::NA };
         }
+        let scaled = |x| if power == 0 { x } else { ldexp(x, power) };
         match fold {
-            Fold::Sum if a.is_finite() => a + b,
-            Fold::Mean if a.is_finite() => a / count + ((-a / count).mul_add(count, a) + b) / count,
+            Fold::Sum if a.is_finite() => scaled(a + b),
+            Fold::Mean if a.is_finite() => {
+                scaled(a / count + ((-a / count).mul_add(count, a) + b) / count)
+            }
             Fold::Sum | Fold::Mean => a,
-            Fold::Scale => (if a.is_finite() { a + b } else { a } / (count - 1.0).max(1.0)).sqrt(),
+            Fold::Scale => {
+                (if a.is_finite() { scaled(a + b) } else { a } / (count - 1.0).max(1.0)).sqrt()
+            }
             Fold::Product if count == 0.0 => 1.0,
             Fold::Product => ldexp(a, b as i32),
-            Fold::Variance if count < 2.0 => f64::NA,
-            Fold::Variance if (a + b).is_finite() => c / (count - 1.0),
-            Fold::Variance => f64::NAN,
+            _ if fold.is_centred() && count < 2.0 => f64::NA,
+            _ if fold.is_centred() && !(a + b).is_finite() => f64::NAN,
+            Fold::Variance => scaled(16.0 * (c / (count - 1.0))),
+            Fold::Deviation => scaled(16.0 * (c / (count - 1.0))).sqrt(),
+            Fold::UntiedMax if self.gaps().0 <= self.gaps().1 => 0.0,
             Fold::Min | Fold::Max if count > 0.0 => a,
             Fold::Min | Fold::Max if element.is_real() => {
-                alerts.raise_if(true, Alerts::NO_VALUES);
+                alerts.raise_if(true, Alerts::SINK);
                 if fold == Fold::Min { f64::INFINITY } else { f64::NEG_INFINITY }
             }
             _ if count > 0.0 => b,

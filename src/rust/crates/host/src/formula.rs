@@ -7,24 +7,14 @@ use std::ops::Range;
 pub const BLOCK: usize = 512;
 const BEYOND_INTEGER: f64 = 2_147_483_648.0;
 
-/// The results of a cast or an operation of the table; `operand` is its first operand's type.
-pub fn compute(
-    step: &Step,
-    operand: Element,
-    out: &mut [f64],
-    args: [&[f64]; 3],
-    alerts: &mut Alerts,
-) {
-    let overflow = match step.action {
-        Action::Apply(op) => {
-            alerts.raise_if((op.row().host)(out, args), Alerts::NAN);
-            Alerts::OVERFLOW
-        }
-        _ => {
-            out.copy_from_slice(args[0]);
-            Alerts::BEYOND_INTEGER
-        }
-    };
+/// Fills `out` with the results of a cast or an operation of the table, and tells whether base R
+/// would warn of them. `operand` is its first operand's type.
+pub fn compute(step: &Step, operand: Element, out: &mut [f64], args: [&[f64]; 3]) -> bool {
+    let mut warns = false;
+    match step.action {
+        Action::Apply(op) => warns = (op.row().host)(out, args),
+        _ => out.copy_from_slice(args[0]),
+    }
     let mut narrow = |narrow: fn(f64) -> f64| out.iter_mut().for_each(|x| *x = narrow(*x));
     match step.element {
         Element::Double => {}
@@ -34,10 +24,11 @@ pub fn compute(
             // Integers reach infinity only by a division by zero, which gives NA silently.
             let counts =
                 |x: &f64| x.abs() >= BEYOND_INTEGER && (x.is_finite() || operand.is_real());
-            alerts.raise_if(out.iter().any(counts), overflow);
+            warns = out.iter().any(counts);
             out.iter_mut().for_each(|x| *x = i32::from_double(*x).to_double());
         }
     }
+    warns
 }
 
 /// The index of the element at a row and column that count from 1, if there is one.
@@ -115,7 +106,7 @@ impl<'a> Evaluator<'a> {
                 }),
                 Action::Cast | Action::Apply(_) => {
                     let operand = self.map.steps[step.args[0]].element;
-                    compute(step, operand, out, [0, 1, 2].map(arg), &mut self.alerts);
+                    self.alerts.raise_if(compute(step, operand, out, [0, 1, 2].map(arg)), index);
                 }
             }
         }

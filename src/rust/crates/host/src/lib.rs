@@ -18,12 +18,12 @@ pub use rearrange::convert;
 
 pub struct Host {
     attendant: Rc<dyn Attendant>,
-    alerts: Alerts,
+    alerts: Vec<Alerts>,
 }
 
 impl Host {
     pub fn new(attendant: Rc<dyn Attendant>) -> Self {
-        Self { attendant, alerts: Alerts::default() }
+        Self { attendant, alerts: Vec::new() }
     }
 }
 
@@ -60,12 +60,15 @@ impl Backend for Host {
                 inputs[input] = &stored;
                 self.run(&Task::Map(map.clone()), &inputs, output)?
             }
-            Task::Map(ref map) => self.alerts.0 |= map::run(map, inputs, output, &attend)?.0,
+            Task::Map(ref map) => {
+                let alerts = map::run(map, inputs, output, &attend)?;
+                self.alerts.extend((task.alert_bits() > 0).then_some(alerts));
+            }
         }
         Ok(())
     }
 
-    fn take_alerts(&mut self) -> Alerts {
+    fn take_alerts(&mut self) -> Vec<Alerts> {
         std::mem::take(&mut self.alerts)
     }
 }

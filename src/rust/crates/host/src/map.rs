@@ -5,7 +5,7 @@ use crate::fold::State;
 use crate::formula::{BLOCK, Evaluator, bytes_of, columns, index_of};
 use ops::{Alerts, Block, Fold, Map, Margin, Result, Scalar, Sink, cut, parallel, with_scalar};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Places that are worth a thread.
 const SHARE: usize = 1 << 15;
@@ -16,7 +16,7 @@ struct Job<'a> {
     map: &'a Map,
     inputs: &'a [&'a [u8]],
     attend: &'a dyn Fn() -> Result<()>,
-    alerts: AtomicU32,
+    alerts: AtomicU64,
 }
 
 fn narrow<T: Scalar>(out: &mut [T], results: &[f64]) {
@@ -29,7 +29,7 @@ pub fn run(
     output: &mut Block,
     attend: &dyn Fn() -> Result<()>,
 ) -> Result<Alerts> {
-    let job = Job { map, inputs: &bytes_of(inputs), attend, alerts: AtomicU32::new(0) };
+    let job = Job { map, inputs: &bytes_of(inputs), attend, alerts: AtomicU64::new(0) };
     with_scalar!(map.output().0, T => {
         let out = output.elements_mut::<T>();
         match map.sink {
@@ -82,6 +82,7 @@ impl Job<'_> {
         }
         .min(lines);
         let slices = (band * depth / SHARE).min(SLICES / lines.div_ceil(band)).clamp(1, depth);
+        let slices = if fold == Fold::UntiedMax { 1 } else { slices };
         let finish = |out: &mut [T], states: &[State], alerts: &mut Alerts| {
             for (out, state) in out.iter_mut().zip(states) {
                 *out = T::from_double(state.finish(fold, map.element(), skip_missing, alerts));

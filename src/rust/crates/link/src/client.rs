@@ -2,10 +2,10 @@
 
 use crate::process::Process;
 use crate::protocol::{Piece, Reply, Request};
-use crate::shared::{SLOT_BYTES, SLOTS};
+use crate::shared::SLOTS;
 use ops::{
-    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Element, Fault, ForeignCall,
-    KernelTime, Result, Survey, Task, parallel,
+    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, ForeignCall,
+    KernelTime, Result, Task, parallel,
 };
 use std::collections::{HashSet, VecDeque};
 
@@ -39,32 +39,15 @@ impl Client {
         self.process.receive()
     }
 
-    /// Sends `bytes` bytes, which `fill` puts into one slot after another.
-    fn write_slots(
-        &mut self,
-        buffer: BufferId,
-        offset: usize,
-        bytes: usize,
-        mut fill: impl FnMut(&mut [u8]),
-    ) -> Result<()> {
-        for piece in self.pieces(buffer, offset, bytes) {
-            self.await_writes(SLOTS - 1)?;
-            // SAFETY: slots are used and answered in turn, so the oldest is ours again.
-            fill(unsafe { self.process.shared.slot(piece.slot, piece.bytes) });
-            self.process.send(&Request::Write(piece))?;
-            self.unanswered += 1;
-        }
-        Ok(())
-    }
-
     /// Cuts a transfer into pieces that take the slots in turn.
     fn pieces(&mut self, buffer: BufferId, offset: usize, bytes: usize) -> Vec<Piece> {
+        let slot_bytes = self.process.shared.slot_bytes();
         let piece = |done: usize| {
             self.next_slot = (self.next_slot + 1) % SLOTS;
-            let bytes = SLOT_BYTES.min(bytes - done);
+            let bytes = slot_bytes.min(bytes - done);
             Piece { buffer, offset: offset + done, bytes, slot: self.next_slot }
         };
-        (0..bytes).step_by(SLOT_BYTES).map(piece).collect()
+        (0..bytes).step_by(slot_bytes).map(piece).collect()
     }
 }
 
@@ -102,8 +85,8 @@ impl Backend for Client {
         self.process.send(&Request::Run { task: task.clone(), inputs, output: *output })
     }
 
-    fn take_alerts(&mut self) -> Alerts {
-        self.process.shared.take_alerts()
+    fn take_alerts(&mut self) -> Vec<Alerts> {
+        std::mem::take(&mut self.process.alerts)
     }
 }
 
@@ -141,35 +124,21 @@ impl Device for Client {
     fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()> {
         let bytes = runs.iter().map(|run| run.len()).sum();
         let mut runs: VecDeque<&[u8]> = runs.iter().copied().collect();
-        self.write_slots(buffer, offset, bytes, |mut slot| {
-            parallel::copy(take_front(&mut runs, slot.len(), <[u8]>::split_at).into_iter().map(
+        for piece in self.pieces(buffer, offset, bytes) {
+            self.await_writes(SLOTS - 1)?;
+            // SAFETY: slots are used and answered in turn, so the oldest is ours again.
+            let mut slot = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
+            parallel::copy(take_front(&mut runs, piece.bytes, <[u8]>::split_at).into_iter().map(
                 |from| {
                     let to;
                     (to, slot) = std::mem::take(&mut slot).split_at_mut(from.len());
                     (to, from)
                 },
             ));
-        })
-    }
-
-    fn write_surveyed(
-        &mut self,
-        buffer: BufferId,
-        element: Element,
-        bytes: &[u8],
-    ) -> Result<Survey> {
-        let mut surveys = vec![Survey::default(); bytes.len().div_ceil(Survey::PIECE)];
-        let mut parts =
-            bytes.chunks(SLOT_BYTES).zip(surveys.chunks_mut(SLOT_BYTES / Survey::PIECE));
-        self.write_slots(buffer, 0, bytes.len(), |slot| {
-            let (part, surveys) = parts.next().expect("each slot has its part");
-            let pieces = slot.chunks_mut(Survey::PIECE).zip(part.chunks(Survey::PIECE));
-            parallel::for_each(pieces.zip(surveys), |((to, from), survey)| {
-                to.copy_from_slice(from);
-                *survey = Survey::of_piece(element, from);
-            });
-        })?;
-        Ok(Survey::joined(&surveys))
+            self.process.send(&Request::Write(piece))?;
+            self.unanswered += 1;
+        }
+        Ok(())
     }
 
     fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {

@@ -50,7 +50,8 @@ impl Workers {
     fn vendors_folder(&self, library: &str) -> Result<PathBuf> {
         let name = format!("driver-{}-{:016x}", std::process::id(), ops::cache::digest(&library));
         let folder = self.setup.scratch.join(name);
-        fs::create_dir_all(&folder)
+        ops::limits::check_file_size(library.len() + 1)
+            .and_then(|()| fs::create_dir_all(&folder))
             .and_then(|()| fs::write(folder.join("driver.icd"), format!("{library}\n")))
             .map_err(|error| {
                 Fault::new(

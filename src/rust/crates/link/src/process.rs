@@ -5,7 +5,7 @@ use crate::protocol::{Reply, Request};
 use crate::shared::Shared;
 use crate::system::{self, TICK, passing_file};
 use ops::cache::Cache;
-use ops::{Attendant, Cause, Fault, Result};
+use ops::{Alerts, Attendant, Cause, Fault, Result};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -32,6 +32,8 @@ pub struct Process {
     log: File,
     attendant: Rc<dyn Attendant>,
     pub shared: Shared,
+    /// Those that have come with replies.
+    pub alerts: Vec<Alerts>,
     /// What the user is told that we wait for.
     pub name: String,
     pub timeout: Duration,
@@ -67,6 +69,7 @@ impl Process {
                 log,
                 attendant: setup.attendant.clone(),
                 shared,
+                alerts: Vec::new(),
                 name: name.into(),
                 timeout,
                 stalled: Duration::ZERO,
@@ -90,9 +93,12 @@ impl Process {
     }
 
     pub fn receive(&mut self) -> Result<Reply> {
-        match self.persist(Channel::try_receive)? {
-            Reply::Failed(fault) => Err(self.annotate(fault)),
-            reply => Ok(reply),
+        loop {
+            match self.persist(Channel::try_receive)? {
+                Reply::Alerts(alerts) => self.alerts.extend(alerts),
+                Reply::Failed(fault) => return Err(self.annotate(fault)),
+                reply => return Ok(reply),
+            }
         }
     }
 

@@ -4,7 +4,9 @@
 //! with [`Reply::Failed`] whether or not it has a reply of its own, and the worker then exits,
 //! unless the device merely does not support a program.
 
-use ops::{BufferId, Check, DeviceSettings, Fault, ForeignCall, KernelTime, Platform, Task};
+use ops::{
+    Alerts, BufferId, Check, DeviceSettings, Fault, ForeignCall, KernelTime, Platform, Task,
+};
 use serde::{Deserialize, Serialize};
 
 /// Bytes of a buffer that pass through one slot of the shared memory.
@@ -63,4 +65,6 @@ pub enum Reply {
     Contenders(Vec<String>),
     Speed(f64),
     Failed(Fault),
+    /// Comes unasked, just before another reply.
+    Alerts(Vec<Alerts>),
 }

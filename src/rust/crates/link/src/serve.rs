@@ -59,9 +59,14 @@ fn try_serve(driver: impl Driver) -> io::Result<()> {
     loop {
         let Some(request) = channel.try_receive()? else { continue };
         let outcome = server.handle(request);
-        server.device.iter_mut().for_each(|device| server.shared.raise(device.take_alerts()));
         let fatal = outcome.as_ref().is_err_and(|fault| fault.cause != Cause::Unsupported);
         if let Some(reply) = outcome.unwrap_or_else(|fault| Some(Reply::Failed(fault))) {
+            // The client reads only when it awaits a reply.
+            let device = server.device.as_mut().filter(|_| !fatal);
+            let alerts = device.map(|device| device.take_alerts()).unwrap_or_default();
+            if !alerts.is_empty() {
+                channel.queue(&Reply::Alerts(alerts));
+            }
             channel.queue(&reply);
             while !channel.try_flush().unwrap_or_else(|_| leave()) {}
         }

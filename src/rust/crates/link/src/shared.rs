@@ -1,21 +1,23 @@
 //! The memory that a client and its worker share.
 //!
 //! ```text
-//! | heartbeat, stage, alerts | slot 0 | slot 1 | slot 2 | slot 3 |
+//! | heartbeat, stage | slot 0 | slot 1 | slot 2 | slot 3 |
 //! ```
 //!
 //! A slot is the worker's from the request that names it until that request's reply.
 
 use memmap2::MmapRaw;
-use ops::{Alerts, Stage};
+use ops::Stage;
+use ops::limits::{Limit, check_file_size};
 use std::fs::File;
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const SLOTS: usize = 4;
-pub const SLOT_BYTES: usize = 8 << 20;
+const LARGEST_SLOT: usize = 8 << 20;
 /// A whole page on every system, so that the slots can be pinned.
-const HEADER_BYTES: usize = 64 << 10;
+const PAGE: usize = 64 << 10;
+const HEADER_BYTES: usize = PAGE;
 
 pub struct Shared {
     mapping: MmapRaw,
@@ -23,7 +25,11 @@ pub struct Shared {
 
 impl Shared {
     pub(crate) fn create(file: &File) -> io::Result<Self> {
-        file.set_len((HEADER_BYTES + SLOTS * SLOT_BYTES) as u64)?;
+        // The memory is a file, so the limit on files holds for it.
+        let room = Limit::FileSize.get().unwrap_or(usize::MAX).saturating_sub(HEADER_BYTES);
+        let bytes = HEADER_BYTES + SLOTS * (room / SLOTS / PAGE * PAGE).clamp(PAGE, LARGEST_SLOT);
+        check_file_size(bytes)?;
+        file.set_len(bytes as u64)?;
         Self::map(file)
     }
 
@@ -31,14 +37,14 @@ impl Shared {
         Ok(Self { mapping: MmapRaw::map_raw(file)? })
     }
 
-    fn header(&self) -> &[AtomicUsize; 3] {
+    fn header(&self) -> &[AtomicUsize; 2] {
         // SAFETY: the mapping starts on a page, and both sides use these words atomically.
         unsafe { &*self.mapping.as_ptr().cast() }
     }
 
     /// Shows the client that the worker is getting on, and with what.
     pub fn beat(&self, stage: Stage) {
-        let [beats, current, _] = self.header();
+        let [beats, current] = self.header();
         current.store(stage as usize, Relaxed);
         beats.fetch_add(1, Relaxed);
     }
@@ -51,30 +57,27 @@ impl Shared {
         Stage::ALL[self.header()[1].load(Relaxed) % Stage::ALL.len()]
     }
 
-    pub(crate) fn raise(&self, alerts: Alerts) {
-        if alerts.0 != 0 {
-            self.header()[2].fetch_or(alerts.0 as usize, Relaxed);
-        }
-    }
-
-    pub(crate) fn take_alerts(&self) -> Alerts {
-        Alerts(self.header()[2].swap(0, Relaxed) as u32)
+    pub(crate) fn slot_bytes(&self) -> usize {
+        (self.mapping.len() - HEADER_BYTES) / SLOTS
     }
 
     /// All the slots, for a driver to pin.
     pub fn ring(&self) -> *mut [u8] {
         let start = self.mapping.as_mut_ptr().wrapping_add(HEADER_BYTES);
-        std::ptr::slice_from_raw_parts_mut(start, SLOTS * SLOT_BYTES)
+        std::ptr::slice_from_raw_parts_mut(start, SLOTS * self.slot_bytes())
     }
 
     /// # Safety
     /// The slot must be this side's, and not otherwise borrowed, while the result is in use.
     #[allow(clippy::mut_from_ref)]
     pub(crate) unsafe fn slot(&self, slot: usize, bytes: usize) -> &mut [u8] {
-        assert!(slot < SLOTS && bytes <= SLOT_BYTES);
+        assert!(slot < SLOTS && bytes <= self.slot_bytes());
         // SAFETY: the range was just checked, and the caller has it alone.
         unsafe {
-            std::slice::from_raw_parts_mut(self.ring().cast::<u8>().add(slot * SLOT_BYTES), bytes)
+            std::slice::from_raw_parts_mut(
+                self.ring().cast::<u8>().add(slot * self.slot_bytes()),
+                bytes,
+            )
         }
     }
 }

@@ -5,11 +5,19 @@
 //   sums       the sum         what its rounding lost
 //   product    the mantissa    the power of two
 //   variance   an element      the mean, less a         the squared deviations
-//   extremes   the extreme     its index
+//   extremes   the extreme     its index                (UntiedMax) the least gap to a leader
+//
+// Base R adds in a wider type, where nothing overflows on the way. Here a sum, or the squared
+// deviations, stand for themselves times 2^power. The power is 0 unless the data are extreme.
 #if defined(FOLD_Sum) || defined(FOLD_Mean) || defined(FOLD_Scale)
 #define ADDS 1
 #else
 #define ADDS 0
+#endif
+#if defined(FOLD_Variance) || defined(FOLD_Deviation)
+#define IS_CENTRED 1
+#else
+#define IS_CENTRED 0
 #endif
 #if defined(FOLD_Min) || defined(FOLD_FirstMin)
 #define BEATS(x, y) ((x) < (y))
@@ -26,20 +34,30 @@ typedef long first_type;
 #else
 typedef real first_type;
 #endif
-#if ADDS || defined(FOLD_Variance)
+#if ADDS || IS_CENTRED
 typedef first_type second_type;
 #else
 typedef long second_type;
+#endif
+#if IS_REAL
+typedef real gap_type;
+#else
+typedef long gap_type;
 #endif
 
 typedef struct {
   first_type a;
   second_type b;
-#ifdef FOLD_Variance
+#if IS_CENTRED
   real c;
+#elif defined(FOLD_UntiedMax)
+  gap_type c, size;
 #endif
   long count;
   uint missing;  // 1 after a NaN, 2 after an NA
+#if (ADDS || IS_CENTRED) && IS_REAL
+  int power;
+#endif
 } State;
 
 State empty(void) {
@@ -47,21 +65,62 @@ State empty(void) {
   return state;
 }
 
+#if (ADDS || IS_CENTRED) && IS_REAL
+// Any count of squares of numbers between these can be added.
+#define LEAST_ROOT JOIN(LEAST_ROOT_, real)
+#define LEAST_ROOT_float 0x1p-40f
+#define LEAST_ROOT_double 0x1p-400
+#define MOST_ROOT (1 / LEAST_ROOT)
+
+// The square of x over 2^power, which is in range.
+real square_of(real x, int *power) {
+  const int step = sizeof(real) == 8 ? 600 : 84;
+  const int shift = fabs(x) > MOST_ROOT ? step : fabs(x) < LEAST_ROOT && x != 0 ? -step : 0;
+  if (shift) x = ldexp(x, -shift);
+  *power = 2 * shift;
+  return x * x;
+}
+
+// Base R's scale() squares doubles as they are.
+#define SQUARES_IN_RANGE (IS_CENTRED || sizeof(real) == 4)
+
+int common_power(bool has_left, int left, bool has_right, int right) {
+  return !has_left ? right : !has_right ? left : max(left, right);
+}
+#endif
+
 State merge(State left, State right) {
   const long count = left.count + right.count;
   const uint missing = left.missing | right.missing;
 #if ADDS
+#if IS_REAL
+  if ((left.power != right.power || isinf(left.a + right.a)) && isfinite(left.a) && isfinite(right.a)) {
+    const int power = left.power == right.power ? left.power + 40
+      : common_power(left.a != 0 || left.b != 0, left.power, right.a != 0 || right.b != 0, right.power);
+    left.a = ldexp(left.a, left.power - power), left.b = ldexp(left.b, left.power - power);
+    right.a = ldexp(right.a, right.power - power), right.b = ldexp(right.b, right.power - power);
+    left.power = power;
+  }
+#endif
   const first_type sum = left.a + right.a, taken = sum - left.a;
   left.b += (left.a - (sum - taken)) + (right.a - taken) + right.b;
   left.a = sum;
 #if IS_REAL
   // In floats, what was lost would itself soon grow too large to be exact.
-  if (sizeof(real) == 4 && isfinite(sum)) {
+  if (sizeof(real) == 4 && isfinite(sum + left.b)) {
     left.a += left.b;
     left.b -= left.a - sum;
   }
 #endif
 #elif defined(BEATS)
+#ifdef FOLD_UntiedMax
+  // `right` is one element at most.
+  if (right.count > 0) {
+    const gap_type gap = right.a == left.a ? 0 : right.a > left.a ? (gap_type)right.a - left.a : (gap_type)left.a - right.a;
+    left.c = left.count == 1 || gap < left.c ? gap : left.c;
+    left.size = right.size > left.size ? right.size : left.size;
+  }
+#endif
   // Field by field: NVIDIA's compiler copies a whole structure through memory.
   const bool wins = BEATS(right.a, left.a) || (GIVES_INDEX && right.a == left.a && IS_LAST == (right.b > left.b));
   const bool takes = left.count == 0 || (right.count > 0 && wins);
@@ -71,8 +130,9 @@ State merge(State left, State right) {
   if (left.count == 0) {
     left.a = right.a;
     left.b = right.b;
-#ifdef FOLD_Variance
+#if IS_CENTRED
     left.c = right.c;
+    left.power = right.power;
 #endif
   } else if (right.count > 0) {
 #ifdef FOLD_Product
@@ -83,7 +143,17 @@ State merge(State left, State right) {
     const real gap = (right.a - left.a) + (right.b - left.b);
     const real weight = (real)right.count / (real)count;
     left.b += gap * weight;
-    left.c += right.c + gap * gap * ((real)left.count * weight);
+    int own;
+    real between = square_of(gap, &own) * ((real)left.count * weight);
+    if (left.power | right.power | own) {
+      const int earlier = common_power(left.c != 0, left.power, right.c != 0, right.power);
+      const int power = common_power(left.c != 0 || right.c != 0, earlier, between != 0, own);
+      left.c = ldexp(left.c, left.power - power);
+      right.c = ldexp(right.c, right.power - power);
+      between = ldexp(between, own - power);
+      left.power = power;
+    }
+    left.c += right.c + between;
 #endif
   }
 #endif
@@ -92,40 +162,51 @@ State merge(State left, State right) {
   return left;
 }
 
+// A variance is taken of quarters, so that no difference overflows.
+#if IS_CENTRED
+#define TAKEN(x) (C(0.25) * (x))
+#else
+#define TAKEN(x) (x)
+#endif
+
 State absorb(State state, real x, ulong index) {
   State one = empty();
   if (MISSING(x)) {
     one.missing = IS_NA(real, x) ? 2 : 1;
   } else {
-    one.a = x;
+    one.a = TAKEN(x);
     one.count = 1;
 #if defined(FOLD_Product)
     int exponent;
     one.a = frexp(x, &exponent);
     one.b = isfinite(x) ? exponent : 0;
 #elif defined(FOLD_Scale)
-    one.a = x * x;
+    one.a = SQUARES_IN_RANGE ? square_of(x, &one.power) : x * x;
 #elif GIVES_INDEX
     one.b = index + 1;
+#endif
+#ifdef FOLD_UntiedMax
+    one.size = x - x != 0 ? 0 : x < 0 ? -x : x;
 #endif
   }
   return merge(state, one);
 }
 
-// Takes IN_FLIGHT elements, `stride` apart, at once, where that is cheaper and none of them is missing.
+// Takes BATCH elements, `stride` apart, at once, where that is cheaper and none of them is missing
+// or extreme.
 bool absorb_all(State *state, const real *held, ulong first, uint stride) {
-#if (defined(FOLD_Variance) || ADDS) && IS_REAL && IN_FLIGHT > 1
+#if (IS_CENTRED || ADDS) && IS_REAL && BATCH > 1
 #ifdef FOLD_Scale
   #define TERM(i) (held[i] * held[i])
 #else
-  #define TERM(i) held[i]
+  #define TERM(i) TAKEN(held[i])
 #endif
   State batch = empty();
   batch.a = TERM(0);
   #pragma unroll
-  for (uint i = 1; i < IN_FLIGHT; i++) {
-#ifdef FOLD_Variance
-    batch.b += (held[i] - held[0]) * (C(1.0) / IN_FLIGHT);
+  for (uint i = 1; i < BATCH; i++) {
+#if IS_CENTRED
+    batch.b += (TERM(i) - batch.a) * (C(1.0) / BATCH);
 #else
     const real sum = batch.a + TERM(i), taken = sum - batch.a;
     batch.b += (batch.a - (sum - taken)) + (TERM(i) - taken);
@@ -133,23 +214,34 @@ bool absorb_all(State *state, const real *held, ulong first, uint stride) {
 #endif
   }
   if (!isfinite(batch.b)) return false;
-#ifdef FOLD_Variance
+#if IS_CENTRED
   #pragma unroll
-  for (uint i = 0; i < IN_FLIGHT; i++) {
-    const real deviation = held[i] - held[0] - batch.b;
+  for (uint i = 0; i < BATCH; i++) {
+    const real deviation = TERM(i) - batch.a - batch.b;
     batch.c = fma(deviation, deviation, batch.c);
   }
+  const real squares = batch.c, level = held[0];
+#else
+  const real squares = batch.a, level = 0;
 #endif
-  batch.count = IN_FLIGHT;
+#if IS_CENTRED || defined(FOLD_Scale)
+  if (SQUARES_IN_RANGE && !(squares >= LEAST_ROOT * LEAST_ROOT && squares <= MOST_ROOT * MOST_ROOT)) {
+    bool is_level = true;
+    #pragma unroll
+    for (uint i = 0; i < BATCH; i++) is_level &= held[i] == level;
+    if (!is_level) return false;
+  }
+#endif
+  batch.count = BATCH;
   *state = merge(*state, batch);
   return true;
-#elif IN_FLIGHT > 1 && !defined(FOLD_Product)
+#elif BATCH > 1 && !defined(FOLD_Product) && !defined(FOLD_UntiedMax)
   State batch = empty();
   batch.a = held[0];
   bool is_missing = MISSING(held[0]);
   uint best = 0;
   #pragma unroll
-  for (uint i = 1; i < IN_FLIGHT; i++) {
+  for (uint i = 1; i < BATCH; i++) {
     is_missing |= MISSING(held[i]);
 #if ADDS
     batch.a += held[i];
@@ -161,7 +253,7 @@ bool absorb_all(State *state, const real *held, ulong first, uint stride) {
   }
   if (is_missing) return false;
   if (GIVES_INDEX) batch.b = first + best * stride + 1;
-  batch.count = IN_FLIGHT;
+  batch.count = BATCH;
   *state = merge(*state, batch);
   return true;
 #else
@@ -176,10 +268,11 @@ ulong double_bits(long whole) {
   return (ulong)(whole < 0) << 63 | (1086 - shift) << 52 | size << shift << 1 >> 12;
 }
 #define NA_ulong 0x7FF80000000007A2ul
+#define SCALED(x, power) ((power) ? ldexp(x, power) : (x))
 
-result finish(State state, bool skip_missing, uint *alerts) {
+result finish(State state, bool skip_missing, ulong *alerts) {
   if (state.missing && !skip_missing) {
-#if IS_REAL && !GIVES_INDEX && !defined(FOLD_Variance)
+#if IS_REAL && !GIVES_INDEX && !IS_CENTRED
     if (state.missing == 1) return NAN;
 #endif
     return NA(result);
@@ -188,23 +281,35 @@ result finish(State state, bool skip_missing, uint *alerts) {
 #if defined(FOLD_Sum) && !IS_REAL
   return sizeof(result) == 8 ? double_bits(state.a) : state.a;
 #elif defined(FOLD_Sum)
-  return isfinite(state.a) ? state.a + state.b : state.a;
+  return isfinite(state.a) ? SCALED(state.a + state.b, state.power) : state.a;
 #elif defined(FOLD_Mean)
   const real mean = state.a / count;
-  return isfinite(mean) ? mean + (fma(-mean, count, state.a) + state.b) / count : mean;
+  return isfinite(mean) ? SCALED(mean + (fma(-mean, count, state.a) + state.b) / count, state.power) : mean;
 #elif defined(FOLD_Scale)
-  return sqrt((isfinite(state.a) ? state.a + state.b : state.a) / fmax(count - 1, C(1.0)));
+  const real squares = isfinite(state.a) ? state.a + state.b : state.a, freedom = fmax(count - 1, C(1.0));
+  return SQUARES_IN_RANGE ? SCALED(sqrt(squares / freedom), state.power / 2)
+                          : sqrt(SCALED(squares, state.power) / freedom);
 #elif defined(FOLD_Product)
   return state.count ? ldexp(state.a, (int)clamp(state.b, -4096l, 4096l)) : 1;
-#elif defined(FOLD_Variance)
-  return state.count < 2 ? NA(result) : isfinite(state.a + state.b) ? state.c / (count - 1) : NAN;
+#elif IS_CENTRED
+  if (state.count < 2) return NA(result);
+  if (!isfinite(state.a + state.b)) return NAN;
+  const real variance = state.c / (count - 1);
+#ifdef FOLD_Deviation
+  // Base R's sd() is the root of a variance that has been rounded to a double.
+  return sizeof(real) == 8 ? sqrt(ldexp(variance, state.power + 4)) : ldexp(sqrt(variance), state.power / 2 + 2);
+#else
+  return ldexp(variance, state.power + 4);
+#endif
+#elif defined(FOLD_UntiedMax)
+  return !state.count ? NA_int : state.count > 1 && state.c <= state.size / FAR_FROM_A_TIE ? 0 : (int)state.b;
 #elif GIVES_INDEX
   return state.count ? (int)state.b : NA_int;
 #elif !IS_REAL
   return state.count ? state.a : NA_int;
 #else
   if (state.count) return state.a;
-  *alerts |= ALERT_NO_VALUES;
+  *alerts |= SINK_ALERT;
 #ifdef FOLD_Min
   return INFINITY;
 #else

@@ -1,7 +1,7 @@
 // What a generated formula builds on. The host appends one function for each operation that the
 // formula uses, and then
 //
-//   value formula(PARAMETERS, ulong at, uint row, uint col, uint *alerts, ulong *target)
+//   value formula(PARAMETERS, ulong at, uint row, uint col, ulong *alerts, ulong *target)
 //
 // R rounds after every operation, so none may be fused with the next.
 #pragma OPENCL FP_CONTRACT OFF
@@ -14,19 +14,18 @@
 #define LITERAL_double(x) x
 #define C(x) JOIN(LITERAL_, real)(x)
 
-#define ALERT_NAN 1u
-#define ALERT_OVERFLOW 2u
-#define ALERT_BEYOND_INTEGER 4u
-#define ALERT_NO_VALUES 8u
-// The ledger's further words are only ever set, so the order of the writes does not matter.
-#define REPORT(alerts)                                                     \
-  for (uint bit = 0; (alerts) >> bit; bit++)                               \
-    if ((alerts) >> bit & 1) ledger[1 + bit] = 1
+// An operation sets `warns` where base R would warn, and that becomes the step's bit of `alerts`.
+#define RAISE(step) *alerts |= (ulong)warns << step, warns = 0
+#define SINK_ALERT 1
+// Each bit has a word of the ledger, from the parameter w0 on. Those are only ever set, so the
+// order of the writes does not matter.
+#define REPORT(alerts) \
+  for (uint word = w0; alerts; word++, alerts >>= 1) if (alerts & 1) ledger[word] = 1
 
-#define checked(x) within_int(x, alerts)
-int within_int(long x, uint *alerts) {
+#define checked(x) within_int(x, warns)
+int within_int(long x, int *warns) {
   if (x > INT_MIN && x <= INT_MAX) return (int)x;
-  *alerts |= ALERT_OVERFLOW;
+  *warns = 1;
   return NA_int;
 }
 

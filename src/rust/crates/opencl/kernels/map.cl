@@ -4,7 +4,7 @@ KERNEL map(LAUNCH, ulong places, ulong length, GRID, PARAMETERS, global value *r
   SIGN_LEDGER;
   const ulong first = (ulong)GROUP * (ITEMS * IN_FLIGHT) + ITEM;
   if (first >= places) return;
-  uint alerts = 0;
+  ulong alerts = 0;
   value results[IN_FLIGHT];
   ulong targets[IN_FLIGHT];
   #pragma unroll

@@ -18,7 +18,7 @@
   if (get_global_id(0) == get_global_size(0) - 1 && *ledger == ticket - 1) *ledger = ticket
 
 // The word of the ledger in which a kernel hands its task on to the plan's detour.
-#define DECLINED 5
+#define DECLINED 1
 
 // R's NA is a NaN with 1954 in its low bits; arithmetic need not keep those.
 #define NA_int INT_MIN

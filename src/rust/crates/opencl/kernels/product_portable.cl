@@ -105,7 +105,7 @@ KERNEL product_portable(PRODUCT) {
   lanes results[ITEM_COLS * VECTORS];
   #pragma unroll
   for (uint at = 0; at < ITEM_COLS * VECTORS; at++) results[at] = sums[at / VECTORS][at % VECTORS];
-  uint alerts = 0;
+  ulong alerts = 0;
   for (uint at = 0; at < ITEM_COLS * VECTORS; at++) {
     const uint j = at / VECTORS, first = tile.row + (at % VECTORS * ITEMS_DOWN + down) * LANES;
     const uint col = tile.col + (j / PIECE * ITEMS_ACROSS + across) * PIECE + j % PIECE;

@@ -155,7 +155,7 @@ KERNEL product_tensor(PRODUCT) {
     const int i = pair / 4 % BLOCKS_DOWN, j = pair / 4 / BLOCKS_DOWN;
     pairs[pair / 4][pair % 4] = (double2)(SUM(i, j, 0, pair % 4), SUM(i, j, 1, pair % 4));
   }
-  uint alerts = 0;
+  ulong alerts = 0;
   #pragma unroll 1
   for (int block = 0; block < BLOCKS_DOWN * BLOCKS_ACROSS; block++) {
     const int row = warp_row + block % BLOCKS_DOWN * 16 + 2 * g;

@@ -28,25 +28,34 @@ KERNEL reduce(LAUNCH, uint lines, ulong depth, ulong slice_depth, uint slices, u
   const uint line = (GROUP - slice * bands) * height + (ALONG ? ITEM >> lane_bits : ITEM & (height - 1));
   const ulong end = line < lines ? min((slice + 1) * slice_depth, depth) : 0;
 
-  uint alerts = 0;
+  ulong alerts = 0;
   ulong target;
   State state = empty();
-  for (ulong first = slice * slice_depth + lane; first < end; first += IN_FLIGHT * lanes) {
-    real held[IN_FLIGHT];
-    #pragma unroll
-    for (uint i = 0; i < IN_FLIGHT; i++) {
-      const ulong index = min(first + i * lanes, end - 1);
+  for (ulong first = slice * slice_depth + lane; first < end; first += BATCH * lanes) {
+    // A long formula is repeated only IN_FLIGHT times, and its results are shifted along. The batch
+    // stays the same, or fusing would change how sums round.
+    real held[BATCH] = {0};
+    #pragma unroll 1
+    for (uint done = 0; done < BATCH; done += IN_FLIGHT) {
+      #pragma unroll
+      for (uint i = IN_FLIGHT; i < BATCH; i++) held[i - IN_FLIGHT] = held[i];
+      if (first + done * lanes >= end) continue;
+      #pragma unroll
+      for (uint i = 0; i < IN_FLIGHT; i++) {
+        const ulong index = min(first + (done + i) * lanes, end - 1);
 #if defined(MARGIN_All)
-      held[i] = EVALUATE(index);
+        const real x = EVALUATE(index);
 #elif defined(MARGIN_Rows)
-      held[i] = EVALUATE_AT(line + index * rows, (uint2)(line, (uint)index));
+        const real x = EVALUATE_AT(line + index * rows, (uint2)(line, (uint)index));
 #else
-      held[i] = EVALUATE_AT(index + (ulong)line * rows, (uint2)((uint)index, line));
+        const real x = EVALUATE_AT(index + (ulong)line * rows, (uint2)((uint)index, line));
 #endif
+        held[BATCH - IN_FLIGHT + i] = x;
+      }
     }
-    if (first + (IN_FLIGHT - 1) * lanes < end && absorb_all(&state, held, first, lanes)) continue;
+    if (first + (BATCH - 1) * lanes < end && absorb_all(&state, held, first, lanes)) continue;
     #pragma unroll
-    for (uint i = 0; i < IN_FLIGHT; i++)
+    for (uint i = 0; i < BATCH; i++)
       if (first + i * lanes < end) state = absorb(state, held[i], first + i * lanes);
   }
 
@@ -58,7 +67,7 @@ KERNEL reduce(LAUNCH, uint lines, ulong depth, ulong slice_depth, uint slices, u
   REPORT(alerts);
 }
 
-KERNEL merge_slices(LAUNCH, uint lines, uint slices, uint lanes, uint skip_missing,
+KERNEL merge_slices(LAUNCH, uint lines, uint slices, uint lanes, uint skip_missing, uint w0,
                     global const State *states, global result *out) {
   local State shared[ITEMS];
   SIGN_LEDGER;
@@ -67,7 +76,7 @@ KERNEL merge_slices(LAUNCH, uint lines, uint slices, uint lanes, uint skip_missi
   for (uint slice = lane; slice < slices && line < lines; slice += lanes)
     state = merge(state, states[(ulong)line * slices + slice]);
   state = gather(shared, state, lane, lanes, 1);
-  uint alerts = 0;
+  ulong alerts = 0;
   if (lane == 0 && line < lines) out[line] = finish(state, skip_missing, &alerts);
   REPORT(alerts);
 }

@@ -39,7 +39,7 @@ KERNEL scan(LAUNCH, ulong places, ulong slice_depth, GRID, PARAMETERS, global co
   local union { real element; result folded; } tile[ITEMS * (RUN + 1)];
   SIGN_LEDGER;
   #define SLOT(index) tile[(index) + (index) / RUN]
-  uint alerts = 0;
+  ulong alerts = 0;
   ulong target;
   if (ITEM == 0) carried = empty();
   if (ITEM == 0 && GROUP > 0) carried = states[GROUP];
@@ -56,7 +56,7 @@ KERNEL scan(LAUNCH, ulong places, ulong slice_depth, GRID, PARAMETERS, global co
     #pragma unroll
     for (uint i = 0; i < RUN; i++) held[i] = SLOT(ITEM * RUN + i).element;
     State state = empty();
-    if (IN_FLIGHT != RUN || !absorb_all(&state, held, 0, 1))
+    if (BATCH != RUN || !absorb_all(&state, held, 0, 1))
       for (uint i = 0; i < RUN; i++) state = absorb(state, SLOT(ITEM * RUN + i).element, 0);
     state = merge(carried, before(shared, state));
     for (uint i = 0; i < RUN; i++) {

@@ -75,6 +75,10 @@ impl Context {
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Memory> {
+        // PoCL takes the memory only at first use, and aborts if there is none.
+        if self.info.shares_memory {
+            ops::memory::check_room(bytes)?;
+        }
         // SAFETY: no host pointer is passed.
         unsafe { memory::create_buffer(self.handle, memory::CL_MEM_READ_WRITE, bytes, null_mut()) }
             .map(|handle| Memory { handle, bytes })

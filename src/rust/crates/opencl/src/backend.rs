@@ -37,7 +37,8 @@ impl Ready {
     ) -> Result<Subject<'a>> {
         let (output, inputs) = buffers.split_last().expect("a task has an output");
         let kernels = Vec::from_iter(self.programs.iter().map(|program| program.kernels()));
-        queue.run(&kernels, &self.routine.plan(task, &queue.context.info), inputs, output)?;
+        let plan = self.routine.plan(task, &queue.context.info);
+        queue.run(&kernels, &plan, inputs, output, task.alert_bits())?;
         Ok(Subject { task, routine: &*self.routine, kernels: kernels[0], buffers })
     }
 }
@@ -180,7 +181,7 @@ impl Backend for OpenClDevice {
         }
     }
 
-    fn take_alerts(&mut self) -> Alerts {
+    fn take_alerts(&mut self) -> Vec<Alerts> {
         std::mem::take(&mut self.queue.alerts)
     }
 }

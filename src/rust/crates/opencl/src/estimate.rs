@@ -2,22 +2,33 @@
 //! a healthy device could be from it. Where no bound holds, the result is not judged.
 
 use crate::oracle::verdict;
-use host::fold::State;
+use crate::tally;
 use host::formula::{compute, index_of};
 use ops::{
-    Access, Accuracy, Action, Alerts, Element, Fold, Fused, Map, Margin, Real, Result, Scalar,
-    Sink, Step, with_real,
+    Access, Accuracy, Action, Element, Fused, Map, Real, Result, Scalar, Sink, Step, with_real,
 };
 use std::ops::Range;
 
-const UNKNOWN: f64 = f64::INFINITY;
-/// An operand that is less certain than this says too little of a result.
+pub const UNKNOWN: f64 = f64::INFINITY;
+/// An operand that is less certain than this says too little of a library function's result.
 const TRUSTED: f64 = 1e-3;
 
 #[derive(Clone, Copy)]
 pub struct Estimate {
     pub value: f64,
     pub error: f64,
+}
+
+impl Estimate {
+    /// Whether a wrong result would be likely to lie outside it.
+    pub fn is_telling(&self) -> bool {
+        self.error <= 0.01 * self.value.abs().clamp(1.0, f64::MAX) || self.error == 0.0
+    }
+
+    /// Tells whether the judgement says anything.
+    pub fn judge(&self, found: f64) -> Result<bool> {
+        verdict(found, self.value, self.error).map(|()| self.is_telling())
+    }
 }
 
 /// Gives an element of an input or, for the index after the last input, of the output.
@@ -34,65 +45,79 @@ fn exact(value: f64, element: Element) -> Estimate {
     Estimate { value, error: if flushes { f32::SMALLEST } else { 0.0 } }
 }
 
+/// The points at which an operation is tried: the ends of an operand's range, and where within it
+/// functions jump, which is at zero, at whole numbers and at equality.
+fn points(arg: &Estimate, args: &[Estimate]) -> Vec<f64> {
+    if arg.error == 0.0 {
+        return vec![arg.value];
+    }
+    let ends = |arg: &Estimate| [arg.value - arg.error, arg.value + arg.error];
+    let inner = args.iter().flat_map(ends).chain([arg.value.round(), 0.0]);
+    inner.filter(|x| (x - arg.value).abs() < arg.error).chain(ends(arg)).collect()
+}
+
+/// Whether `x %% y` may wrap around within its operands' ranges.
+fn may_wrap([x, y]: [Estimate; 2]) -> bool {
+    let ratio = x.value / y.value;
+    let doubt =
+        2.0 * (x.error + ratio.abs() * y.error) / y.value.abs() + ratio.abs() * f64::EPSILON;
+    doubt.is_nan() || (ratio - doubt).floor() != (ratio + doubt).floor()
+}
+
 fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
     let at = |point: [f64; 3]| {
         let mut out = [0.0];
-        compute(
-            step,
-            operand,
-            &mut out,
-            [&point[..1], &point[1..2], &point[2..]],
-            &mut Alerts::default(),
-        );
+        compute(step, operand, &mut out, [&point[..1], &point[1..2], &point[2..]]);
         out[0]
     };
-    let centre = [0, 1, 2].map(|index: usize| args[index.min(args.len() - 1)].value);
+    let mut args = [0, 1, 2].map(|index: usize| args[index.min(args.len() - 1)]);
+    let centre = args.map(|arg| arg.value);
     let Estimate { value, mut error } = exact(at(centre), step.element);
     let unknown = Estimate { value, error: UNKNOWN };
-    let accuracy =
-        if let Action::Apply(op) = step.action { op.row().accuracy } else { Accuracy::Exact };
-    let inexact = args.iter().any(|arg| arg.error > 0.0);
-    let too_vague = |arg: &Estimate| {
-        let scale = if matches!(accuracy, Accuracy::Wavy | Accuracy::Loose) {
-            1.0
-        } else {
-            arg.value.abs().max(1.0)
-        };
-        arg.error == UNKNOWN || arg.error > TRUSTED * scale
+    let (name, accuracy) = match step.action {
+        Action::Apply(op) => (op.row().name, op.row().accuracy),
+        _ => ("", Accuracy::Exact),
     };
-    if args.iter().any(too_vague)
-        || (accuracy == Accuracy::Jumpy && (inexact || operand == Element::Float))
-    {
+    // The others are monotonic between their jumps, so trying some points bounds them.
+    let is_library = matches!(accuracy, Accuracy::Library | Accuracy::Wavy | Accuracy::Loose);
+    let too_vague = |arg: &Estimate| {
+        let scale = if accuracy == Accuracy::Library { arg.value.abs().max(1.0) } else { 1.0 };
+        arg.error == UNKNOWN || (is_library && arg.error > TRUSTED * scale)
+    };
+    if args.iter().any(too_vague) {
         return unknown;
     }
+    // A float this near to a tie may be rounded to either side.
+    if name == "round to" && operand == Element::Float && centre[0].is_finite() {
+        args[0].error += 8.0 * f64::from(f32::EPSILON) * centre[0].abs();
+    }
+    let inexact = args.iter().any(|arg| arg.error > 0.0);
     if inexact {
-        // Beside the ends of an operand's range, functions jump at whole numbers and at equality.
-        let points = |index: usize| -> Vec<f64> {
-            let Some(arg) = args.get(index).filter(|arg| arg.error > 0.0) else {
-                return vec![centre[index]];
-            };
-            let others = args
-                .iter()
-                .flat_map(|other| [other.value - other.error, other.value + other.error]);
-            let inner =
-                others.chain([arg.value.round()]).filter(|x| (x - arg.value).abs() <= arg.error);
-            inner.chain([arg.value - arg.error, arg.value + arg.error]).collect()
+        if name == "%%" && may_wrap([args[0], args[1]]) {
+            error = 2.0 * (args[1].value.abs() + args[1].error);
+        }
+        let tried = |index: usize| match index < step.arity() {
+            true => points(&args[index], &args),
+            false => vec![centre[index]],
         };
-        let (xs, ys, zs) = (points(0), points(1), points(2));
+        let (xs, ys, zs) = (tried(0), tried(1), tried(2));
         for &x in &xs {
             for corner in ys.iter().flat_map(|&y| zs.iter().map(move |&z| [x, y, z])).map(at) {
                 let same = corner == value || (corner.is_nan() && value.is_nan());
                 match (corner - value).abs() {
                     _ if same => {}
-                    gap if gap <= 0.01 * value.abs().max(1.0)
-                        && gap < UNKNOWN
-                        && step.element.is_real() =>
-                    {
-                        error = error.max(2.0 * gap)
-                    }
+                    gap if !gap.is_finite() => return unknown,
+                    gap if !is_library => error = error.max(gap * (1.0 + 1e-6)),
+                    gap if gap <= 0.01 * value.abs().max(1.0) => error = error.max(2.0 * gap),
                     _ => return unknown,
                 }
             }
+        }
+        if !step.element.is_real() {
+            error = error.round();
+        }
+        if !error.is_finite() {
+            return unknown;
         }
     }
     let [epsilon, smallest, largest] = limits(step.element);
@@ -100,8 +125,8 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
         _ if !step.element.is_real() => 0.0,
         Accuracy::Library | Accuracy::Wavy => 64.0,
         Accuracy::Loose => 4096.0,
-        Accuracy::Rounded if step.element == Element::Float => 4.0,
-        _ => f64::from(inexact),
+        Accuracy::Rounded | Accuracy::Jumpy if step.element == Element::Float => 4.0,
+        _ => 2.0 * f64::from(error > 0.0),
     };
     if ulps > 0.0 && value.abs() > largest / 2.0 && centre.iter().all(|x| x.is_finite()) {
         return unknown;
@@ -115,7 +140,7 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
 }
 
 /// Every step's result at one place. One input may be `given`, and is then not fetched.
-fn evaluate(
+pub fn evaluate(
     map: &Map,
     at: usize,
     given: Option<(usize, Estimate)>,
@@ -166,94 +191,31 @@ fn evaluate(
     Ok(results)
 }
 
-/// A fold of estimates.
-#[derive(Default)]
-struct Tally {
-    state: State,
-    count: usize,
-    size: f64,
-    largest: f64,
-    error: f64,
-}
-
-impl Tally {
-    fn add(&mut self, fold: Fold, Estimate { value, error }: Estimate) {
-        self.state.absorb_along(fold, &[value], self.count);
-        let size = if value.is_finite() { value.abs() } else { 0.0 };
-        (self.count, self.size, self.largest, self.error) =
-            (self.count + 1, self.size + size, self.largest.max(size), self.error + error);
-    }
-
-    fn judge(&self, map: &Map, fold: Fold, skip_missing: bool, found: f64) -> Result<()> {
-        let value = self.state.finish(fold, map.element(), skip_missing, &mut Alerts::default());
-        let ([epsilon, smallest, largest], count) = (limits(map.element()), self.count as f64);
-        let slack = match fold {
-            _ if self.error == UNKNOWN => UNKNOWN,
-            _ if !map.element().is_real() => 0.0,
-            Fold::Min | Fold::Max => self.error,
-            Fold::Sum | Fold::Mean if self.size < largest / 4.0 => {
-                8.0 * epsilon * self.size + self.error + count * smallest
-            }
-            Fold::Variance if self.largest < (largest / (8.0 * count)).sqrt() => {
-                let spread = value.sqrt() + self.error;
-                16.0 * count * (epsilon * value + smallest) + 8.0 * self.error * spread
-            }
-            Fold::Scale if self.largest < (largest / (8.0 * count)).sqrt() => {
-                16.0 * epsilon * value + self.error + (count * smallest).sqrt()
-            }
-            Fold::Product if self.error == 0.0 && value.abs() < largest / 2.0 => {
-                2.0 * count * epsilon * value.abs() + smallest
-            }
-            _ if fold.gives_index() && self.error == 0.0 => 0.0,
-            _ => UNKNOWN,
-        };
-        verdict(found, value, slack)
-    }
-}
-
 /// Judges the results of some places or, for a reduction, of some lines over their first `depth`
-/// elements. A scan's range must start at 0.
-pub fn judge(map: &Map, range: Range<usize>, depth: usize, fetch: Fetch) -> Result<()> {
-    let (output, last) = (map.inputs.len(), map.steps.len() - 1);
-    let mut running = Tally::default();
-    for index in range {
-        if let Sink::Reduce { fold, margin, skip_missing } = map.sink {
-            let mut tally = Tally::default();
-            for step in 0..depth {
-                let at = if margin == Margin::Rows {
-                    index + step * map.rows
-                } else {
-                    step + index * map.rows
-                };
-                tally.add(fold, evaluate(map, at, None, fetch)?[last]);
-            }
-            tally.judge(map, fold, skip_missing, fetch(output, index)?)?;
-            continue;
-        }
+/// elements, and tells whether that says anything.
+pub fn judge(map: &Map, range: Range<usize>, depth: usize, fetch: Fetch) -> Result<bool> {
+    match map.sink {
+        Sink::Reduce { .. } => return tally::judge_lines(map, range, depth, fetch),
+        Sink::Scan(fold) => return tally::judge_scan(map, fold, range, fetch),
+        _ => {}
+    }
+    range.into_iter().try_fold(false, |is_telling, index| {
         let results = evaluate(map, index, None, fetch)?;
         let target = match map.sink {
-            Sink::Scan(fold) => {
-                running.add(fold, results[last]);
-                running.judge(map, fold, false, fetch(output, index)?)?;
-                None
-            }
             Sink::Scatter { at: [row, col], height, length } => {
                 index_of(results[row].value, results[col].value, height, length)
             }
             _ => Some(index),
         };
-        if let Some(target) = target {
-            verdict(fetch(output, target)?, results[last].value, results[last].error)?;
-        }
-    }
-    Ok(())
+        let Some(target) = target else { return Ok(is_telling) };
+        Ok(results[results.len() - 1].judge(fetch(map.inputs.len(), target)?)? || is_telling)
+    })
 }
 
 /// Judges one place of a fused product, whose element there is `element`.
-pub fn judge_fused(task: &Fused, at: usize, element: Estimate, fetch: Fetch) -> Result<()> {
+pub fn judge_fused(task: &Fused, at: usize, element: Estimate, fetch: Fetch) -> Result<bool> {
     let results = evaluate(&task.map, at, Some((task.input, element)), fetch)?;
-    let Estimate { value, error } = results[results.len() - 1];
-    verdict(fetch(task.map.inputs.len() + 1, at)?, value, error)
+    results[results.len() - 1].judge(fetch(task.map.inputs.len() + 1, at)?)
 }
 
 #[cfg(test)]
@@ -294,6 +256,9 @@ mod tests {
         );
         assert!(!passes(&[("exp", 1), (">", 2)], 1.0, 2.0, 0.0));
         assert!(passes(&[("exp", 1), ("sin", 1)], 50.0, 0.0, 0.123), "the sine of a huge estimate");
+        assert!(!passes(&[("exp", 1), ("%%", 2)], 1.0, 2.0, 0.7), "a remainder far from its jump");
+        assert!(passes(&[("exp", 1), ("%%", 2)], 1.0, e, e * (1.0 - 1e-15)), "and at it");
+        assert!(!passes(&[("exp", 1), ("%/%", 2)], 1.0, 0.5, 4.0));
         assert!(!passes(&[("log", 1)], f64::NA, 0.0, f64::NAN), "NA is not NaN");
     }
 }

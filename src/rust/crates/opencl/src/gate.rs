@@ -12,6 +12,7 @@ use crate::oracle;
 use crate::program::{HIDDEN, Needs, Program};
 use crate::queue::Queue;
 use crate::routines::{Plan, SMALLEST_GROUP};
+use crate::trials::{self, Data};
 use ops::cache::Cache;
 use ops::memory::describe;
 use ops::{Cause, DeviceInfo, DeviceKind, Fault, Result, Task};
@@ -161,10 +162,21 @@ impl Built {
         cache: Option<&Cache>,
     ) -> Result<Proven> {
         assert!(!trials.is_empty(), "a program is proven by running it");
+        let mut is_telling = false;
         for (task, plan) in trials {
-            let inputs = oracle::trial_inputs(task)?;
-            let output = queue.run_once(&self.kernels, plan, &inputs, task.output_bytes())?;
-            oracle::judge(task, &inputs, &output)?;
+            for data in [Data::Plain, Data::Special] {
+                let inputs = trials::inputs(task, data)?;
+                let output = queue.run_once(&self.kernels, plan, &inputs, task.output_bytes())?;
+                // A split product must leave what is not finite to its detour.
+                if !(queue.take_declined() && data == Data::Special) {
+                    is_telling |=
+                        oracle::judge(task, data, &inputs, &output)? && data == Data::Plain;
+                }
+            }
+        }
+        if !is_telling {
+            let reason = "its results are too sensitive to rounding to be checked";
+            return Err(Fault::new(Cause::Unsupported, reason));
         }
         // PoCL compiles everything once more to make a binary, and has a cache of its own.
         let is_worthwhile = !self.cached && queue.context.info.kind != DeviceKind::Cpu;

@@ -8,15 +8,19 @@ mod estimate;
 mod foreign;
 mod gate;
 mod oracle;
+mod pages;
 mod pool;
 mod probes;
 mod program;
 mod queue;
 mod residuals;
 mod routines;
+mod spectra;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod trials;
 
 use link::Shared;
 use ops::cache::Cache;

@@ -1,13 +1,14 @@
 //! Samples results and has the host judge them.
 
 use crate::gate::Kernels;
+use crate::pages::Pages;
 use crate::pool::Buffer;
 use crate::queue::Queue;
 use crate::routines::Routine;
+use crate::trials::Data;
 use crate::{estimate, oracle, residuals};
-use ops::{Block, Element, Fused, Map, Margin, Method, Result, Sink, Task, Window};
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+use ops::{Factor, Fused, Map, Margin, Method, Result, Sink, Task, Window};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,8 @@ const SMALL_WORK: f64 = 4e6;
 const SIDE: usize = 8;
 /// The places of a map that are checked whole, and the elements that are read at a time.
 const PAGE: usize = 1024;
+/// Those of a task that is read whole.
+const LARGE_PAGE: usize = 1 << 16;
 /// What a probe costs beyond its elements, and for each byte.
 const FIXED_SECONDS: f64 = 1e-3;
 const BYTE_SECONDS: f64 = 4e-9;
@@ -69,6 +72,9 @@ impl Probes {
             return subject.check(queue, &[(0..rows, 0..cols)]);
         }
         let (down, across) = self.sample(subject.task);
+        if is_read_whole(subject.task) {
+            return subject.check(queue, &[(down, across)]);
+        }
         subject
             .check(queue, &[(rows - down.len()..rows, cols - across.len()..cols), (down, across)])
     }
@@ -80,7 +86,10 @@ impl Probes {
         }
         let (down, across) = self.sample(subject.task);
         let windows = subject.task.part(down.clone(), across.clone()).map(|(_, windows)| windows);
-        let bytes: usize = windows.iter().flatten().map(Window::bytes).sum();
+        let bytes = match is_read_whole(subject.task) {
+            true => subject.task.output_bytes(),
+            false => windows.iter().flatten().map(Window::bytes).sum(),
+        };
         if self.credit_seconds < FIXED_SECONDS + BYTE_SECONDS * bytes as f64 {
             return Ok(());
         }
@@ -109,6 +118,10 @@ impl Probes {
     }
 }
 
+fn is_read_whole(task: &Task) -> bool {
+    matches!(task, Task::Factor(Factor { method: Method::Tridiagonal, .. }))
+}
+
 /// The rows and columns that samples are drawn from.
 fn extent(task: &Task) -> (usize, usize) {
     match task {
@@ -119,65 +132,6 @@ fn extent(task: &Task) -> (usize, usize) {
     }
 }
 
-/// Reads elements of a task's buffers as they are asked for, a stretch at a time.
-struct Pages<'a> {
-    buffers: &'a [&'a Buffer],
-    /// The type and length of each buffer.
-    shapes: Vec<(Element, usize)>,
-    /// For a matrix that is also read along its rows, its height.
-    height: Option<usize>,
-    known: HashMap<(usize, usize), Block>,
-    rows: HashMap<(usize, usize), Block>,
-}
-
-impl<'a> Pages<'a> {
-    fn new(task: &Task, buffers: &'a [&'a Buffer]) -> Self {
-        let shapes = task
-            .inputs()
-            .into_iter()
-            .chain([(task.output_element(), task.output_length())])
-            .collect();
-        Self { buffers, shapes, height: None, known: HashMap::new(), rows: HashMap::new() }
-    }
-
-    /// Reads one row of a buffer in a single call, where its elements would take one each.
-    fn load_row(
-        &mut self,
-        queue: &mut Queue,
-        input: usize,
-        height: usize,
-        row: usize,
-    ) -> Result<()> {
-        let (element, length) = self.shapes[input];
-        let window =
-            Window::of_matrix(element.size(), height, &(row..row + 1), &(0..length / height));
-        self.rows.insert((input, row), queue.read_window(self.buffers[input], &window)?);
-        self.height = Some(height);
-        Ok(())
-    }
-
-    fn fetch(&mut self, queue: &mut Queue, input: usize, index: usize) -> Result<f64> {
-        let (element, length) = self.shapes[input];
-        if let Some((row, col)) = self
-            .height
-            .and_then(|height| Some((self.rows.get(&(input, index % height))?, index / height)))
-        {
-            return Ok(oracle::element_at(element, row, col));
-        }
-        let page = match self.known.entry((input, index / PAGE)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => {
-                let rows = index / PAGE * PAGE..length.min((index / PAGE + 1) * PAGE);
-                unknown.insert(queue.read_window(
-                    self.buffers[input],
-                    &Window::of_matrix(element.size(), length, &rows, &(0..1)),
-                )?)
-            }
-        };
-        Ok(oracle::element_at(element, page, index % PAGE))
-    }
-}
-
 impl Subject<'_> {
     /// Checks the last element of each sample by the equation that gives it.
     fn check_equations(
@@ -185,26 +139,34 @@ impl Subject<'_> {
         queue: &mut Queue,
         samples: &[(Range<usize>, Range<usize>)],
     ) -> Result<()> {
-        let mut pages = Pages::new(self.task, self.buffers);
+        let page = if is_read_whole(self.task) { LARGE_PAGE } else { PAGE };
+        let mut pages = Pages::new(self.task, self.buffers, page);
+        let output = self.buffers.len() - 1;
         for (row, col) in samples.iter().map(|(rows, cols)| (rows.end - 1, cols.end - 1)) {
             match self.task {
                 Task::Factor(factor) => {
-                    if matches!(
-                        factor.method,
-                        Method::PivotedLu
-                            | Method::SignedLu
-                            | Method::Solve { transposed: false, .. }
-                    ) {
-                        let is_solve = matches!(factor.method, Method::Solve { .. });
-                        pages.load_row(queue, usize::from(!is_solve), factor.rows, row)?;
+                    let (read_by_row, first_row) = match factor.method {
+                        Method::PivotedLu | Method::SignedLu => (output..output + 1, None),
+                        Method::Solve { upper, transposed, .. } => (
+                            0..usize::from(!transposed),
+                            Some(if upper == transposed { 0 } else { factor.rows - 1 }),
+                        ),
+                        Method::Tridiagonal => (0..1, None),
+                        Method::InverseIteration { .. } => (2..output + 1, None),
+                        Method::Cholesky | Method::Eigenvalues => (0..0, None),
+                    };
+                    for buffer in read_by_row {
+                        pages.load_row(queue, buffer, factor.rows, row)?;
                     }
-                    residuals::judge_factor(factor, (row, col), false, &mut |input, index| {
-                        pages.fetch(queue, input, index)
-                    })?
+                    let mut fetch = |input, index| pages.fetch(queue, input, index);
+                    for row in first_row.into_iter().chain([row]) {
+                        residuals::judge_factor(factor, (row, col), false, &mut fetch)?
+                    }
                 }
                 Task::Distances(shape) => {
                     let col = if shape.packed { col.min(row.saturating_sub(1)) } else { col };
                     pages.load_row(queue, 0, shape.m, row)?;
+                    pages.load_row(queue, 1, shape.n, col)?;
                     residuals::judge_distance(shape, (row, col), &mut |input, index| {
                         pages.fetch(queue, input, index)
                     })?
@@ -233,7 +195,7 @@ impl Subject<'_> {
             let read = |(buffer, window): (&&Buffer, _)| queue.read_window(buffer, window);
             let blocks = self.buffers.iter().zip(&windows).map(read).collect::<Result<Vec<_>>>()?;
             let (output, inputs) = blocks.split_last().expect("a task has an output");
-            oracle::judge(&part, inputs, output)?;
+            oracle::judge(&part, Data::Special, inputs, output)?;
         }
         Ok(())
     }
@@ -250,45 +212,53 @@ impl Subject<'_> {
             queue.read_window(self.buffers[task.input], &a)?,
             queue.read_window(self.buffers[task.map.inputs.len()], &b)?,
         ];
-        let mut pages = Pages::new(self.task, self.buffers);
+        let mut pages = Pages::new(self.task, self.buffers, PAGE);
         let mut fetch = |input, index| pages.fetch(queue, input, index);
-        oracle::judge_fused(task, rows.clone(), cols.clone(), &operands, &mut fetch)
+        oracle::judge_fused(task, rows.clone(), cols.clone(), &operands, &mut fetch).map(drop)
     }
 
-    /// Checking a long line would download it, so the same launches run once more on the start of
-    /// each line, and that is checked. For the same reason a scan is checked from its start.
+    /// Checking a long line would download it. Instead the same launches run once more on the start
+    /// of each line, which is checked, and once more on all of it, which must give the same bits.
     fn check_map(
         &self,
         queue: &mut Queue,
         map: &Map,
-        samples: impl Iterator<Item = Range<usize>>,
+        samples: impl Iterator<Item = Range<usize>> + Clone,
     ) -> Result<()> {
         let strided =
             matches!(map.sink, Sink::Reduce { margin: Margin::Rows, .. }) && map.rows > SIDE;
         let depth = map.results().1.min(if strided && map.places() > PAGE { 32 } else { PAGE });
-        let shortened = self
-            .routine
-            .shortened(self.task, depth, &queue.context.info)
-            .filter(|_| depth < map.results().1);
-        let (mut buffers, mut rehearsal) = (self.buffers.to_vec(), None);
-        if let Some(plan) = shortened {
-            let output = rehearsal.insert(queue.rehearse(
-                self.kernels,
-                &plan,
-                &buffers[..map.inputs.len()],
-                self.task.output_bytes(),
-            )?);
-            buffers[map.inputs.len()] = output;
+        let judge = |queue: &mut Queue, buffers: &[&Buffer]| {
+            let mut pages = Pages::new(self.task, buffers, PAGE);
+            let mut fetch = |input, index| pages.fetch(queue, input, index);
+            samples
+                .clone()
+                .try_for_each(|sample| estimate::judge(map, sample, depth, &mut fetch).map(drop))
+        };
+        if depth == map.results().1 {
+            return judge(queue, self.buffers);
         }
-        let mut pages = Pages::new(self.task, &buffers);
-        let mut fetch = |input, index| pages.fetch(queue, input, index);
+        let (output, inputs) = self.buffers.split_last().expect("a task has an output");
+        let rehearse = |queue: &mut Queue, depth| {
+            let plan = self.routine.shortened(self.task, depth, &queue.context.info);
+            let plan = plan.expect("only a reduction has long lines");
+            queue.rehearse(self.kernels, &plan, inputs, self.task.output_bytes())
+        };
+        let start = rehearse(queue, depth)?;
+        judge(queue, &[inputs, &[&start]].concat())?;
+        queue.pool.give(start);
+
+        let (again, (element, lines)) = (rehearse(queue, map.results().1)?, map.output());
         for sample in samples {
-            let sample =
-                if matches!(map.sink, Sink::Scan(_)) { 0..sample.end.min(PAGE) } else { sample };
-            estimate::judge(map, sample, depth, &mut fetch)?;
+            let window = Window::of_matrix(element.size(), lines, &sample, &(0..1));
+            let blocks = [queue.read_window(output, &window)?, queue.read_window(&again, &window)?];
+            for line in 0..sample.len() {
+                let [found, expected] =
+                    blocks.each_ref().map(|block| oracle::element_at(element, block, line));
+                oracle::verdict(found, expected, 0.0)?;
+            }
         }
-        drop(pages);
-        rehearsal.into_iter().for_each(|buffer| queue.pool.give(buffer));
+        queue.pool.give(again);
         Ok(())
     }
 }

@@ -9,13 +9,18 @@ use crate::pool::{Buffer, Pool};
 use crate::routines::{Arg, Launch, Plan};
 use ops::{Alerts, Block, Cause, Fault, KernelTime, Result, Stage, Window};
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
 /// A display's watchdog resets a device after about 2 s.
 const LONGEST_LAUNCH_SECONDS: f64 = 0.2;
-const DECLINED: usize = 1 + Alerts::COUNT;
-const LEDGER_BYTES: usize = 4 * (DECLINED + 1);
+/// The words of the ledger: the ticket, then whether a kernel has declined its task, then a word
+/// for each alert of our own checks, which nobody reads, and then those of the queued tasks.
+const DECLINED: usize = 1;
+const UNHEARD_ALERTS: usize = 2;
+const ALERTS: usize = UNHEARD_ALERTS + u64::BITS as usize;
+const LEDGER_WORDS: usize = 1 << 14;
 const MOST_IN_FLIGHT: usize = 256;
 /// As a double or a float this byte makes a huge number, which no trial has as its answer.
 const POISON: u8 = 0x5A;
@@ -33,12 +38,15 @@ pub struct Queue {
     /// Each launch, with its label if it is timed.
     in_flight: VecDeque<(Event, Option<String>)>,
     times: BTreeMap<String, (u64, f64)>,
-    /// Holds the ticket of the last launch in an unbroken row of launches that ran, a
-    /// word for each alert, and whether a kernel has declined its task.
+    /// Holds the ticket of the last launch in an unbroken row of launches that ran, and what the
+    /// kernels have to report.
     ledger: Memory,
     issued: u64,
     confirmed: u64,
-    pub alerts: Alerts,
+    /// The words of the ledger that belong to each queued task that can warn.
+    listening: Vec<Range<usize>>,
+    /// Of such tasks that have ended.
+    pub alerts: Vec<Alerts>,
     declined: bool,
     /// Whether launches are our own checks, of which the user is told nothing.
     checking: bool,
@@ -49,8 +57,8 @@ pub struct Queue {
 impl Queue {
     pub fn new(context: Context, beat: Rc<dyn Fn(Stage)>) -> Result<Self> {
         let (untimed, copies, ledger) =
-            (context.queue(false)?, context.queue(false)?, context.allocate(LEDGER_BYTES)?);
-        untimed.write(&ledger, 0, &[0; LEDGER_BYTES])?;
+            (context.queue(false)?, context.queue(false)?, context.allocate(4 * LEDGER_WORDS)?);
+        untimed.write(&ledger, 0, &vec![0; 4 * LEDGER_WORDS])?;
         Ok(Self {
             context,
             pool: Pool::default(),
@@ -65,7 +73,8 @@ impl Queue {
             ledger,
             issued: 0,
             confirmed: 0,
-            alerts: Alerts::default(),
+            listening: Vec::new(),
+            alerts: Vec::new(),
             declined: false,
             checking: false,
             unrecorded: false,
@@ -101,13 +110,31 @@ impl Queue {
         self.pool.take(&self.context, bytes)
     }
 
-    /// Queues a plan's launches.
+    /// Sets aside so many words of the ledger for the next launches' alerts, and gives the first.
+    fn listen(&mut self, words: usize) -> Result<usize> {
+        if words == 0 {
+            return Ok(UNHEARD_ALERTS);
+        }
+        if self.words_in_use() + words > LEDGER_WORDS {
+            self.finish()?;
+        }
+        let start = self.words_in_use();
+        self.listening.push(start..start + words);
+        Ok(start)
+    }
+
+    fn words_in_use(&self) -> usize {
+        self.listening.last().map_or(ALERTS, |words| words.end)
+    }
+
+    /// Queues a plan's launches, and listens to the first `alert_bits` of its alerts.
     pub fn run(
         &mut self,
         programs: &[&Kernels],
         plan: &Plan,
         inputs: &[&Buffer],
         output: &Buffer,
+        alert_bits: usize,
     ) -> Result<()> {
         let workspace =
             plan.workspace.iter().map(|&bytes| self.allocate(bytes)).collect::<Result<Vec<_>>>()?;
@@ -116,12 +143,13 @@ impl Queue {
                 self.write(buffer, 0, &vec![POISON; buffer.memory.bytes])?;
             }
         }
+        let alerts_at = self.listen(alert_bits)?;
         let mut detour = None;
         for (index, launch) in plan.launches.iter().enumerate() {
             if let Some((_, other)) = plan.detour.as_ref().filter(|(surveys, _)| *surveys == index)
             {
                 self.finish()?;
-                if std::mem::take(&mut self.declined) {
+                if self.take_declined() {
                     detour = Some(other);
                     break;
                 }
@@ -138,6 +166,7 @@ impl Queue {
                     Argument::Uint(u32::try_from(value).expect("plans keep within 32 bits"))
                 }
                 Arg::Ulong(value) => Argument::Ulong(value as u64),
+                Arg::Alerts => Argument::Uint(alerts_at as u32),
             };
             self.launch_in_parts(
                 programs[launch.program],
@@ -150,9 +179,14 @@ impl Queue {
         }
         workspace.into_iter().for_each(|buffer| self.pool.give(buffer));
         match detour {
-            Some(other) => self.run(programs, other, inputs, output),
+            Some(other) => self.run(programs, other, inputs, output, 0),
             None => self.kernels_queue().flush(),
         }
+    }
+
+    /// Whether a kernel that has ended has handed its task on.
+    pub fn take_declined(&mut self) -> bool {
+        std::mem::take(&mut self.declined)
     }
 
     /// Runs a plan to its end as a check, over a poisoned output and workspace.
@@ -166,7 +200,7 @@ impl Queue {
         self.finish()?;
         let output = self.allocate(output_bytes)?;
         self.checking = true;
-        self.run(&[kernels], plan, inputs, &output)?;
+        self.run(&[kernels], plan, inputs, &output, 0)?;
         self.finish()?;
         self.checking = false;
         Ok(output)
@@ -276,7 +310,7 @@ impl Queue {
         self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
         // Reading the ledger is itself the wait for the last few launches.
         self.wait(2)?;
-        let mut ledger = [0_u32; DECLINED + 1];
+        let mut ledger = vec![0_u32; self.words_in_use()];
         self.kernels_queue().read(&self.ledger, 0, bytemuck::cast_slice_mut(&mut ledger))?;
         self.wait(0)?;
         if ledger[0] != self.issued as u32 {
@@ -285,14 +319,13 @@ impl Queue {
                 "the driver did not run a kernel that it had accepted",
             ));
         }
-        let raised = ledger[1..DECLINED]
-            .iter()
-            .rev()
-            .fold(0, |bits, &word| (bits << 1) | u32::from(word != 0));
+        let bits = |words: &[u32]| {
+            words.iter().rev().fold(0, |bits, &word| (bits << 1) | u64::from(word != 0))
+        };
+        self.alerts.extend(self.listening.drain(..).map(|words| Alerts(bits(&ledger[words]))));
         self.declined |= ledger[DECLINED] != 0;
-        if raised != 0 || self.declined {
-            self.kernels_queue().write(&self.ledger, 4, &[0; LEDGER_BYTES - 4])?;
-            self.alerts.raise_if(!self.checking, Alerts(raised));
+        if ledger[1..].iter().any(|&word| word != 0) {
+            self.kernels_queue().write(&self.ledger, 4, &vec![0; 4 * (ledger.len() - 1)])?;
         }
         self.confirmed = self.issued;
         self.enter(stage);

@@ -2,6 +2,7 @@
 
 use crate::estimate::{Fetch, limits};
 use crate::oracle::verdict;
+use crate::spectra;
 use ops::{Distances, Element, Factor, Method, Result};
 
 /// Whether the terms add up to `expected`, as closely as any order of summation would.
@@ -17,8 +18,12 @@ fn balance(
         (sum, size, count) = (sum + term, size + term.abs(), count + 1.0);
     }
     let [epsilon, smallest, largest] = limits(element);
-    // Singular and indefinite input leaves NaN behind; a trial's input is neither.
-    let unjudged = if strict { 0.0 } else { f64::INFINITY };
+    // Singular and indefinite input leaves NaN behind, and the callers look for that. An element of
+    // the input that is NaN must not vanish.
+    let unjudged = if strict || expected.is_nan() { 0.0 } else { f64::INFINITY };
+    if sum.is_nan() && expected.is_nan() {
+        return Ok(());
+    }
     verdict(
         sum,
         expected,
@@ -62,60 +67,28 @@ pub fn judge_factor(
             balance((0..=row.min(col)).map(term).chain([Ok(-added)]), expected, element, strict)
         }
         Method::Solve { upper, transposed, unit, .. } => {
-            let expected = at(1, row, col)?;
-            let term = |k| {
-                let coefficient = if transposed { at(0, k, row)? } else { at(0, row, k)? };
-                Ok(if unit && k == row { 1.0 } else { coefficient } * at(output, k, col)?)
+            let (expected, [_, smallest, largest]) = (at(1, row, col)?, limits(element));
+            let mut coefficient = |k| match () {
+                () if unit && k == row => Ok(1.0),
+                () if transposed => at(0, k, row),
+                () => at(0, row, k),
             };
-            balance(
-                if upper == transposed { 0..row + 1 } else { row..rows }.map(term),
-                expected,
-                element,
-                strict,
-            )
-        }
-        // A whole decomposition's residual is checked by its caller, so these serve only trials.
-        _ if !strict || (row, col) != (0, 0) => Ok(()),
-        Method::Tridiagonal | Method::Eigenvalues => {
-            // The sum of the squares is the same for similar symmetric matrices.
-            let mut squares =
-                |buffer: usize, places: &mut dyn Iterator<Item = (usize, usize, f64)>| {
-                    places
-                        .map(|(row, col, weight)| Ok(weight * at(buffer, row, col)?.powi(2)))
-                        .sum::<Result<f64>>()
-                };
-            let band = |first| {
-                (0..rows)
-                    .map(move |row| (row, first, 1.0))
-                    .chain((0..rows - 1).map(move |row| (row, first + 1, 2.0)))
-            };
-            let (before, after) = if method == Method::Tridiagonal {
-                let lower = (0..rows).flat_map(|col| {
-                    (col..rows).map(move |row| (row, col, if row == col { 1.0 } else { 2.0 }))
-                });
-                (squares(0, &mut { lower })?, squares(output, &mut band(cols))?)
-            } else {
-                (
-                    squares(0, &mut band(0))?,
-                    squares(output, &mut (0..rows).map(|row| (row, 0, 1.0)))?,
-                )
-            };
-            verdict(after, before, 256.0 * limits(element)[0] * before)
-        }
-        Method::InverseIteration { .. } => (0..rows).try_for_each(|line| {
-            let (shift, k) = (at(1, line, 0)?, line.clamp(1, rows - 2));
+            let unknowns = if upper == transposed { 0..row + 1 } else { row..rows };
             let coefficients =
-                [(k - 1, at(0, k - 1, 1)?), (k, at(0, k, 0)?), (k, -shift), (k + 1, at(0, k, 1)?)];
-            let expected = at(2, line, k)?;
-            balance(
-                coefficients
-                    .into_iter()
-                    .map(|(k, coefficient)| Ok(coefficient * at(output, line, k)?)),
-                expected,
-                element,
-                strict,
-            )
-        }),
+                unknowns.clone().map(&mut coefficient).collect::<Result<Vec<_>>>()?;
+            // Nobody looks for a NaN here, so the equation with one unknown is judged strictly.
+            let is_tame = |size: f64| (smallest.sqrt()..largest.sqrt() / 4.0).contains(&size.abs());
+            let is_first =
+                matches!(coefficients[..], [pivot] if is_tame(pivot) && is_tame(expected));
+            let terms =
+                unknowns.zip(coefficients).map(|(k, factor)| Ok(factor * at(output, k, col)?));
+            balance(terms, expected, element, strict || is_first)
+        }
+        Method::Tridiagonal => spectra::judge_reduction(factor, row, fetch),
+        Method::Eigenvalues => spectra::judge_value(factor, row, fetch),
+        Method::InverseIteration { fresh } => {
+            spectra::judge_iteration(factor, row, fresh, strict, fetch)
+        }
     }
 }
 
@@ -129,8 +102,12 @@ pub fn judge_distance(shape: &Distances, (row, col): (usize, usize), fetch: Fetc
     let expected =
         host::distances::directly(metric, differences.collect::<Result<Vec<_>>>()?.into_iter());
     let [epsilon, smallest, largest] = limits(element);
-    let slack =
-        4.0 * (k + 4) as f64 * (epsilon * expected / Distances::TRUSTED_SHARE + smallest.sqrt());
-    let slack = if expected > largest.sqrt() / 4.0 { f64::INFINITY } else { slack };
+    let share = if shape.uses_products { Distances::TRUSTED_SHARE } else { 1.0 };
+    let slack = match expected {
+        f64::INFINITY if !shape.uses_products => 0.0,
+        // Whether it overflows depends on the rounding.
+        _ if expected > largest / 4.0 => f64::INFINITY,
+        _ => 4.0 * (k + 4) as f64 * (epsilon * expected / share + smallest.sqrt()),
+    };
     verdict(fetch(shape.input_lengths().len(), start + row - first)?, expected, slack)
 }

@@ -2,8 +2,8 @@
 
 use crate::backend::{OpenClDevice, Ready};
 use crate::gate::admit;
-use crate::oracle;
 use crate::routines::{self, Routine, Split, Tiled};
+use crate::trials::{self, Data};
 use ops::cache::digest;
 use ops::{Check, Element, Product, Result, Splitting, Stage, Task};
 use std::time::Instant;
@@ -19,7 +19,7 @@ impl OpenClDevice {
     fn seconds(&mut self, ready: &Ready, product: Product) -> Result<f64> {
         let task = Task::Product(product);
         let pattern = Task::Product(Product::new(product.element, PATTERN_SIDE, 1, PATTERN_SIDE));
-        let pattern = oracle::trial_inputs(&pattern)?.swap_remove(0);
+        let pattern = trials::inputs(&pattern, Data::Plain)?.swap_remove(0);
         // The odd length keeps the matrix's lines from repeating.
         let pattern = pattern.bytes()[product.element.size()..].repeat(16);
         let (operand, output) =

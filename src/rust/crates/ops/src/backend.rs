@@ -1,6 +1,6 @@
 //! The interfaces between the engine and whatever computes.
 
-use crate::{Alerts, Block, Element, Fault, ForeignCall, Listing, Result, Stage, Survey, Task};
+use crate::{Alerts, Block, Element, Fault, ForeignCall, Listing, Result, Stage, Task};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -16,8 +16,9 @@ pub trait Backend {
         output: &mut Self::Buffer,
     ) -> Result<()>;
 
-    /// What has come up, since the last call, in work that is known to have ended.
-    fn take_alerts(&mut self) -> Alerts;
+    /// The alerts of each task that can warn and is known to have ended since the last call, in the
+    /// order in which they ran.
+    fn take_alerts(&mut self) -> Vec<Alerts>;
 }
 
 /// A back end that works in the host's own memory. Its outputs start as zeros.
@@ -47,16 +48,6 @@ pub trait Device: Backend<Buffer = BufferId> {
 
     /// Fills `runs`, end to end, from the byte `offset` on. Only checked work is returned.
     fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()>;
-
-    /// Fills a whole buffer and surveys its elements, in one pass over them where that can be done.
-    fn write_surveyed(
-        &mut self,
-        buffer: BufferId,
-        element: Element,
-        bytes: &[u8],
-    ) -> Result<Survey> {
-        self.write(buffer, 0, &[bytes]).map(|()| Survey::of(element, bytes))
-    }
 
     /// Waits for all queued work and checks that it ran.
     fn finish(&mut self) -> Result<()>;

@@ -1,7 +1,8 @@
-//! Elements in the host's memory, owned or borrowed from R.
+//! Elements in the host's memory, or in an R vector's.
 
 use crate::{Element, Result, Scalar, memory, parallel, with_scalar};
 use memmap2::MmapMut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use twox_hash::XxHash3_64;
 
 /// From here on a block is mapped on its own, so that it gets huge pages and is given back.
@@ -26,12 +27,20 @@ impl Default for Block {
 
 impl Block {
     pub fn zeroed(bytes: usize) -> Result<Self> {
+        let mut block = Self::untouched(bytes)?;
+        memory::make_resident(block.bytes_mut());
+        Ok(block)
+    }
+
+    /// Zeros whose pages are taken only as they are written.
+    pub fn untouched(bytes: usize) -> Result<Self> {
+        memory::check_room(bytes)?;
         let storage = if bytes < MAPPED_BYTES {
-            Storage::Words(vec![0; bytes.div_ceil(8)])
+            let words = bytemuck::try_zeroed_vec(bytes.div_ceil(8));
+            Storage::Words(words.map_err(|()| memory::no_room(bytes))?)
         } else {
-            memory::check_room(bytes)?;
             let mut mapping = MmapMut::map_anon(bytes).map_err(|_| memory::no_room(bytes))?;
-            memory::make_resident(&mut mapping);
+            memory::in_huge_pages(&mut mapping);
             Storage::Mapped(mapping)
         };
         Ok(Self { storage, bytes })
@@ -43,13 +52,9 @@ impl Block {
         Ok(block)
     }
 
-    /// `lender` must keep its bytes in place, aligned for their elements.
+    /// `lender` must keep its bytes in place and unchanged, aligned for their elements.
     pub fn borrowed(lender: Box<dyn AsRef<[u8]>>) -> Self {
         Self { bytes: (*lender).as_ref().len(), storage: Storage::Borrowed(lender) }
-    }
-
-    pub fn is_borrowed(&self) -> bool {
-        matches!(self.storage, Storage::Borrowed(_))
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -77,37 +82,42 @@ impl Block {
     }
 }
 
-/// What one pass over some elements tells.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Survey {
-    pub checksum: u64,
-    pub has_na: bool,
+/// Elements are read in pieces of this many bytes, which fit a core's cache.
+const PIECE: usize = 128 << 10;
+
+pub fn checksum(bytes: &[u8]) -> u64 {
+    let mut pieces = vec![0_u64; bytes.len().div_ceil(PIECE)];
+    parallel::for_each(bytes.chunks(PIECE).zip(&mut pieces), |(piece, checksum)| {
+        *checksum = XxHash3_64::oneshot(piece);
+    });
+    XxHash3_64::oneshot(bytemuck::cast_slice(&pieces))
 }
 
-impl Survey {
-    /// Elements are surveyed in pieces of this many bytes, which fit a core's cache.
-    pub const PIECE: usize = 128 << 10;
-
-    pub fn of(element: Element, bytes: &[u8]) -> Self {
-        let mut pieces = vec![Self::default(); bytes.len().div_ceil(Self::PIECE)];
-        parallel::for_each(bytes.chunks(Self::PIECE).zip(&mut pieces), |(piece, found)| {
-            *found = Self::of_piece(element, piece);
-        });
-        Self::joined(&pieces)
-    }
-
-    pub fn of_piece(element: Element, piece: &[u8]) -> Self {
-        let has_na = with_scalar!(element, T => has_na::<T>(bytemuck::cast_slice(piece)));
-        Self { checksum: XxHash3_64::oneshot(piece), has_na }
-    }
-
-    pub fn joined(pieces: &[Self]) -> Self {
-        let checksums = Vec::from_iter(pieces.iter().map(|piece| piece.checksum));
-        Self {
-            checksum: XxHash3_64::oneshot(bytemuck::cast_slice(&checksums)),
-            has_na: pieces.iter().any(|piece| piece.has_na),
+/// Tells whether `bytes` hold an NA, and puts them into `copy` if there is one. That is done in
+/// the background, while `main` runs.
+pub fn find_na_during<T>(
+    element: Element,
+    bytes: &[u8],
+    copy: Option<&mut [u8]>,
+    main: impl FnOnce() -> T,
+) -> (bool, T) {
+    // Whole pages keep two threads from faulting on the same one.
+    let share = 2 * memory::HUGE_PAGE;
+    let mut copies = copy.map(|copy| copy.chunks_mut(share));
+    let shares = bytes.chunks(share).map(|from| (from, copies.as_mut().and_then(Iterator::next)));
+    let found = AtomicBool::new(false);
+    let read = |(from, mut to): (&[u8], Option<&mut [u8]>)| {
+        for (start, piece) in (0..).step_by(PIECE).zip(from.chunks(PIECE)) {
+            if let Some(to) = &mut to {
+                to[start..][..piece.len()].copy_from_slice(piece);
+            }
+            if with_scalar!(element, T => has_na::<T>(bytemuck::cast_slice(piece))) {
+                found.store(true, Relaxed);
+            }
         }
-    }
+    };
+    let outcome = parallel::meanwhile(shares, read, main);
+    (found.into_inner(), outcome)
 }
 
 /// Every NA of a real type is a NaN, and a search for those without an early exit is vectorized.
@@ -122,14 +132,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_survey_sees_one_changed_element_and_swapped_pieces() {
+    fn a_checksum_sees_swapped_pieces() {
         let mut numbers: Vec<f64> = (0..1 << 17).map(f64::from).collect();
-        let survey = |numbers: &[f64]| Survey::of(Element::Double, bytemuck::cast_slice(numbers));
-        let before = survey(&numbers);
+        let before = checksum(bytemuck::cast_slice(&numbers));
         numbers.rotate_left(1 << 16);
-        assert_ne!(survey(&numbers).checksum, before.checksum);
-        numbers[99_999] = f64::NA;
-        assert!(survey(&numbers).has_na && !before.has_na);
+        assert_ne!(checksum(bytemuck::cast_slice(&numbers)), before);
+    }
+
+    #[test]
+    fn a_copy_is_whole_and_one_na_is_found() {
+        let mut numbers: Vec<f64> = (0..1_200_003).map(f64::from).collect();
+        for last in [f64::NAN, f64::NA] {
+            numbers[1_200_002] = last;
+            let bytes = bytemuck::cast_slice(&numbers);
+            let mut copy = vec![0; bytes.len()];
+            let found = find_na_during(Element::Double, bytes, Some(&mut copy), || 7);
+            assert!(found == (last.is_na(), 7) && copy == bytes);
+        }
     }
 
     #[test]

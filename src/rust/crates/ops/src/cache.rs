@@ -65,6 +65,7 @@ impl Cache {
         let draft = path.with_extension(format!("{}.{SUFFIX}", std::process::id()));
         let write = || -> io::Result<()> {
             let contents = postcard::to_stdvec(value).map_err(io::Error::other)?;
+            crate::limits::check_file_size(size_of::<u64>() + contents.len())?;
             let (mut folder, mut file) = (fs::DirBuilder::new(), fs::File::options());
             #[cfg(unix)]
             {

@@ -46,6 +46,12 @@ impl Factor {
         }
     }
 
+    /// Whether it is a step of an eigendecomposition.
+    pub fn is_spectral(&self) -> bool {
+        use Method::*;
+        matches!(self.method, Tridiagonal | Eigenvalues | InverseIteration { .. })
+    }
+
     pub fn input_lengths(&self) -> Vec<usize> {
         let (rows, whole) = (self.rows, self.rows * self.cols);
         match self.method {
@@ -87,8 +93,7 @@ pub enum Metric {
 /// Between the rows of X (`m` x `k`) and of Y (`n` x `k`). Missing differences are left out, and
 /// a sum is scaled up to make up for them.
 ///
-/// The Euclidean metrics take three more inputs: for X and Y less a common centre, the products of
-/// their rows (`m` x `n`) and each one's squared lengths. Those give most distances at once.
+/// A direct sum rounds as base R's does, so ties stay ties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Distances {
     pub metric: Metric,
@@ -98,6 +103,9 @@ pub struct Distances {
     pub k: usize,
     /// Y is X, and the output is only what lies below the diagonal, column by column.
     pub packed: bool,
+    /// There are three more inputs: for X and Y less a common centre, the products of their rows
+    /// (`m` x `n`) and each one's squared lengths. Those give most Euclidean distances at once.
+    pub uses_products: bool,
 }
 
 impl Distances {
@@ -105,13 +113,9 @@ impl Distances {
     /// cancellation, and is summed directly.
     pub const TRUSTED_SHARE: f64 = 1.0 / 64.0;
 
-    pub fn uses_products(&self) -> bool {
-        matches!(self.metric, Metric::Euclidean | Metric::SquaredEuclidean)
-    }
-
     pub fn input_lengths(&self) -> Vec<usize> {
         let Self { m, n, k, .. } = *self;
-        [m * k, n * k, m * n, m, n][..if self.uses_products() { 5 } else { 2 }].to_vec()
+        [m * k, n * k, m * n, m, n][..if self.uses_products { 5 } else { 2 }].to_vec()
     }
 
     pub fn output_shape(&self) -> (usize, usize) {

@@ -1,6 +1,6 @@
 //! A formula that is evaluated at every place of a grid, and what becomes of its results.
 
-use crate::{Element, Missing, Op, Operation, Rule, Scalar};
+use crate::{Alert, Alerts, Element, Missing, Op, Operation, Rule, Scalar};
 use serde::{Deserialize, Serialize};
 use std::mem::discriminant;
 
@@ -66,6 +66,8 @@ pub enum Fold {
     Mean,
     Product,
     Variance,
+    /// Its root, which for floats is in range where the variance is not.
+    Deviation,
     /// The root of the squares' sum over one less than their count, as `scale()` has it.
     Scale,
     Min,
@@ -74,20 +76,28 @@ pub enum Fold {
     FirstMin,
     FirstMax,
     LastMax,
+    /// The index of the maximum, or 0 if some element comes within [`Fold::NEAR_TIE`] of the largest
+    /// one before it. The elements must be taken one by one, in order.
+    UntiedMax,
 }
 
 impl Fold {
-    pub const ALL: [Self; 10] = [
+    /// As a share of the line's largest finite size. `max.col()` draws a random number within 1e-5.
+    pub const NEAR_TIE: f64 = 1.0 / 32768.0;
+
+    pub const ALL: [Self; 12] = [
         Self::Sum,
         Self::Mean,
         Self::Product,
         Self::Variance,
+        Self::Deviation,
         Self::Scale,
         Self::Min,
         Self::Max,
         Self::FirstMin,
         Self::FirstMax,
         Self::LastMax,
+        Self::UntiedMax,
     ];
 
     pub fn name(self) -> &'static str {
@@ -96,21 +106,27 @@ impl Fold {
             "mean",
             "prod",
             "var",
+            "sd",
             "scale",
             "min",
             "max",
             "which.min",
             "which.max",
             "last which.max",
+            "max.col",
         ][self as usize]
     }
 
     pub fn needs_reals(self) -> bool {
-        matches!(self, Self::Mean | Self::Product | Self::Variance | Self::Scale)
+        matches!(self, Self::Mean | Self::Product | Self::Scale) || self.is_centred()
+    }
+
+    pub fn is_centred(self) -> bool {
+        matches!(self, Self::Variance | Self::Deviation)
     }
 
     pub fn gives_index(self) -> bool {
-        matches!(self, Self::FirstMin | Self::FirstMax | Self::LastMax)
+        matches!(self, Self::FirstMin | Self::FirstMax | Self::LastMax | Self::UntiedMax)
     }
 }
 
@@ -236,8 +252,41 @@ impl Map {
             },
             _ => false,
         };
-        let folds = matches!(self.sink, Sink::Reduce { fold, .. } if fold == Fold::Variance || !self.output().0.is_real());
+        let folds = matches!(self.sink, Sink::Reduce { fold, .. } if fold.is_centred() || !self.output().0.is_real());
         folds || self.steps.iter().any(makes)
+    }
+
+    /// What a step may have to warn of.
+    pub fn step_alert(&self, step: &Step) -> Option<Alert> {
+        match step.action {
+            Action::Apply(op) if op.row().missing == Missing::Warn => Some(Alert::Nan),
+            Action::Apply(op) if !step.element.is_real() && op.may_overflow() => {
+                Some(Alert::Overflow)
+            }
+            Action::Cast
+                if step.element == Element::Integer
+                    && self.steps[step.args[0]].element.is_real() =>
+            {
+                Some(Alert::BeyondInteger)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn sink_alert(&self) -> Option<Alert> {
+        let Sink::Reduce { fold, skip_missing: true, .. } = self.sink else { return None };
+        match fold {
+            Fold::Min if self.element().is_real() => Some(Alert::NoMinimum),
+            Fold::Max if self.element().is_real() => Some(Alert::NoMaximum),
+            _ => None,
+        }
+    }
+
+    /// All that may be warned of, each with its bit in [`Alerts`].
+    pub fn alerts(&self) -> impl Iterator<Item = (usize, Alert)> {
+        let steps = self.steps.iter().enumerate();
+        let of_steps = steps.filter_map(|(index, step)| Some((index, self.step_alert(step)?)));
+        self.sink_alert().map(|alert| (Alerts::SINK, alert)).into_iter().chain(of_steps)
     }
 
     pub fn widest(&self) -> Element {
@@ -275,34 +324,5 @@ impl Map {
             Sink::Scatter { at, .. } => at,
         };
         crate::cache::digest(&(steps, discriminant(&self.sink), details))
-    }
-}
-
-/// What base R would have warned of while computing; one bit each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Alerts(pub u32);
-
-impl Alerts {
-    pub const NAN: Self = Self(1);
-    pub const OVERFLOW: Self = Self(2);
-    pub const BEYOND_INTEGER: Self = Self(4);
-    pub const NO_VALUES: Self = Self(8);
-    pub const COUNT: usize = 4;
-
-    pub fn raise_if(&mut self, holds: bool, alert: Self) {
-        self.0 |= if holds { alert.0 } else { 0 };
-    }
-
-    pub fn messages(self) -> impl Iterator<Item = &'static str> {
-        let messages = [
-            "NaNs produced",
-            "NAs produced by integer overflow",
-            "NAs introduced by coercion to integer range",
-            "no non-missing arguments to min or max; returning Inf or -Inf",
-        ];
-        (0..)
-            .zip(messages)
-            .filter(move |(bit, _)| (self.0 >> bit) & 1 == 1)
-            .map(|(_, message)| message)
     }
 }

@@ -1,14 +1,24 @@
 //! How much memory the host has, and sizes in words that people read.
 
+use crate::limits::Limit;
 use crate::{Cause, Fault, Result};
 use std::fs::read_to_string;
 
-/// Asking costs about as much as touching a megabyte, so smaller requests are not checked.
+/// Asking costs about as much as touching a megabyte, so smaller requests are checked only under
+/// a limit.
 const CHECKED_BYTES: usize = 64 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 
-/// The machine's memory, or its container's.
+/// What is left under a limit on the process, for the small allocations that cannot be refused.
+const MARGIN_BYTES: usize = 64 << 20;
+/// Each limit on a process's memory, and the field of /proc/self/status that counts against it.
+const PROCESS_LIMITS: [(Limit, &str); 2] =
+    [(Limit::AddressSpace, "VmSize:"), (Limit::Data, "VmData:")];
+
+/// The machine's memory, or what its container or `ulimit` allows.
 pub fn total() -> usize {
-    container_limit().unwrap_or(usize::MAX).min(installed())
+    let limits = PROCESS_LIMITS.map(|(limit, _)| limit.get());
+    limits.into_iter().chain([container_limit()]).flatten().fold(installed(), usize::min)
 }
 
 #[cfg(unix)]
@@ -40,7 +50,19 @@ pub fn available() -> usize {
         let used = field(&read_to_string("/sys/fs/cgroup/memory.stat").ok()?, "anon ")?;
         Some(limit.saturating_sub(used))
     };
-    machine().unwrap_or_else(total).min(container().unwrap_or(usize::MAX))
+    [container(), left_to_the_process()]
+        .into_iter()
+        .flatten()
+        .fold(machine().unwrap_or_else(total), usize::min)
+}
+
+fn left_to_the_process() -> Option<usize> {
+    let left = |(limit, label): (Limit, &str)| {
+        let limit = limit.get()?;
+        let used = field(&read_to_string("/proc/self/status").ok()?, label)? << 10;
+        Some(limit.saturating_sub(used + MARGIN_BYTES))
+    };
+    PROCESS_LIMITS.into_iter().filter_map(left).min()
 }
 
 fn container_limit() -> Option<usize> {
@@ -53,7 +75,12 @@ fn field(table: &str, label: &str) -> Option<usize> {
 }
 
 pub fn check_room(bytes: usize) -> Result<()> {
-    if bytes >= CHECKED_BYTES && bytes > available() { Err(no_room(bytes)) } else { Ok(()) }
+    let room = match bytes {
+        CHECKED_BYTES.. => Some(available()),
+        HUGE_PAGE.. => left_to_the_process(),
+        _ => None,
+    };
+    if room.is_some_and(|room| bytes > room) { Err(no_room(bytes)) } else { Ok(()) }
 }
 
 pub(crate) fn no_room(bytes: usize) -> Fault {
@@ -61,10 +88,8 @@ pub(crate) fn no_room(bytes: usize) -> Fault {
     Fault::new(Cause::OutOfMemory, format!("{wanted} is needed and the host has {free} free"))
 }
 
-/// Readies new memory for filling, which page faults would dominate: huge pages take 512 times
-/// fewer, and threads that take whole pages do not wait for each other. It may write zeros.
-pub fn make_resident(memory: &mut [u8]) {
-    const HUGE_PAGE: usize = 2 << 20;
+/// Asks for huge pages, which take 512 times fewer page faults, and gives the part that has them.
+pub fn in_huge_pages(memory: &mut [u8]) -> &mut [u8] {
     let start = memory.as_ptr().align_offset(HUGE_PAGE).min(memory.len());
     let bytes = (memory.len() - start) / HUGE_PAGE * HUGE_PAGE;
     let pages = &mut memory[start..start + bytes];
@@ -73,7 +98,13 @@ pub fn make_resident(memory: &mut [u8]) {
         // SAFETY: the range is ours, and the advice changes no byte of it.
         unsafe { libc::madvise(pages.as_mut_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
     }
-    crate::parallel::for_each(pages.chunks_mut(HUGE_PAGE), |page| {
+    pages
+}
+
+/// Readies new memory for filling, which page faults would dominate: threads that take whole pages
+/// do not wait for each other. It may write zeros.
+pub fn make_resident(memory: &mut [u8]) {
+    crate::parallel::for_each(in_huge_pages(memory).chunks_mut(HUGE_PAGE), |page| {
         page.iter_mut().step_by(4096).for_each(|byte| *byte = 0);
     });
 }

@@ -3,6 +3,7 @@
 use crate::Result;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::Mutex;
 
@@ -18,6 +19,8 @@ struct Helpers {
 
 thread_local! {
     static THREADS: Cell<usize> = Cell::new(cores());
+    /// The helpers that [`meanwhile`] keeps busy.
+    static BUSY: Cell<usize> = const { Cell::new(0) };
     static HELPERS: RefCell<Option<Rc<Helpers>>> = const { RefCell::new(None) };
 }
 
@@ -54,7 +57,8 @@ pub fn try_for_each<I: Iterator + Send>(
     attend: &dyn Fn() -> Result<()>,
     work: impl Fn(I::Item) + Sync,
 ) -> Result<()> {
-    let threads = threads.min(self::threads()).min(items.size_hint().1.unwrap_or(usize::MAX));
+    let free = self::threads() - BUSY.get();
+    let threads = threads.min(free).min(items.size_hint().1.unwrap_or(usize::MAX));
     let items = Mutex::new(Some(items));
     let next = || items.lock().ok()?.as_mut()?.next();
     let lead = || {
@@ -78,6 +82,32 @@ pub fn try_for_each<I: Iterator + Send>(
 /// [`try_for_each`] for work that is over in the time of a pass through memory.
 pub fn for_each<I: Iterator + Send>(items: I, work: impl Fn(I::Item) + Sync) {
     try_for_each(items, usize::MAX, &|| Ok(()), work).expect("nothing interrupts it");
+}
+
+/// Does `work` on every item, on half of the threads, while this one and the rest run `main`. What
+/// is left when that returns is shared by all.
+pub fn meanwhile<I: ExactSizeIterator + Send, T>(
+    items: I,
+    work: impl Fn(I::Item) + Sync,
+    main: impl FnOnce() -> T,
+) -> T {
+    let busy = (threads() / 2).min(items.len().saturating_sub(1));
+    let Some(helpers) = (busy > 0).then(helpers).flatten() else {
+        items.for_each(work);
+        return main();
+    };
+    let items = Mutex::new(items);
+    let remaining = || std::iter::from_fn(|| items.lock().ok()?.next());
+    helpers.pool.in_place_scope(|scope| {
+        for _ in 0..busy {
+            scope.spawn(|_| remaining().for_each(&work));
+        }
+        BUSY.set(busy);
+        let outcome = catch_unwind(AssertUnwindSafe(main));
+        for_each(remaining(), &work);
+        BUSY.set(0);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }
 
 /// Copies the second of each pair onto the first.
@@ -112,5 +142,17 @@ mod tests {
         });
         assert_eq!(outcome, Err(Fault::interrupted()));
         assert!(done.into_inner() < 10_000);
+    }
+
+    #[test]
+    fn work_in_the_background_is_all_done_and_does_not_hold_up_the_rest() {
+        for threads in [1, 2, 5] {
+            set_threads(threads);
+            let [behind, ahead] = [(); 2].map(|()| AtomicUsize::new(0));
+            let count = |total: &AtomicUsize, item| _ = total.fetch_add(item, Ordering::Relaxed);
+            let main = || for_each(0..100, |item| count(&ahead, item));
+            meanwhile(0..1000, |item| count(&behind, item), main);
+            assert_eq!((behind.into_inner(), ahead.into_inner()), (499_500, 4950));
+        }
     }
 }

@@ -81,6 +81,11 @@ impl Op {
         &TABLE[usize::from(self.0)]
     }
 
+    /// Whether integers can leave their range.
+    pub fn may_overflow(self) -> bool {
+        self.row().integer.starts_with("checked(")
+    }
+
     /// The types of the operands and of the result.
     pub fn types(self, common: Element) -> ([Element; 3], Element) {
         let all = |working, result| ([working; 3], result);

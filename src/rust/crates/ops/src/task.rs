@@ -183,6 +183,16 @@ impl Task {
         matches!(self, Self::Map(map) if map.makes_na()) || matches!(self, Self::Distances(_))
     }
 
+    /// The bits of its [`Alerts`](crate::Alerts) that are in use; 0 if it cannot warn.
+    pub fn alert_bits(&self) -> usize {
+        match self {
+            Self::Map(map) | Self::Fused(Fused { map, .. }) => {
+                map.alerts().last().map_or(0, |(bit, _)| bit + 1)
+            }
+            _ => 0,
+        }
+    }
+
     /// The type and length of each input.
     pub fn inputs(&self) -> Vec<(Element, usize)> {
         match *self {

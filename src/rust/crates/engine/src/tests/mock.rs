@@ -1,7 +1,7 @@
 //! Devices that compute on the host, enforce their limits, and fail on request. Like a real
 //! worker, they report a failed task only at the next wait.
 
-use crate::{Collector, Engine, Operand, Value};
+use crate::{Caller, Engine, Operand, Regard, Value};
 use ops::cache::Cache;
 use ops::*;
 use std::cell::RefCell;
@@ -68,7 +68,11 @@ impl Drop for Lab {
     }
 }
 
-impl Collector for Lab {
+impl Caller for Lab {
+    fn regard_for_warnings(&self) -> crate::Result<Regard> {
+        Ok(Regard::Later)
+    }
+
     fn collect(&self, _: bool) -> bool {
         self.0.borrow_mut().garbage.clear();
         true
@@ -89,7 +93,8 @@ impl Drivers for Lab {
     ) -> Result<Box<dyn Device>> {
         self.0.borrow_mut().opened += 1;
         let (world, settings) = (self.0.clone(), settings.clone());
-        Ok(Box::new(Mock { world, index, settings, buffers: HashMap::new(), unreported: None }))
+        let (buffers, host) = (HashMap::new(), host::Host::new(Rc::new(Unattended)));
+        Ok(Box::new(Mock { world, index, settings, buffers, unreported: None, host }))
     }
 }
 
@@ -99,6 +104,7 @@ struct Mock {
     settings: DeviceSettings,
     buffers: HashMap<BufferId, Block>,
     unreported: Option<Fault>,
+    host: host::Host,
 }
 
 impl Mock {
@@ -129,11 +135,11 @@ impl Backend for Mock {
         if !task.updates() {
             output.bytes_mut().fill(0);
         }
-        host::Host::new(Rc::new(Unattended)).run(task, &Vec::from_iter(&inputs), output)
+        self.host.run(task, &Vec::from_iter(&inputs), output)
     }
 
-    fn take_alerts(&mut self) -> Alerts {
-        Alerts::default()
+    fn take_alerts(&mut self) -> Vec<Alerts> {
+        self.host.take_alerts()
     }
 }
 

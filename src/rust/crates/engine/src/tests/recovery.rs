@@ -1,8 +1,6 @@
 use super::mock::*;
 use crate::{ErrorKind, Fallback, NoticeKind, Place};
-use ops::{Block, Cause, DeviceInfo, DeviceKind, Element, Task};
-use std::cell::UnsafeCell;
-use std::rc::Rc;
+use ops::{Cause, DeviceInfo, DeviceKind, Element, Task};
 
 fn one_gpu() -> Lab {
     Lab::new(vec![gpu("card", 1 << 30)])
@@ -48,7 +46,10 @@ fn the_default_is_the_best_gpu_and_never_a_cpu_device() {
 fn only_a_fault_that_recurs_is_remembered() {
     for (call, cause, stored) in [
         ("prepare", Cause::Crashed, true),
-        ("run", Cause::Crashed, true),
+        ("run", Cause::Crashed, false),
+        ("run", Cause::Refused, false),
+        ("run", Cause::OutOfMemory, false),
+        ("prepare", Cause::OutOfMemory, false),
         ("run", Cause::WrongAnswer, true),
         ("prepare", Cause::Hung, false),
         ("run", Cause::Hung, false),
@@ -136,29 +137,13 @@ fn an_interrupt_loses_no_value_and_blames_nobody() {
     assert!(engine.take_notices().is_empty());
 }
 
-struct Foreign(Rc<UnsafeCell<[f64; 4]>>);
-
-impl AsRef<[u8]> for Foreign {
-    fn as_ref(&self) -> &[u8] {
-        // SAFETY: the test writes only between calls.
-        bytemuck::cast_slice(unsafe { &*self.0.get() })
-    }
-}
-
 #[test]
-fn overwritten_data_is_never_replayed() {
+fn a_replay_does_not_see_later_writes_to_the_source() {
     let lab = one_gpu();
-    let mut engine = lab.engine();
-    let data = Rc::new(UnsafeCell::new(SHEAR));
-    let a = engine.import(Element::Double, Block::borrowed(Box::new(Foreign(data.clone()))));
-    engine.place(&a).unwrap();
+    let (mut engine, mut data) = (lab.engine(), SHEAR);
+    let a = engine.import_copy(Element::Double, bytemuck::cast_slice(&data)).unwrap();
     let product = times(&mut engine, &a, &a);
-    // SAFETY: nothing borrows the data just now.
-    unsafe { (*data.get())[0] = 9.0 };
-    assert_eq!(elements(&mut engine, &a), SHEAR);
+    data.fill(9.0);
     lab.sabotage(|_, name, _, _| (name == "read").then_some(Cause::Killed));
-    assert_eq!(
-        engine.read(&product, &mut [(0, &mut [0; 8])]).unwrap_err().kind,
-        ErrorKind::Overwritten
-    );
+    assert_eq!(elements(&mut engine, &product), [1.0, 0.0, 2.0, 1.0]);
 }

@@ -110,10 +110,14 @@ pub fn violence(status: ExitStatus) -> Option<(Cause, String)> {
         libc::SIGKILL => "SIGKILL".into(),
         libc::SIGSEGV => "SIGSEGV".into(),
         libc::SIGTERM => "SIGTERM".into(),
+        libc::SIGXCPU => "SIGXCPU".into(),
+        libc::SIGXFSZ => "SIGXFSZ".into(),
         _ => format!("signal {signal}"),
     };
-    let from_outside =
-        matches!(signal, libc::SIGKILL | libc::SIGTERM | libc::SIGHUP | libc::SIGINT);
+    let from_outside = matches!(
+        signal,
+        libc::SIGKILL | libc::SIGTERM | libc::SIGHUP | libc::SIGINT | libc::SIGXCPU | libc::SIGXFSZ
+    );
     Some((if from_outside { Cause::Killed } else { Cause::Crashed }, name))
 }
 

@@ -30,14 +30,17 @@ impl Measuring {
 
 impl Routine for Measuring {
     fn program(&self) -> Program {
-        let Distances { metric, element, .. } = self.like;
+        let Distances { metric, element, uses_products, .. } = self.like;
+        let way = if uses_products { " from products" } else { "" };
         let needs =
             Needs { double: element == Element::Double, items: self.items, ..Needs::default() };
-        let program =
-            Program::new(format!("distances {} {metric:?}", element.name()).to_lowercase(), needs)
-                .define("real", c_type(element))
-                .define(&format!("METRIC_{metric:?}"), 1);
-        let program = match self.like.uses_products() {
+        let program = Program::new(
+            format!("distances {} {metric:?}{way}", element.name()).to_lowercase(),
+            needs,
+        )
+        .define("real", c_type(element))
+        .define(&format!("METRIC_{metric:?}"), 1);
+        let program = match uses_products {
             true => program.define("TRUSTED_SHARE", format!("{}f", Distances::TRUSTED_SHARE)),
             false => program,
         };

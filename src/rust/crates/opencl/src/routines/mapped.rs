@@ -9,7 +9,7 @@ use ops::{
 };
 
 /// No `State` of `fold.cl` is larger.
-const STATE_BYTES: usize = 40;
+const STATE_BYTES: usize = 48;
 /// The neighbours that a work-item scans.
 const RUN: usize = 8;
 
@@ -19,6 +19,8 @@ pub struct Mapped {
     items: usize,
     /// The places that a work-item evaluates together.
     in_flight: usize,
+    /// The elements that it folds together. This must not depend on the formula.
+    batch: usize,
 }
 
 fn map_of(task: &Task) -> &Map {
@@ -52,7 +54,8 @@ impl Mapped {
             2 => 2,
             _ => 1,
         };
-        Self { like: map.clone(), items, in_flight }
+        let batch = if device.kind == DeviceKind::Cpu { 1 } else { RUN };
+        Self { like: map.clone(), items, in_flight, batch }
     }
 
     fn store(&self, map: &Map) -> Plan {
@@ -101,9 +104,11 @@ impl Mapped {
 
     /// Folds only the first `depth` elements of each line.
     fn reduce(&self, map: &Map, depth: usize, sharing: Sharing) -> Plan {
-        let Sink::Reduce { margin, skip_missing, .. } = map.sink else {
+        let Sink::Reduce { fold, margin, skip_missing } = map.sink else {
             unreachable!("it is a reduction")
         };
+        let sharing =
+            if fold == Fold::UntiedMax { Sharing { lanes: 1, slices: 1 } } else { sharing };
         let (lines, slices) = (map.lines(margin).0, sharing.slices);
         let slice_depth = depth.div_ceil(slices).next_multiple_of(sharing.lanes);
         let mut launches =
@@ -117,6 +122,7 @@ impl Mapped {
             Uint(slices),
             Uint(lanes),
             Uint(skip_missing.into()),
+            Arg::Alerts,
             Workspace(0),
             Output,
         ];
@@ -169,6 +175,8 @@ impl Mapped {
                     c_type(result)
                 },
             )
+            .define("BATCH", self.batch)
+            .define("FAR_FROM_A_TIE", 1.0 / Fold::NEAR_TIE)
             .define("IS_REAL", u8::from(element.is_real()))
             .define("GIVES_INDEX", u8::from(fold.gives_index()))
             .define(&format!("FOLD_{fold:?}"), 1)
@@ -192,13 +200,9 @@ pub fn small(like: &Map, rows: usize, cols: usize) -> Map {
             _ => {}
         }
     }
-    match &mut map.sink {
-        // So that no two rows and columns name one element.
-        Sink::Scatter { height, length, .. } => {
-            (*height, *length) = (rows * cols, (rows * cols).pow(2))
-        }
-        Sink::Reduce { skip_missing, .. } => *skip_missing = true,
-        _ => {}
+    // So that no two rows and columns name one element.
+    if let Sink::Scatter { height, length, .. } = &mut map.sink {
+        (*height, *length) = (rows * cols, (rows * cols).pow(2))
     }
     map
 }
@@ -268,11 +272,12 @@ impl Routine for Mapped {
             (Task::Map(map), plan)
         };
         match self.like.sink {
-            Sink::Reduce { margin, .. } => [(4, 1), (2, 5)]
-                .map(|(lanes, slices)| {
-                    trial(37, 11, &|map| {
-                        self.reduce(map, map.lines(margin).1, Sharing { lanes, slices })
-                    })
+            Sink::Reduce { fold, margin, .. } => [(4, 1, false), (2, 5, true)]
+                .map(|(lanes, slices, skip_missing)| {
+                    let sink = Sink::Reduce { fold, margin, skip_missing };
+                    let map = Map { sink, ..small(&self.like, 37, 11) };
+                    let plan = self.reduce(&map, map.lines(margin).1, Sharing { lanes, slices });
+                    (Task::Map(map), plan)
                 })
                 .into(),
             Sink::Scan(_) => vec![trial(2 * self.items + 3, RUN, &|map| self.scan(map, 2))],

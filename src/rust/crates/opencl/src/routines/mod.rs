@@ -15,7 +15,7 @@ mod tiled;
 mod tuning;
 
 use crate::program::Program;
-use ops::{DeviceInfo, Element, Method, Product, Scalar, Task};
+use ops::{DeviceInfo, Element, Product, Scalar, Task};
 pub use split::Split;
 pub use tiled::Tiled;
 pub use tuning::{Measurements, Toolbox};
@@ -75,6 +75,8 @@ pub enum Arg {
     Workspace(usize),
     Uint(usize),
     Ulong(usize),
+    /// The word of the ledger at which the task's alerts start.
+    Alerts,
 }
 
 impl Arg {
@@ -147,12 +149,10 @@ pub fn candidates(task: &Task, toolbox: &Toolbox) -> Vec<Box<dyn Routine>> {
             Tiled::ranked(product, toolbox).into_iter().map(|tiled| Box::new(tiled) as _).collect()
         }
         Task::Fused(task) => fused::candidates(task, toolbox),
-        &Task::Factor(like) => match like.method {
-            Method::Tridiagonal | Method::Eigenvalues | Method::InverseIteration { .. } => {
-                in_both_sizes(|items| eigen::Eigen { like, items })
-            }
-            _ => in_both_sizes(|items| factor::Factoring::new(&like, items, device)),
-        },
+        &Task::Factor(like) if like.is_spectral() => {
+            in_both_sizes(|items| eigen::Eigen { like, items })
+        }
+        Task::Factor(like) => in_both_sizes(|items| factor::Factoring::new(like, items, device)),
         &Task::Distances(like) => in_both_sizes(|items| distances::Measuring { like, items }),
         Task::Map(map) => in_both_sizes(|items| mapped::Mapped::new(map, items, device)),
         _ => in_both_sizes(|items| simple::Simple { like: task.clone(), items }),

@@ -33,7 +33,7 @@ pub fn parameters(map: &Map) -> impl Iterator<Item = (&'static str, char, usize,
         Sink::Scatter { height, .. } => Some(("ulong", 'h', 0, Arg::Ulong(height))),
         _ => None,
     };
-    inputs.chain(numbers.flatten()).chain(height)
+    inputs.chain(numbers.flatten()).chain(height).chain([("uint", 'w', 0, Arg::Alerts)])
 }
 
 /// The formula's operations, as the user is shown them.
@@ -59,14 +59,17 @@ pub fn formula(map: &Map, given: Option<usize>) -> String {
             _ => expression(map, index, step, &mut functions),
         };
         body += &format!("  const {} v{index} = {expression};\n", c_type(step.element));
+        if map.step_alert(step).is_some() {
+            body += &format!("  RAISE({index});\n");
+        }
     }
     if let Sink::Scatter { at: [row, col], .. } = map.sink {
         body += &format!("  *target = index_of(v{row}, v{col}, h0);\n");
     }
     format!(
         "#define PARAMETERS {}\n#define ARGUMENTS {}\n{}\
-         value formula({}, {}ulong at, uint row, uint col, uint *alerts, ulong *target) {{\n\
-         {body}  return v{};\n}}\n",
+         value formula({}, {}ulong at, uint row, uint col, ulong *alerts, ulong *target) {{\n\
+         \x20 int warns = 0;\n{body}  return v{};\n}}\n",
         declared.join(", "),
         passed.join(", "),
         functions.into_values().collect::<String>(),
@@ -112,7 +115,7 @@ fn expression(
                 .entry(name.clone())
                 .or_insert_with(|| function(&name, op, &types, step.element));
             format!(
-                "{name}({}alerts)",
+                "{name}({}&warns)",
                 args.iter().map(|arg| format!("v{arg}, ")).collect::<Vec<_>>().concat()
             )
         }
@@ -123,9 +126,9 @@ fn cast(from: Element, to: Element, x: &str) -> String {
     let (source, target) = (c_type(from), c_type(to));
     match to {
         Element::Logical => format!("MISSING_{source}({x}) ? NA_int : {x} != 0"),
-        Element::Integer if from.is_real() => format!(
-            "fabs({x}) < 2147483648.0f ? (int){x} : (*alerts |= isnan({x}) ? 0 : ALERT_BEYOND_INTEGER, NA_int)"
-        ),
+        Element::Integer if from.is_real() => {
+            format!("fabs({x}) < 2147483648.0f ? (int){x} : (warns = !isnan({x}), NA_int)")
+        }
         _ => format!("IS_NA_{source}({x}) ? NA_{target} : ({target}){x}"),
     }
 }
@@ -141,7 +144,7 @@ fn function(name: &str, op: Op, operands: &[Element], result: Element) -> String
         .map(|(name, &element)| format!("{} {name}, ", c_type(element)))
         .collect::<Vec<_>>()
         .concat();
-    let call = format!("{name}_itself({}, alerts)", names.join(", "));
+    let call = format!("{name}_itself({}, warns)", names.join(", "));
     let first = if names.len() == 1 { "x" } else { "MISSING(x) ? x : y" };
     let guarded = match row.missing {
         Missing::Own => format!("return {call};"),
@@ -150,14 +153,14 @@ fn function(name: &str, op: Op, operands: &[Element], result: Element) -> String
         }
         missing => format!(
             "const real first = {first}, made = {call};\n  \
-             if ({} && isnan(made) && !isnan(first)) *alerts |= ALERT_NAN;\n  \
+             if ({} && isnan(made) && !isnan(first)) *warns = 1;\n  \
              return isnan(first) ? first : made;",
             u8::from(missing == Missing::Warn)
         ),
     };
     format!(
-        "// {}\n#define real {}\n{to} {name}_itself({declared}uint *alerts) {{ {body}\n}}\n\
-         {to} {name}({declared}uint *alerts) {{\n  {guarded}\n}}\n#undef real\n",
+        "// {}\n#define real {}\n{to} {name}_itself({declared}int *warns) {{ {body}\n}}\n\
+         {to} {name}({declared}int *warns) {{\n  {guarded}\n}}\n#undef real\n",
         row.name,
         c_type(working)
     )

@@ -8,7 +8,8 @@ use crate::program::{Program, SOURCES};
 use crate::queue::Queue;
 use crate::routines::{Routine, Toolbox, candidates};
 use ops::{
-    Action, Cause, DeviceInfo, Element, Fold, Map, Margin, Op, Product, Result, Sink, Step, Task,
+    Action, Cause, DeviceInfo, Element, Fold, Map, Margin, Metric, Op, Product, Result, Sink, Step,
+    Task,
 };
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -136,7 +137,9 @@ fn the_other_programs_give_the_hosts_answer() {
         rows: 1,
         cols: 1,
     }));
-    for metric in [ops::Metric::Euclidean, ops::Metric::Maximum] {
+    for (metric, uses_products) in
+        [(Metric::Euclidean, true), (Metric::Euclidean, false), (Metric::Maximum, false)]
+    {
         tasks.push(Task::Distances(ops::Distances {
             metric,
             element: Element::Float,
@@ -144,6 +147,7 @@ fn the_other_programs_give_the_hosts_answer() {
             n: 1,
             k: 1,
             packed: false,
+            uses_products,
         }));
     }
     prove_all(&tasks, "", 1);

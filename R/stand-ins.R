@@ -1,0 +1,64 @@
+# The functions of base R that we stand in for. Each is exported as an S4 generic whose default is
+# base R's own function: that hands an ordinary call on with its frame, its arguments and its caller
+# as they were, and lets packages that make the same generic, as Matrix does, share its methods.
+
+#' @include classes.R
+#' @evalNamespace stand_in_exports()
+NULL
+
+# A row for each: its `package`, `ours`, the arguments that it takes device values `on`, and the
+# `first_step` that its generic takes before it dispatches.
+stand_ins <- new.env()
+
+# `ours` takes the calls with a device value in the first argument or, with `pair`, in either of the
+# first two. `evaluated` are the arguments that dispatch looks at, in base R's order.
+stand_in <- function(name, ours, pair = FALSE, evaluated = on, ...) {
+  on <- names(formals(base_function(name)))[seq_len(1 + pair)]
+  if (pair) set_pair_methods(name, ours) else set_methods(name, ours, ...)
+  # Left to dispatch, an argument's error would lose its class, and one that draws random numbers
+  # might get another's.
+  steps <- lapply(lapply(evaluated, as.name), function(x) bquote(if (!missing(.(x))) .(x)))
+  add_stand_in(name, ours, on, as.call(c(quote(`{`), steps)))
+}
+
+# For a function whose operands are all in `...`, on which S4 dispatches only if they are alike.
+stand_in_for_dots <- function(name, ours) {
+  setGeneric(name, where = topenv())
+  takes <- bquote(.(has_device_argument)(...))
+  add_stand_in(name, ours, "...", bquote(if (.(takes)) return(.(ours)(..., na.rm = na.rm))))
+}
+
+add_stand_in <- function(name, ours, on, first_step) {
+  package <- environmentName(environment(base_function(name)))
+  stand_ins[[name]] <- list(package = package, ours = ours, on = on, first_step = first_step)
+}
+
+# Loading swaps each generic for the one that all packages share, so this must come after that.
+add_first_steps <- function(namespace) {
+  cacheMetaData(namespace)
+  # The generic of kronecker() is R's own, and stays as it is.
+  for (name in intersect(names(stand_ins), names(namespace))) {
+    namespace[[name]] <- with_first_step(namespace[[name]], stand_ins[[name]]$first_step)
+  }
+}
+
+# `fun`, with `step` before its body. It is a copy, and not a wrapper, so that match.call(),
+# parent.frame(), missing() and dispatch see what they would have seen.
+with_first_step <- function(fun, step, formals = base::formals(fun)) {
+  copy <- as.function(c(formals, call("{", step, body(fun))), environment(fun))
+  attributes(copy) <- attributes(fun)[names(attributes(fun)) != "srcref"]
+  if (isS4(fun)) asS4(copy) else copy
+}
+
+has_device_argument <- function(...) {
+  for (x in list(...)) {
+    if (has_device_class(x)) return(TRUE)
+  }
+  FALSE
+}
+
+# For roxygen: the lines of NAMESPACE.
+stand_in_exports <- function() {
+  names <- sort(names(stand_ins), method = "radix")
+  c(paste0("export(", names, ")"), paste0("exportMethods(", names, ")"))
+}
