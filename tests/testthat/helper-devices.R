@@ -9,9 +9,28 @@ contexts_under_test <- function() {
   contexts[unique(c(nrow(contexts), pocl, if (nzchar(named)) setContext(named))), ]
 }
 
+# What base R has computed for us since a test began, as setup.R traces it.
+host_work <- list2env(list(names = character(), is_expected = FALSE))
+
+# Marks work that is meant to go to base R. Any other fails its test.
+by_base_r <- function(expr) {
+  before <- host_work$is_expected
+  host_work$is_expected <- TRUE
+  on.exit(host_work$is_expected <- before)
+  expr
+}
+
+expect_no_host_work <- function(code) {
+  host_work$names <- character()
+  code
+  if (deviceType() != "host") {
+    expect_identical(unique(host_work$names), character(), label = "What was left to base R")
+  }
+}
+
 # Runs a test on each back end. No work may fall back, so the host cannot pass for a device.
 test_everywhere <- function(description, code, devices_only = FALSE) {
-  code <- substitute(code)
+  code <- call("{", call("expect_no_host_work", substitute(code)))
   contexts <- contexts_under_test()
   if (devices_only) {
     contexts <- contexts[contexts$device_type != "host", ]

@@ -3,6 +3,14 @@ on_device <- function(x, type = NULL) {
   oclmatrix:::inherit(device, x)
 }
 
+# With its attributes in the order of their names.
+in_order <- function(value) {
+  if (is.atomic(value) && !is.null(attributes(value))) {
+    attributes(value) <- attributes(value)[order(names(attributes(value)))]
+  }
+  value
+}
+
 # A call's value as an ordinary object, or its failure, and whether it warned.
 observe <- function(call, data) {
   warned <- FALSE
@@ -13,10 +21,7 @@ observe <- function(call, data) {
       invokeRestart("muffleWarning")
     }
   )
-  if (is.atomic(value) && !is.null(attributes(value))) {
-    attributes(value) <- attributes(value)[order(names(attributes(value)))]
-  }
-  list(value = value, warned = warned && !identical(value, "an error"))
+  list(value = in_order(value), warned = warned && !identical(value, "an error"))
 }
 
 # `found`, with every element that is within the tolerance made equal to the expected one.
@@ -40,15 +45,24 @@ snap <- function(found, expected, tolerance, floor = 0) {
 }
 
 # Each call must give base R's value, warning or error when the data in capitals is on the device.
+# It must get there without base R, unless it is marked with by_base_r().
 expect_as_base <- function(calls, data, tolerance = 0, floor = 0) {
+  data$by_base_r <- by_base_r
   moved <- data
   capitals <- grepl("^[A-Z]", names(data))
   moved[capitals] <- lapply(data[capitals], on_device)
   for (call in calls) {
+    text <- paste(deparse(call), collapse = " ")
     expected <- observe(call, data)
-    found <- observe(call, moved)
+    profile <- profile_of(observe(call, moved))
+    found <- profile$value
     found$value <- snap(found$value, expected$value, tolerance, floor)
-    expect_same(found, expected, info = paste(deparse(call), collapse = " "))
+    expect_same(found, expected, info = text)
+    may_leave <- deviceType() == "host" ||
+      "by_base_r" %in% all.names(call) ||
+      host_work$is_expected ||
+      identical(expected$value, "an error")
+    expect_true(may_leave || nrow(profile$host) == 0, label = paste(text, "staying on the device"))
   }
 }
 
@@ -94,3 +108,8 @@ special <- list(
   integer = c(0L, 1L, -1L, 2L, -7L, 5L, 46341L, .Machine$integer.max, -.Machine$integer.max, NA),
   logical = c(TRUE, FALSE, NA)
 )
+
+# Marks those of the calls that are meant to go to base R.
+leaving <- function(calls, is_left) {
+  lapply(calls, function(call) if (is_left(call)) call("by_base_r", call) else call)
+}

@@ -5,3 +5,16 @@ withr::local_envvar(
   POCL_MAX_PTHREAD_COUNT = "2",
   .local_envir = teardown_env()
 )
+
+# Notes each time that base R computes a result from a device value; see expect_no_host_work().
+suppressMessages(trace(
+  "on_host",
+  where = asNamespace("oclmatrix"),
+  print = FALSE,
+  exit = bquote(
+    if (exists("result", inherits = FALSE) && bytes > 0 && reason != foreign_read) {
+      if (!.(host_work)$is_expected) assign("names", c(.(host_work)$names, name), .(host_work))
+    }
+  )
+))
+withr::defer(suppressMessages(untrace("on_host", where = asNamespace("oclmatrix"))), teardown_env())

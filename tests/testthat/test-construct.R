@@ -92,3 +92,31 @@ test_everywhere("bad input is refused with its cause, and values live on", {
   expect_error(gpuVector(length = 1e14), "TiB is needed", class = "oclmatrix_error_memory")
   expect_same(A %*% A, diag(2))
 })
+
+test_everywhere("a logical in the fourth place is byrow, as in matrix()", {
+  labels <- list(c("a", "b"), NULL)
+  expect_same(G(1:6, 2, 3, TRUE), matrix(1:6, 2, 3, TRUE))
+  expect_same(G(1:6, 2, 3, FALSE, labels), matrix(1:6, 2, 3, FALSE, labels))
+  expect_same(G(1:6, 2, 3, "double", TRUE), matrix(1:6 + 0, 2, 3, TRUE))
+  expect_error(G(1:6, 2, type = TRUE), class = "oclmatrix_error_type")
+})
+
+test_everywhere("as.gpuMatrix() takes a class's own way to a matrix", {
+  expect_same(as.gpuMatrix(eurodist), as.matrix(eurodist))
+})
+
+test_everywhere("a vector is copied unless nothing else can reach it", {
+  x <- rnorm(1e4)
+  holder <- list(x + 0)
+  passing <- function(...) gpuVector(...)
+  copied <- function(expr) profile_of(expr)$bytes_copied / 8e4
+  expect_identical(
+    c(copied(G(x, 100, 100)), copied(G(holder[[1]], 100, 100)), copied(passing(x + 1)), copied(lapply(holder, gpuVector))),
+    rep(1, 4)
+  )
+  expect_identical(c(copied(G(structure(x, a = 1), 100, 100)), copied(G(0, 100, 100) + x)), c(1, 1))
+  expect_identical(
+    c(copied(G(x + 1, 100, 100)), copied(gpuVector(x + 1)), copied(as.gpuMatrix(x + 1))),
+    rep(0, 3)
+  )
+})

@@ -109,17 +109,17 @@ test_everywhere("shapes, names and recycling follow base R", {
       named + W,
       A + t(B),
       A + 1:12,
-      A + NULL,
-      A + double(),
+      by_base_r(A + NULL),
+      by_base_r(A + double()),
       E + 1,
-      E + W,
+      by_base_r(E + W),
       E + E,
       exp(E),
-      A > "0",
+      by_base_r(A > "0"),
       A + "a",
-      A + 1i,
+      by_base_r(A + 1i),
       One / 2L,
-      One + W,
+      by_base_r(One + W),
       -A,
       +(A > 0),
       Tagged + B,
@@ -129,14 +129,14 @@ test_everywhere("shapes, names and recycling follow base R", {
       is.na(Tagged),
       !A,
       xor(A > 0, B > 1),
-      A + factor(1:2),
-      B + data.frame(b),
-      W + ts(1:3),
-      as.Date("2020-01-01") + V,
+      by_base_r(A + factor(1:2)),
+      by_base_r(B + data.frame(b)),
+      by_base_r(W + ts(1:3)),
+      by_base_r(as.Date("2020-01-01") + V),
 
-      gamma(B),
-      signif(B / 7, 2),
-      round(A / 7, 1:2),
+      by_base_r(gamma(B)),
+      by_base_r(signif(B / 7, 2)),
+      by_base_r(round(A / 7, 1:2)),
       as.integer(A),
       as.double(V),
       as.logical(A),
@@ -144,16 +144,16 @@ test_everywhere("shapes, names and recycling follow base R", {
       as.vector(A),
       drop(A),
       drop(t(V)),
-      drop(One),
+      by_base_r(drop(One)),
       `dim<-`(A, NULL),
       `dim<-`(A, 3:2),
       `dim<-`(V, 1:2),
       `dim<-`(A, 4),
       `dimnames<-`(A, NULL),
-      `storage.mode<-`(A, "integer")
+      by_base_r(`storage.mode<-`(A, "integer"))
     )
   )
-  expect_as_base(alist(log(B, 2), log(base = 10, B), log(B, 3), log(B, W)), data, 1e-14)
+  expect_as_base(alist(log(B, 2), by_base_r(log(base = 10, B)), log(B, 3), log(B, W)), data, 1e-14)
   expect_s4_class(`dim<-`(gpuVector(1:4), c(2, 2)), "igpuMatrix")
   expect_s4_class(drop(G(1:4)), "igpuVector")
   expect_error(G(1, 2, 3) + G(1, 3, 2), "2 x 3 and 3 x 2", class = "oclmatrix_error_shape")
@@ -177,10 +177,10 @@ test_everywhere("pmin(), pmax() and ifelse() follow base R", {
       pmax(A, V, 2, na.rm = TRUE),
       pmin(V, 0),
       pmin(I, 3L, na.rm = TRUE),
-      pmax(A),
-      pmax(A, 1:4),
-      pmax(A, NULL),
-      pmax(I, "3"),
+      by_base_r(pmax(A)),
+      by_base_r(pmax(A, 1:4)),
+      by_base_r(pmax(A, NULL)),
+      by_base_r(pmax(I, "3")),
       pmax(1, 2, A),
       ifelse(A > 0, A, 0),
       ifelse(A > 0, V, b),
@@ -188,8 +188,8 @@ test_everywhere("pmin(), pmax() and ifelse() follow base R", {
       ifelse(I > 0, 1L, 0.5),
       ifelse(I > 3, 1L, 0.5),
       ifelse(V > 0, b, 2),
-      ifelse(A > 0, "yes", "no"),
-      ifelse(b > 1, A, 0)
+      by_base_r(ifelse(A > 0, "yes", "no")),
+      by_base_r(ifelse(b > 1, A, 0))
     )
   )
 })
@@ -211,7 +211,7 @@ test_everywhere("rounding to digits is base R's, exactly", {
     rnorm(500) * 10^runif(500, -3, 14)
   )
   calls <- lapply(c(-3, -2, 0, 1, 2, 2.4, 7, 15), function(digits) bquote(round(X, .(digits))))
-  expect_as_base(c(calls, quote(round(I, -1))), list(X = x, I = c(5L, 15L, NA)))
+  expect_as_base(c(calls, quote(by_base_r(round(I, -1)))), list(X = x, I = c(5L, 15L, NA)))
 })
 
 test_everywhere("distributions keep their accuracy in the tails, with any parameters", {
@@ -235,8 +235,8 @@ test_everywhere("distributions keep their accuracy in the tails, with any parame
       dnorm(X, 1, S),
       dnorm(X, 1, 2, log = TRUE),
       plogis(X, 1, 2, FALSE),
-      pnorm(X, sd = 0),
-      dnorm(X, sd = -1)
+      by_base_r(pnorm(X, sd = 0)),
+      by_base_r(dnorm(X, sd = -1))
     )
   )
   expect_as_base(alist(pnorm(X, log.p = TRUE), pnorm(Far, log.p = TRUE)), data, 1e-12, 1e-300)
@@ -251,7 +251,7 @@ test_everywhere("floats stay floats beside ordinary numbers, and keep NA apart f
     pmax(A, 0) + G(1L, 2, 3),
     ifelse(A > 0, A, 0.25),
     round(A / 3, 2),
-    gamma(abs(A))
+    by_base_r(gamma(abs(A)))
   )
   expected <- list(
     x * 2 + x,
@@ -269,12 +269,21 @@ test_everywhere("floats stay floats beside ordinary numbers, and keep NA apart f
   expect_same(G(2^24, 2, type = "float") + 1, matrix(2^24, 2))
 })
 
-test_everywhere("a warning about values comes once, with the first read", {
-  A <- G(c(-1, 4))
-  expect_silent(root <- sqrt(A))
-  expect_warning(as.matrix(root), "NaNs produced", class = "oclmatrix_warning_value")
-  expect_silent(as.matrix(root))
-  expect_warning(sum(G(1:2) + .Machine$integer.max), "integer overflow")
+test_everywhere("ifelse() evaluates only the sides that it takes", {
+  v <- gpuVector(c(1, 2, 3))
+  expect_same(ifelse(v > 0, v, stop("no")), c(1, 2, 3))
+  expect_same(ifelse(v < 0, stop("yes"), 0L), integer(3))
+  expect_same(ifelse(v > NA, stop("yes"), stop("no")), rep(NA, 3))
+  expect_identical(by_base_r(ifelse(v > 0, "a", stop("no"))), rep("a", 3))
+  draw <- function(v) withr::with_seed(1, c(ifelse(v > 0, v, rnorm(1))[], runif(1)))
+  expect_identical(draw(v), draw(c(1, 2, 3)))
+  expect_identical(profile_of(ifelse(v > 2, v, 0))$launches, 1)
+})
+
+test_everywhere("only the first argument of log() and the distributions lends its names", {
+  data <- list(V = c(1, 2), N = c(a = 3, b = 4), n = c(a = 3, b = 4), X = matrix(1:6, 2), Y = matrix(2:7, 3))
+  calls <- alist(log(V, N), log(V, n), log(X, Y), dnorm(V, N, n), dnorm(V, 0, N, TRUE), pnorm(X, Y))
+  expect_as_base(calls, data, 1e-14)
 })
 
 test_everywhere("a chain is one launch, and a loop over numbers and sizes builds once", {

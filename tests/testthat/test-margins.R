@@ -14,7 +14,7 @@ test_everywhere("sweep(), scale() and outer() follow base R", {
       sweep(X, 2, 1:3, "/"),
       sweep(x, 2, V, `*`),
       sweep(X, 2, V, pmax),
-      sweep(X, "c", V),
+      by_base_r(sweep(X, "c", V)),
       sweep(X, 1, 1:2),
       sweep(X, 2, V, function(a, b) a + 2 * b),
       sweep(X, 1:2, x),
@@ -32,10 +32,10 @@ test_everywhere("sweep(), scale() and outer() follow base R", {
       outer(V, V, "-"),
       outer(I, V, ">"),
       outer(V, I, function(a, b) abs(a) - b),
-      outer(X, I),
-      outer(I, integer()),
-      V %o% I,
-      outer(I, I, paste)
+      by_base_r(outer(X, I)),
+      by_base_r(outer(I, integer())),
+      by_base_r(V %o% I),
+      by_base_r(outer(I, I, paste))
     )
   )
   expect_identical(gpuType(scale(G(data$x, type = "float"), 1:3 / 3)), "float")

@@ -180,12 +180,12 @@ test_everywhere("operands that do not fit are refused at once, under the user's 
 
 test_everywhere("complex numbers and Matrix's classes get their own products", {
   x <- whole_matrix(3, 3)
-  expect_same(G(x) %*% (x + 1i), x %*% (x + 1i))
+  expect_same(by_base_r(G(x) %*% (x + 1i)), x %*% (x + 1i))
   skip_if_not_installed("Matrix")
   sparse <- Matrix::Matrix(diag(3) * 2 + upper.tri(x), sparse = TRUE)
-  expect_equal(as.matrix(G(x) %*% sparse), x %*% as.matrix(sparse), ignore_attr = TRUE)
+  expect_equal(as.matrix(by_base_r(G(x) %*% sparse)), x %*% as.matrix(sparse), ignore_attr = TRUE)
   expect_equal(
-    as.matrix(sparse %*% gpuVector(x[, 1])),
+    as.matrix(by_base_r(sparse %*% gpuVector(x[, 1]))),
     as.matrix(sparse) %*% x[, 1],
     ignore_attr = TRUE
   )

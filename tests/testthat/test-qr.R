@@ -44,9 +44,9 @@ test_factoring("the decomposition and all that uses it are base R's", {
     qr.qty(qr(X), y),
     qr.solve(X, y),
     qr.Q(qr(X), complete = TRUE),
-    qr.X(qr(X), ncol = ncol(X)),
+    by_base_r(qr.X(qr(X), ncol = ncol(X))),
     qr.coef(qr(X), 1:3),
-    base::qr.coef(qr(X), y),
+    by_base_r(base::qr.coef(qr(X), y)),
     qr.solve(X)
   )
   for (x in list(tall, dummies, tall[1:5, ], t(tall))) {
@@ -78,4 +78,24 @@ test_factoring("the Longley regression has as many correct digits as lm()", {
   y <- round(1000 * longley$Employed)
   digits <- function(coefficients) floor(min(-log10(abs(coefficients / certified - 1))))
   expect_gte(digits(on_the_device(qr.solve(G(x), y))), digits(stats::lm.fit(x, y)$coefficients))
+})
+
+test_factoring("a column that is left out keeps its own small part of R", {
+  x <- cbind(diag(4)[, 1:3], c(1, 1, 1, 5e-8))
+  found <- on_the_device(qr(G(x)))
+  expect_identical(found$rank, 3L)
+  expect_equal(abs(found$qr[4, 4]) / 5e-8, 1, tolerance = 1e-7)
+
+  x <- random_matrix(130, 120)
+  x[, c(5, 40, 41, 119)] <- x[, 1:4] + 1e-9 * random_matrix(130, 4)
+  found <- on_the_device(qr(G(x)))
+  expected <- qr(x)
+  expect_identical(found[c("rank", "pivot")], expected[c("rank", "pivot")])
+  expect_lt(max(abs(diag(found$qr) / diag(expected$qr) - 1)), 1e-5)
+})
+
+test_factoring("what is not finite is refused as in base R", {
+  data <- list(X = random_matrix(9, 4), y = c(NA, 1:8), Y = c(1:8, Inf))
+  calls <- alist(qr.resid(qr(X), y), qr.coef(qr(X), Y), qr.fitted(qr(X), Y), qr.solve(X, y))
+  expect_as_base(calls, data)
 })

@@ -55,7 +55,7 @@ test_everywhere("functions that know nothing of the package get the right values
   )
   for (call in calls) {
     expect_equal(
-      oclmatrix:::ordinary(eval(call, list(m = G(x) %*% diag(12)))),
+      oclmatrix:::ordinary(by_base_r(eval(call, list(m = G(x) %*% diag(12))))),
       eval(call, list(m = x)),
       tolerance = 1e-12,
       info = deparse(call)
@@ -71,7 +71,7 @@ test_everywhere("objects onto which base R has leaked the class still work", {
     fft,
     function(m) `dim<-`(m, NULL),
     function(m) `dim<-`(m, c(1, 2, 2)),
-    function(m) `[<-`(m, 1, 1, "a")
+    function(m) by_base_r(`[<-`(m, 1, 1, "a"))
   )
   for (leak in leaks) {
     expect_same(outcome_of(crossprod(leak(G(x)))), outcome_of(crossprod(leak(x))))

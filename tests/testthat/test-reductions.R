@@ -33,11 +33,13 @@ test_everywhere("whole reductions follow base R for each type, with and without 
       range(X, finite = TRUE),
       max(X, 4, X),
       sum(X, 1L),
-      mean(X, trim = 0.2)
+      by_base_r(mean(X, trim = 0.2))
     )
   )
   for (x in samples) {
-    expect_as_base(calls, list(X = x), 1e-15)
+    # Base R has the few elements, and the doubles that it takes for logicals with a warning.
+    is_left <- function(call) length(x) < 2 || (is.double(x) && deparse(call[[1]]) %in% c("any", "all"))
+    expect_as_base(leaving(calls, is_left), list(X = x), 1e-15)
   }
 })
 
@@ -69,13 +71,13 @@ test_everywhere("rows and columns are folded as in base R, for any shape", {
         sd(X),
         apply(Y, 1, max),
         apply(Y, 2, var, na.rm = TRUE),
-        max.col(Y, "first"),
-        max.col(X, "last"),
+        if (nrow(Y) > 1) max.col(Y, "first") else by_base_r(max.col(Y, "first")),
+        if (nrow(X) > 1) max.col(X, "last") else by_base_r(max.col(X, "last")),
         which.max(X),
         cumsum(X),
         cummax(Y),
         which(Y > 2),
-        which(X > 3, arr.ind = TRUE),
+        by_base_r(which(X > 3, arr.ind = TRUE)),
         sum(X * seq_len(nrow(X)))
       )
     )
@@ -96,20 +98,20 @@ test_everywhere("apply() and norm() follow base R", {
     apply(X, 1, prod),
     apply(I, 1, sum, na.rm = TRUE),
     apply(I, 2, sum),
-    apply(I, 2, max, na.rm = TRUE),
+    by_base_r(apply(I, 2, max, na.rm = TRUE)),
     apply(I, 1, max),
-    apply(X, 1, median),
-    apply(X, 1:2, sum),
-    apply(X, "c", sum),
+    by_base_r(apply(X, 1, median)),
+    by_base_r(apply(X, 1:2, sum)),
+    by_base_r(apply(X, "c", sum)),
     apply(X, 3, sum),
-    apply(X, 1, sum, 10),
-    apply(X, 2, range),
+    by_base_r(apply(X, 1, sum, 10)),
+    by_base_r(apply(X, 2, range)),
     colSums(X[, 1]),
     norm(Y),
     norm(Y, "I"),
     norm(Y, "F"),
     norm(Y, "m"),
-    norm(Y, "2"),
+    by_base_r(norm(Y, "2")),
     norm(Y * 1e200, "F"),
     norm(Y * 1e-200, "F"),
     norm(Y * 0, "F"),
@@ -139,11 +141,42 @@ test_everywhere("sums keep their digits, and are the same from run to run", {
   expect_equal(sum(gpuVector(0.1, 1e6, type = "float")), 1e5, tolerance = 2e-7)
 })
 
-test_everywhere("max.col() breaks ties at random, as base R does", {
-  x <- rbind(matrix(c(1, 5, 5 + 1e-7), 200, 3, byrow = TRUE), c(9, 1, 1), c(1, NA, 1))
-  columns <- max.col(G(x))[]
-  expect_setequal(columns[1:200], 2:3)
-  expect_identical(columns[201:202], c(1L, NA))
+test_everywhere("max.col() draws the random numbers that base R draws", {
+  x <- random_matrix(200, 9)
+  x[1:6, 1:3] <- rbind(c(1, 5, 5 + 1e-7), c(1, 1, 9), c(Inf, Inf, 0), c(1, NA, 1), 0, c(NaN, 1, 2))
+  draw <- function(m) withr::with_seed(3, list(oclmatrix:::ordinary(max.col(m)), runif(1)))
+  expect_identical(by_base_r(draw(G(x))), draw(x))
+  expect_identical(draw(G(x[-(1:6), ])), draw(x[-(1:6), ]))
+  counts <- matrix(sample(3, 600, TRUE), 100)
+  expect_identical(by_base_r(draw(G(counts))), draw(counts))
+  expect_same(max.col(G(c(1, NaN, 2, 3), 2), "first"), c(2L, NA))
+})
+
+test_everywhere("nothing overflows or underflows on the way that does not in base R", {
+  big <- cbind(c(1e308, 1e308, -1e308, 5), c(1.5e308, 1e308, 1.7e308, 1e308))
+  far <- cbind(c(1e155, double(9999)), rnorm(1e4) * 1e153, rnorm(1e4) * 1e-155, c(1e308, -1e308))
+  expect_as_base(
+    alist(colSums(X), colMeans(X), rowMeans(t(X)), cumsum(X[, 1]), apply(Far, 2, var), apply(Far, 2, sd)),
+    list(X = big, Far = far),
+    1e-13
+  )
+  for (size in 2^c(-90, 66, 124)) {
+    X <- G(random_matrix(300, 3) * size, type = "float")
+    x <- X[]
+    expect_equal(sd(X) / sd(x), 1, tolerance = 1e-5)
+    expect_equal(apply(X, 2, sd)[] / apply(x, 2, sd), rep(1, 3), tolerance = 1e-5)
+    expect_equal(colMeans(abs(X))[] / colMeans(abs(x)), rep(1, 3), tolerance = 1e-6)
+    expect_equal(as.vector(scale(X)), as.vector(scale(x)), tolerance = 1e-5)
+  }
+})
+
+test_everywhere("a reduction has the same bits whether its operand is fused or stored", {
+  A <- G(random_matrix(1201, 77))
+  for (fold in list(sd, cumsum, function(x) apply(x, 1, var), colMeans)) {
+    for (map in list(sin, function(x) exp(sin(x)) * tanh(x))) {
+      expect_same(fold(map(A)), oclmatrix:::ordinary(fold(synchronize(map(A)))))
+    }
+  }
 })
 
 test_on_devices("reductions stay on the device", {

@@ -111,18 +111,18 @@ test_everywhere("errors come as in base R", {
       solve(A, "a"),
       backsolve(Z - diag(4), 1:4),
       backsolve(A, 1:3),
-      det(Z),
+      by_base_r(det(Z)),
       det(W),
-      det(N),
-      rcond(Z),
-      chol(N),
+      by_base_r(det(N)),
+      by_base_r(rcond(Z)),
+      by_base_r(chol(N)),
       chol2inv(Z - diag(4))
     )
   )
 })
 
 test_everywhere("small problems go to LAPACK, and the profile says so", {
-  profile <- profile_of(solve(G(diag(3) * 2)))
+  profile <- profile_of(by_base_r(solve(G(diag(3) * 2))))
   expect_identical(with(profile$kernels, paste(device, kernel)), "host base R's solve.default")
   expect_s4_class(profile$value, "dgpuMatrix")
 })

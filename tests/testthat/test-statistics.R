@@ -31,10 +31,10 @@ test_everywhere("cov(), var() and cor() follow base R, with any use of missing v
         cor(Flat),
         cor(V),
         cov(X, Y[-1, ]),
-        cor(X, method = "spearman"),
+        by_base_r(cor(X, method = "spearman")),
         cov(X, use = "none"),
         var(Gaps, na.rm = TRUE),
-        cov(X[1, , drop = FALSE]),
+        by_base_r(cov(X[1, , drop = FALSE])),
         cov2cor(cov(X)),
         cov2cor(X)
       ),
@@ -54,11 +54,8 @@ test_everywhere("distances follow base R, and a dist object is a real one", {
     x[1:2, ]
   )) {
     for (method in c("euclidean", "manhattan", "max", "canberra")) {
-      expect_equal(
-        plain(dist(on_device(data), method)),
-        plain(dist(data, method)),
-        tolerance = 1e-14
-      )
+      mark <- if (method == "canberra" || NROW(data) < 3) by_base_r else identity
+      expect_identical(plain(mark(dist(on_device(data), method))), plain(dist(data, method)))
     }
   }
   expect_identical(stats::hclust(dist(G(x)))$merge, stats::hclust(dist(x))$merge)
@@ -97,7 +94,7 @@ test_everywhere("mahalanobis(), kronecker() and prcomp() follow base R", {
       kronecker(y, I),
       kronecker(I, I, "+"),
       I %x% y,
-      kronecker(I, 2),
+      by_base_r(kronecker(I, 2)),
       prcomp(X)$sdev,
       abs(prcomp(X, scale. = TRUE)$x),
       abs(prcomp(X, rank. = 2)$rotation),
@@ -116,4 +113,26 @@ test_on_devices("statistics stay on the device", {
     data = list(X = random_matrix(50, 6)),
     alist(cov(X), cor(X), distance(X, X), kronecker(X, X), length(dist(X)))
   )
+})
+
+test_everywhere("distances that tie in base R tie here, with few columns or many", {
+  grid <- as.matrix(expand.grid(1:10, 1:10))[-1, ]
+  expect_identical(sum(dist(G(grid)) <= 1), 178L)
+  genotypes <- matrix(sample(0:2, 60 * 90, TRUE), 60)
+  gappy <- replace(genotypes, sample(length(genotypes), 9), NA)
+  for (x in list(grid, grid / 10, genotypes, genotypes / 10, genotypes * 1e9 + 1, gappy)) {
+    expect_identical(c(dist(G(x + 0))), c(dist(x)))
+  }
+  uses_products <- function(x) any(grepl("product", profile_of(dist(G(x)))$kernels$kernel))
+  expect_true(uses_products(genotypes) && uses_products(random_matrix(60, 90)))
+  expect_equal(c(dist(G(sin(genotypes + 1:5400)))), c(dist(sin(genotypes + 1:5400))), tolerance = 1e-14)
+})
+
+test_everywhere("distances of floats are right where their squares are no floats", {
+  for (cols in c(3, 40)) {
+    for (size in c(1e-25, 1e20)) {
+      X <- G(random_matrix(20, cols) * size, type = "float")
+      expect_equal(c(dist(X)) / c(dist(X[])), rep(1, 190), tolerance = 1e-5)
+    }
+  }
 })

@@ -41,6 +41,8 @@ test_everywhere("every kind of subscript reads what it does in base R", {
     alist(X[s, ], X[, s], X[s, s], X[s, 2, drop = FALSE], X[2, s], X[s], V[s], X[[s, 2]], V[[s]]),
     fill
   ))
+  # Base R works out a subscript on the device that is negative or recycled, or that selects names.
+  calls <- leaving(calls, function(call) grepl("-I|^X.Mask.$|^V.(I|Mask)", deparse(call)))
   expect_as_base(calls, c(indices, list(X = square(1:9 / 2), V = c(a = 1.5, b = 2, c = NA))))
   expect_as_base(calls, c(indices, list(X = matrix(1:9, 3), V = c(TRUE, FALSE, NA))))
   expect_as_base(
@@ -74,8 +76,8 @@ test_everywhere("every kind of subscript reads what it does in base R", {
       head(X, c(2, 1)),
       head(V, 1),
       rev(V),
-      sort(X),
-      X[order(X[, 1], decreasing = TRUE), ]
+      by_base_r(sort(X)),
+      by_base_r(X[order(X[, 1], decreasing = TRUE), ])
     )
   )
 })
@@ -90,8 +92,16 @@ test_everywhere("every kind of subscript replaces what it does in base R", {
     `[[<-`(V, s, value = 0),
     `[[<-`(X, s, 1, value = 0)
   )
+  # Base R also has repeated subscripts on the device, and whatever lengthens, has NA or warns.
+  is_left <- function(call) {
+    text <- deparse(call)
+    "I" %in% all.vars(call) ||
+      startsWith(text, "`[<-`(V") ||
+      (endsWith(text, "-1)") && grepl("NA|\"|Mask", text)) ||
+      (startsWith(text, "`[[<-`(V") && grepl("9|z", text))
+  }
   expect_as_base(
-    unlist(lapply(templates, fill)),
+    leaving(unlist(lapply(templates, fill)), is_left),
     c(indices, list(X = square(1:9 / 2), V = c(a = 1, b = 2, c = 3), W = c(7, 8, 9)))
   )
   expect_as_base(
@@ -102,10 +112,10 @@ test_everywhere("every kind of subscript replaces what it does in base R", {
       `[<-`(X, X > 4, value = 1:4),
       `[<-`(X, Y > 3, value = 1:3),
       `[<-`(X, Y > 3, value = Y[Y > 3]),
-      `[<-`(X, P, value = 1:3),
+      by_base_r(`[<-`(X, P, value = 1:3)),
       `[<-`(X, , value = 1:3),
       `[<-`(X, , , value = Y),
-      `[<-`(X, 1, 1, value = "a"),
+      by_base_r(`[<-`(X, 1, 1, value = "a")),
       `[<-`(X, 1, 1, value = NULL),
       `[<-`(X, 0, 1, value = 0.5),
       `[<-`(X, 1, , value = 1:2),
@@ -187,18 +197,18 @@ test_everywhere("cbind(), rbind() and diag() follow base R", {
       cbind(a = V, V + 1, 7L),
       cbind(v, U, NULL),
       cbind(V),
-      cbind(U, E),
-      cbind(U, L),
+      by_base_r(cbind(U, E)),
+      by_base_r(cbind(U, L)),
       cbind(U, t(U)),
-      cbind(U, "a"),
-      cbind(U, data.frame(k = 1:2)),
+      by_base_r(cbind(U, "a")),
+      by_base_r(cbind(U, data.frame(k = 1:2))),
       rbind(X, L),
       rbind(U, X, total = colSums(X)),
       rbind(L, TRUE),
       rbind(V, V, V),
       diag(V),
       diag(L),
-      diag(V, 3),
+      by_base_r(diag(V, 3)),
       diag(V, names = FALSE),
       diag(U, 2)
     )
@@ -224,4 +234,42 @@ test_on_devices("subscripts stay on the device", {
       diag(A[, 1])
     )
   )
+})
+
+test_everywhere("a longer mask lengthens a vector, and many subscripts stay on the device", {
+  expect_as_base(alist(by_base_r(`[<-`(V, c(TRUE, FALSE, FALSE), value = 0))), list(V = c(1, 2)))
+  expect_as_base(alist(`[<-`(V, I, value = V)), list(V = rnorm(3e4), I = sample(3e4)))
+})
+
+test_everywhere("cbind() and rbind() name their results as base R does", {
+  data <- list(V = c(a = 1, b = 2), X = labelled_matrix(1:4, 2, 2))
+  expect_as_base(data = data, alist(
+    cbind(V, V + 1, deparse.level = 0),
+    rbind(V, V + 1, deparse.level = 2),
+    cbind(V, X),
+    cbind(X, V),
+    rbind(V, X)
+  ))
+})
+
+test_everywhere("reading every version of an assigned matrix takes launches in proportion", {
+  for (budget in list(NULL, 2^21)) {
+    withr::local_options(oclmatrix.memory = budget)
+    A <- G(0, 100, 100)
+    versions <- list()
+    for (turn in 1:400) {
+      A[turn] <- turn
+      versions[[turn]] <- A
+    }
+    profile <- profile_of(vapply(rev(versions), function(version) version[[200]], 0))
+    expect_identical(profile$value, rep(c(200, 0), c(201, 199)))
+    expect_lt(profile$launches, 8 * 400)
+  }
+})
+
+test_on_devices("a loop over elements downloads the value once", {
+  v <- synchronize(gpuVector(1:5000) * 2L)
+  profile <- profile_of(Reduce(function(total, at) total + v[at], 1:200, 0L))
+  expect_identical(profile$value, 40200L)
+  expect_identical(profile_of(v[4000])[c("value", "bytes_down")], list(value = 8000L, bytes_down = 0))
 })
