@@ -229,10 +229,17 @@ settle <- function(found, expected, step, x) {
   )
 }
 
-# Base R's correlations go by way of covariances, which leave a double's range where ours do not.
+# Base R's correlations go by way of covariances, which leave a double's range where ours do not. For
+# pairs it also loses digits that we keep, in a column whose elements differ only by some roundings.
 is_oracle <- function(step, x) {
   sizes <- abs(c(x, step$data$Beside) + 0)
-  step$call[[1]] != "cor" || !any(is.finite(sizes) & sizes > 0 & abs(log10(sizes)) > 140)
+  is_extreme <- any(is.finite(sizes) & sizes > 0 & abs(log10(sizes)) > 140)
+  is_nearly_flat <- function(column) {
+    gaps <- diff(sort(column + 0))
+    any(gaps > 0 & gaps < 1e-12 * abs(sort(column)[-1]), na.rm = TRUE)
+  }
+  loses_digits <- identical(step$call$use, "pairwise") && any(apply(as.matrix(x), 2, is_nearly_flat))
+  !loses_digits && !(step$call[[1]] == "cor" && is_extreme)
 }
 
 is_usable <- function(x) {

@@ -34,6 +34,16 @@ in_new_session <- function(code, variables = character(), cache = withr::local_t
   c(outcome, list(output = readLines(output)))
 }
 
+# An R process that takes commands as a user's does.
+local_console <- function(variables, envir = parent.frame()) {
+  skip_without_sessions()
+  variables <- session_variables(withr::local_tempdir(.local_envir = envir), variables)
+  console <- callr::r_session$new(callr::r_session_options(env = variables))
+  withr::defer(console$kill(), envir = envir)
+  console$run(function() library(oclmatrix))
+  console
+}
+
 faulty_library <- function() {
   library <- file.path(tempdir(), "faulty.so")
   if (!file.exists(library)) {

@@ -34,3 +34,9 @@ test_everywhere("squares do not overflow or underflow", {
   }
   expect_as_base(alist(cov(X)), list(X = rbind(x, c(2e154, 0, 1))), 1e-13)
 })
+
+test_everywhere("a pair keeps its digits where a column's elements differ only by a rounding", {
+  y <- c(-6.4, 0.9, -1.9, 8)
+  found <- cor(on_device(c(1, 1 - 2^-52, 1 - 2^-52, NA)), y, use = "pairwise")
+  expect_equal(found, cor(c(1, 0, 0), y[1:3]), tolerance = 1e-14)
+})

@@ -73,7 +73,7 @@ test_that("no function but on_host() hands a download to base R", {
     "orthonormal_scaled_rows", "prcomp.gpuObject", "rayleigh_quotients", "try_eigen"
   )
   expect_setequal(
-    names(which(downloads)),
-    c("on_host", asked_for, no_numbers, single_numbers, subscripts, one_for_each_column)
+    setdiff(names(which(downloads)), "on_host"),
+    c(asked_for, no_numbers, single_numbers, subscripts, one_for_each_column)
   )
 })

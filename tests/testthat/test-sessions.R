@@ -1,15 +1,5 @@
 on_pocl <- c(OCLMATRIX_DEVICE = "pocl", OCLMATRIX_FALLBACK = "error")
 
-# An R process that takes commands as a user's does.
-local_console <- function(variables, envir = parent.frame()) {
-  skip_without_sessions()
-  variables <- session_variables(withr::local_tempdir(.local_envir = envir), variables)
-  console <- callr::r_session$new(callr::r_session_options(env = variables))
-  withr::defer(console$kill(), envir = envir)
-  console$run(function() library(oclmatrix))
-  console
-}
-
 is_alive <- function(pids) {
   states <- suppressWarnings(system2(
     "ps",

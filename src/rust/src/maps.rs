@@ -167,6 +167,7 @@ fn rust_operations() -> Robj {
     list!(
         name = name,
         arity = Vec::from_iter(rows().map(|row| row.arity as i32)),
+        rule = Vec::from_iter(rows().map(|row| format!("{:?}", row.rule))),
         accuracy = accuracy
     )
     .into()

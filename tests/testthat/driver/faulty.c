@@ -12,6 +12,9 @@
 //   no_fp64 1, no_compiler 1
 //   group N, local N, buffer N, memory N    limits that it declares and enforces
 //   real_memory N   a limit that it enforces without declaring it
+//
+// While <library>.spoil holds a kernel's name and a type (double, float or int), it also spoils that
+// kernel's output, as elements of that type.
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
@@ -26,7 +29,8 @@
 
 static struct _cl_icd_dispatch pocl;
 static cl_platform_id platform;
-static void *last_argument;
+static void *arguments[256];
+static cl_uint last_argument;
 static size_t allocated;
 
 static FILE *open_beside(const char *suffix, const char *mode) {
@@ -172,19 +176,47 @@ static cl_mem allocate(cl_context context, cl_mem_flags flags, size_t bytes, voi
 }
 
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
-  if (bytes == sizeof(void *)) last_argument = *(void *const *) value;
+  if (bytes == sizeof(void *)) arguments[last_argument = index] = *(void *const *) value;
   return pocl.clSetKernelArg(kernel, index, bytes, value);
 }
 
-// Changes every double by a part in a thousand; a kernel's last argument is its output.
-static void spoil(cl_command_queue queue, cl_mem output) {
+static int is_named(cl_kernel kernel, const char *wanted) {
+  char name[64];
+  pocl.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+  return !strcmp(name, wanted);
+}
+
+// A kernel's last argument is its output, except that a fused product's formula brings its own.
+static cl_mem output_of(cl_kernel kernel) {
+  const cl_uint product_output = 19;
+  return arguments[is_named(kernel, "product_portable") ? product_output : last_argument];
+}
+
+// Changes reals by a few parts in a thousand, and integers by one.
+static void spoil(cl_command_queue queue, cl_kernel kernel, const char *type) {
+  const cl_mem output = output_of(kernel);
   size_t bytes;
   pocl.clGetMemObjectInfo(output, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
-  uint64_t *words = malloc(bytes);
-  pocl.clEnqueueReadBuffer(queue, output, CL_TRUE, 0, bytes, words, 0, NULL, NULL);
-  for (size_t i = 0; i < bytes / 8; i++) words[i] ^= 1ull << 42;
-  pocl.clEnqueueWriteBuffer(queue, output, CL_TRUE, 0, bytes, words, 0, NULL, NULL);
-  free(words);
+  void *elements = malloc(bytes);
+  pocl.clEnqueueReadBuffer(queue, output, CL_TRUE, 0, bytes, elements, 0, NULL, NULL);
+#define CHANGE(T, how) \
+  if (!strcmp(type, #T)) for (size_t i = 0; i < bytes / sizeof(T); i++) ((T *) elements)[i] how
+  CHANGE(double, *= 1.001 + 0.001 * (i % 3));
+  CHANGE(float, *= 1.001 + 0.001 * (i % 3));
+  CHANGE(int, ^= 1);
+  pocl.clEnqueueWriteBuffer(queue, output, CL_TRUE, 0, bytes, elements, 0, NULL, NULL);
+  free(elements);
+}
+
+static void spoil_if_asked(cl_command_queue queue, cl_kernel kernel) {
+  char wanted[64], type[16];
+  FILE *file = open_beside("spoil", "r");
+  if (!file) return;
+  if (fscanf(file, "%63s %15s", wanted, type) == 2 && is_named(kernel, wanted)) {
+    record("fault");
+    spoil(queue, kernel, type);
+  }
+  fclose(file);
 }
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dims, const size_t *offset,
@@ -202,7 +234,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dims, con
   if (faulty && does("skip")) return pocl.clEnqueueMarker(queue, done);
   const cl_int status =
       pocl.clEnqueueNDRangeKernel(queue, kernel, dims, offset, items, group, count, after, done);
-  if (faulty && does("wrong")) spoil(queue, last_argument);
+  if (faulty && does("wrong")) spoil(queue, kernel, "double");
+  spoil_if_asked(queue, kernel);
   return status;
 }
 

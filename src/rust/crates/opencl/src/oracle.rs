@@ -1,6 +1,7 @@
 //! Judges a device's answer by the host's, allowing for every legal way to round.
 
 use crate::estimate::{self, Estimate, Fetch};
+use crate::queue::POISON;
 use crate::residuals;
 use crate::trials::Data;
 use ops::{
@@ -51,17 +52,21 @@ pub fn judge(task: &Task, data: Data, inputs: &[Block], output: &Block) -> Resul
             .try_for_each(|place| residuals::judge_distance(shape, place, &mut fetch)),
         Task::Product(product) => {
             let slack = with_real!(element, T => product_slack::<T>(*product, inputs))?;
-            // A flushed subnormal turns Inf into NaN, and NA is restored by a task of its own.
-            compare(&|index, found, expected| match found.is_finite() || expected.is_finite() {
-                true => verdict(found, expected, slack[index]),
-                false => Ok(()),
-            })
+            compare(&|index, found, expected| product_verdict(found, expected, slack[index]))
         }
-        // The other elements are whatever the product made them.
-        Task::RestoreNa(_) => {
-            compare(&|_, found, expected| match found.is_na() == expected.is_na() {
-                true => Ok(()),
-                false => verdict(found, expected, 0.0),
+        // The other elements must still be the product's or, in a trial, the poison.
+        Task::RestoreNa(product) => {
+            let slack = with_real!(element, T => product_slack::<T>(*product, inputs))?;
+            let plain = host::reference(&Task::Product(*product), inputs)?;
+            let is_poison = |index| {
+                output.bytes()[index * element.size()..][..element.size()]
+                    .iter()
+                    .all(|&byte| byte == POISON)
+            };
+            compare(&|index, found, expected| match found.is_na() || expected.is_na() {
+                true => verdict(found, expected, 0.0),
+                false if is_poison(index) => Ok(()),
+                false => product_verdict(found, element_at(element, &plain, index), slack[index]),
             })
         }
         Task::Transpose { .. } => compare(&|_, found, expected| verdict(found, expected, 0.0)),
@@ -90,6 +95,14 @@ pub fn judge_fused(
         };
         Ok(estimate::judge_fused(task, at, Estimate { value, error }, fetch)? || is_telling)
     })
+}
+
+/// A flushed subnormal turns Inf into NaN, and NA is restored by a task of its own.
+fn product_verdict(found: f64, expected: f64, slack: f64) -> Result<()> {
+    match found.is_finite() || expected.is_finite() {
+        true => verdict(found, expected, slack),
+        false => Ok(()),
+    }
 }
 
 pub fn verdict(found: f64, expected: f64, slack: f64) -> Result<()> {

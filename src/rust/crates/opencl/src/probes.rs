@@ -75,8 +75,9 @@ impl Probes {
         if is_read_whole(subject.task) {
             return subject.check(queue, &[(down, across)]);
         }
-        subject
-            .check(queue, &[(rows - down.len()..rows, cols - across.len()..cols), (down, across)])
+        let corner = (rows - down.len()..rows, cols - across.len()..cols);
+        let seams = self.seams(queue, subject);
+        subject.check(queue, &Vec::from_iter([corner, (down, across)].into_iter().chain(seams)))
     }
 
     /// Checks a place at random, now and then, as the credit allows.
@@ -95,9 +96,22 @@ impl Probes {
         }
         queue.finish()?;
         let start = Instant::now();
-        subject.check(queue, &[(down, across)])?;
+        let seams = self.seams(queue, subject);
+        subject.check(queue, &Vec::from_iter([(down, across)].into_iter().chain(seams)))?;
         self.credit_seconds -= start.elapsed().as_secs_f64().max(FIXED_SECONDS);
         Ok(())
+    }
+
+    /// A scan is judged by its own earlier results, which leaves two kinds of error to be sought: one
+    /// that shows only at the very start, and a wrong carry at the start of a later slice.
+    fn seams(&mut self, queue: &Queue, subject: &Subject) -> Vec<(Range<usize>, Range<usize>)> {
+        let Some(depth) = subject.routine.slice_depth(subject.task, &queue.context.info) else {
+            return Vec::new();
+        };
+        let later = self.random.choice(1..subject.task.output_length().div_ceil(depth));
+        Vec::from_iter(
+            [0].into_iter().chain(later).map(|slice| (slice * depth..slice * depth + 1, 0..1)),
+        )
     }
 
     fn sample(&mut self, task: &Task) -> (Range<usize>, Range<usize>) {

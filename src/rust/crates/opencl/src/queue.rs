@@ -23,7 +23,7 @@ const ALERTS: usize = UNHEARD_ALERTS + u64::BITS as usize;
 const LEDGER_WORDS: usize = 1 << 14;
 const MOST_IN_FLIGHT: usize = 256;
 /// As a double or a float this byte makes a huge number, which no trial has as its answer.
-const POISON: u8 = 0x5A;
+pub const POISON: u8 = 0x5A;
 
 pub struct Queue {
     pub context: Context,

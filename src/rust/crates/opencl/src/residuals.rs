@@ -3,7 +3,7 @@
 use crate::estimate::{Fetch, limits};
 use crate::oracle::verdict;
 use crate::spectra;
-use ops::{Distances, Element, Factor, Method, Result};
+use ops::{Distances, Element, Factor, Method, Metric, Result};
 
 /// Whether the terms add up to `expected`, as closely as any order of summation would.
 fn balance(
@@ -102,7 +102,13 @@ pub fn judge_distance(shape: &Distances, (row, col): (usize, usize), fetch: Fetc
     let expected =
         host::distances::directly(metric, differences.collect::<Result<Vec<_>>>()?.into_iter());
     let [epsilon, smallest, largest] = limits(element);
-    let share = if shape.uses_products { Distances::TRUSTED_SHARE } else { 1.0 };
+    // What is left of the squared lengths after cancellation.
+    let mut share = 1.0;
+    if shape.uses_products {
+        let squared = if metric == Metric::Euclidean { expected * expected } else { expected };
+        share =
+            (squared / (fetch(3, row)? + fetch(4, col)?)).max(Distances::TRUSTED_SHARE).min(1.0);
+    }
     let slack = match expected {
         f64::INFINITY if !shape.uses_products => 0.0,
         // Whether it overflows depends on the rounding.

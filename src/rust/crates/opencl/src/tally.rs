@@ -87,9 +87,13 @@ impl Tally {
             }
             Fold::Variance => {
                 let spread = value.sqrt() + self.error;
-                16.0 * count * (epsilon * value + smallest) + 8.0 * self.error * spread
+                (4.0 * count + 64.0) * epsilon * value
+                    + 16.0 * count * smallest
+                    + 8.0 * self.error * spread
             }
-            Fold::Deviation => 16.0 * count * epsilon * value + 4.0 * self.error + least_root,
+            Fold::Deviation => {
+                (2.0 * count + 32.0) * epsilon * value + 4.0 * self.error + least_root
+            }
             Fold::Scale => 16.0 * epsilon * value + self.error + least_root,
             _ => 2.0 * (count * epsilon + self.relative_error) * value.abs() + smallest,
         }
@@ -141,7 +145,11 @@ pub fn judge_lines(map: &Map, lines: Range<usize>, depth: usize, fetch: Fetch) -
 pub fn judge_scan(map: &Map, fold: Fold, places: Range<usize>, fetch: Fetch) -> Result<bool> {
     let (output, mut running) = (map.inputs.len(), Tally::new(map, fold));
     if let Some(before) = places.start.checked_sub(1) {
-        running.add(Estimate { value: fetch(output, before)?, error: 0.0 });
+        // A product's roundings add up, and its neighbour's factors may have had another order.
+        let value = fetch(output, before)?;
+        let drifts = fold == Fold::Product && value.is_finite();
+        let roundings = if drifts { 2.0 * places.start as f64 * value.abs() } else { 0.0 };
+        running.add(Estimate { value, error: roundings * limits(map.element())[0] });
     }
     let mut is_telling = false;
     for place in places.clone() {

@@ -19,13 +19,20 @@ const EDGES: [f64; 9] = [0.0, -0.0, 1.0, -1.0, 2.0, 3.0, 0.5, 1.5, -2.5];
 const INTEGER_EDGES: [f64; 8] = [f64::NA, 0.0, 1.0, -1.0, 2.0, -7.0, 46341.0, i32::MAX as f64];
 
 fn plain(task: &Task, element: Element, length: usize, random: &mut Rng) -> Vec<f64> {
-    let is_product =
-        matches!(task, Task::Map(Map { sink: Sink::Reduce { fold: Fold::Product, .. }, .. }));
+    let is_product = matches!(
+        task,
+        Task::Map(Map {
+            sink: Sink::Reduce { fold: Fold::Product, .. } | Sink::Scan(Fold::Product),
+            ..
+        })
+    );
     let mut numbers = Vec::from_iter((1..=length).map(|place| match element {
         Element::Logical => random.bool().into(),
         Element::Integer if is_product => [1.0, -1.0, 1.0, 2.0][random.usize(..4)],
         // Integers may serve as subscripts, which must not repeat.
         Element::Integer => place as f64,
+        // Near 1 in size, so that their product stays in range.
+        _ if is_product => (0.5 * random.f64() - 0.25).exp() * [1.0, 1.0, -1.0][random.usize(..3)],
         // Of like sizes, as a split product needs them.
         _ if matches!(task, Task::Product(_)) => {
             (0.5 + random.f64()) * [1.0, -1.0][random.usize(..2)]

@@ -12,6 +12,7 @@ use ops::{
 const STATE_BYTES: usize = 48;
 /// The neighbours that a work-item scans.
 const RUN: usize = 8;
+const SCAN_SLICES_PER_UNIT: usize = 32;
 
 pub struct Mapped {
     /// Any map of the structure that the program is for.
@@ -130,9 +131,12 @@ impl Mapped {
         Plan::new(vec![lines * slices * STATE_BYTES], launches)
     }
 
+    fn scan_depth(&self, map: &Map, most_slices: usize) -> usize {
+        map.places().div_ceil(most_slices).next_multiple_of(self.items * RUN)
+    }
+
     fn scan(&self, map: &Map, most_slices: usize) -> Plan {
-        let places = map.places();
-        let depth = places.div_ceil(most_slices).next_multiple_of(self.items * RUN);
+        let (places, depth) = (map.places(), self.scan_depth(map, most_slices));
         let slices = places.div_ceil(depth);
         let mut launches = Vec::new();
         if slices > 1 {
@@ -254,7 +258,7 @@ impl Routine for Mapped {
             Sink::Reduce { margin, .. } => {
                 self.reduce(map, map.lines(margin).1, self.sharing(map, margin, device))
             }
-            Sink::Scan(_) => self.scan(map, 32 * device.compute_units),
+            Sink::Scan(_) => self.scan(map, SCAN_SLICES_PER_UNIT * device.compute_units),
             _ => self.store(map),
         }
     }
@@ -263,6 +267,12 @@ impl Routine for Mapped {
         let map = map_of(task);
         let Sink::Reduce { margin, .. } = map.sink else { return None };
         Some(self.reduce(map, depth, self.sharing(map, margin, device)))
+    }
+
+    fn slice_depth(&self, task: &Task, device: &DeviceInfo) -> Option<usize> {
+        let map = map_of(task);
+        matches!(map.sink, Sink::Scan(_))
+            .then(|| self.scan_depth(map, SCAN_SLICES_PER_UNIT * device.compute_units))
     }
 
     fn trials(&self) -> Vec<(Task, Plan)> {

@@ -43,6 +43,11 @@ pub trait Routine {
         None
     }
 
+    /// For a scan, the places in each slice. Every slice but the first starts from a carry.
+    fn slice_depth(&self, _task: &Task, _device: &DeviceInfo) -> Option<usize> {
+        None
+    }
+
     /// Small tasks that reach every kernel of the program, and its edge cases.
     fn trials(&self) -> Vec<(Task, Plan)>;
 }
