@@ -9,8 +9,8 @@ user_call <- function(frame = sys.nframe()) {
   written_call(frame)
 }
 
-# Dispatch puts the method's name into the call and, at times, the arguments' values, which a message
-# would print whole.
+# Dispatch puts the method's name into the call and, at times, the arguments' values, which a
+# message would print whole.
 written_call <- function(frame) {
   call <- sys.call(frame)
   generic <- get0(".Generic", sys.frame(frame), inherits = FALSE)

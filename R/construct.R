@@ -108,7 +108,11 @@ as.gpuMatrix <- function(object, type = NULL) {
     abort("argument", "A vector of length ", shape[1], " is too long to be a column.")
   }
   result <- to_device(object, check_type(type, object), as.integer(shape), is_ours)
-  labels <- if (is_matrix) dimnames(object) else if (!is.null(names(object))) list(names(object), NULL)
+  labels <- if (is_matrix) {
+    dimnames(object)
+  } else if (!is.null(names(object))) {
+    list(names(object), NULL)
+  }
   if (is.null(labels)) result else `dimnames<-`(result, labels)
 }
 
@@ -122,9 +126,14 @@ as.gpuVector <- function(object, type = NULL) {
 has_s3_method <- function(generics, x) {
   classes <- if (!has_device_class(x)) oldClass(x)
   is_found <- function(name) {
-    exists(name, .BaseNamespaceEnv[[".__S3MethodsTable__."]], inherits = FALSE) || exists(name, mode = "function")
+    exists(name, .BaseNamespaceEnv[[".__S3MethodsTable__."]], inherits = FALSE) ||
+      exists(name, mode = "function")
   }
-  any(vapply(paste0(rep(generics, each = length(classes)), ".", classes, recycle0 = TRUE), is_found, NA))
+  any(vapply(
+    paste0(rep(generics, each = length(classes)), ".", classes, recycle0 = TRUE),
+    is_found,
+    NA
+  ))
 }
 
 # Whether a constructor may take over its argument's memory, where it would otherwise need a copy:

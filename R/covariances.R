@@ -110,7 +110,11 @@ moments <- function(X, Y, standardized, is_pairwise) {
   } else {
     result <- sums$products / (nrow(X) - 1)
     if (is_scaled) {
-      result <- times_scales(result, spread(scales[[1]], 1, shape, X), spread(scales[[2]], 2, shape, X))
+      result <- times_scales(
+        result,
+        spread(scales[[1]], 1, shape, X),
+        spread(scales[[2]], 2, shape, X)
+      )
     }
   }
   if (!is_regular) {
@@ -177,13 +181,20 @@ pairs_batch <- 2^25
 moments_of_pairs <- function(X, Y, pairs, standardized) {
   result <- spread(NA_real_, 0, c(nrow(pairs), 1), X)
   is_constant <- FALSE
-  batches <- split(seq_len(nrow(pairs)), (seq_len(nrow(pairs)) - 1) %/% ceiling(pairs_batch / nrow(X)))
+  batches <- split(
+    seq_len(nrow(pairs)),
+    (seq_len(nrow(pairs)) - 1) %/% ceiling(pairs_batch / nrow(X))
+  )
   for (batch in batches) {
     sides <- list(X[, pairs[batch, 1], drop = FALSE], Y[, pairs[batch, 2], drop = FALSE])
     gaps <- is.na(sides[[1]]) | is.na(sides[[2]])
     sides <- lapply(sides, replace, gaps, NA)
     scales <- lapply(sides, column_scales)
-    sides <- Map(function(Z, scales) replace(centred(sweep(Z, 2, scales, "/")), gaps, 0), sides, scales)
+    sides <- Map(
+      function(Z, scales) replace(centred(sweep(Z, 2, scales, "/")), gaps, 0),
+      sides,
+      scales
+    )
     products <- colSums(sides[[1]] * sides[[2]])
     result[batch] <- if (standardized) {
       lengths <- lapply(sides, function(Z) sqrt(colSums(Z^2)))

@@ -38,7 +38,9 @@ refine_small_values <- function(x, found, decompose) {
       if (is.null(rotations)) {
         return(NULL)
       }
-      for (side in names(vectors)) vectors[[side]][, open] <- own[[side]] %*% rotations[[side]]
+      for (side in names(vectors)) {
+        vectors[[side]][, open] <- own[[side]] %*% rotations[[side]]
+      }
     }
   }
 }
@@ -76,5 +78,9 @@ decoupled <- function(x, values, vectors, open) {
     if (is_last) break
   }
   order <- order(c(seq_along(values)[-open], open))
-  Map(function(settled, own) columns_of(cbind(settled, own, deparse.level = 0), order), settled, own)
+  Map(
+    function(settled, own) columns_of(cbind(settled, own, deparse.level = 0), order),
+    settled,
+    own
+  )
 }

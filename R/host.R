@@ -56,7 +56,12 @@ quoted <- function(arguments) {
 refuse <- function(name, reason) {
   abort(
     "fallback",
-    "`", name, "` would leave ", currentDevice()$device, " for base R: ", reason,
+    "`",
+    name,
+    "` would leave ",
+    currentDevice()$device,
+    " for base R: ",
+    reason,
     ". Give it as.matrix(x) or x[] to do that on purpose, or set options(oclmatrix.fallback = \"warn\")."
   )
 }

@@ -167,7 +167,9 @@ stand_in("ifelse", function(test, yes, no) {
   # Counting the test makes R wait, which is needless if the sides have nothing left to evaluate.
   is_at_hand <- function(side) is.atomic(side) || is_operand_of(side, substitute(test, frame))
   frame <- environment()
-  is_direct <- is_at_hand(substitute(yes)) && is_at_hand(substitute(no)) && typeof(yes) == typeof(no)
+  is_direct <- is_at_hand(substitute(yes)) &&
+    is_at_hand(substitute(no)) &&
+    typeof(yes) == typeof(no)
   taken <- if (is_direct) c(TRUE, TRUE) else taken_sides(test)
   # A side that is never taken has no say in the type either.
   yes <- if (taken[1]) yes else NA
@@ -185,7 +187,9 @@ ifelse_in_base <- function(test, yes, no) {
     sides <<- c(sides, list(side))
     ordinary(side)
   }
-  result <- on_host("ifelse", list(test), fun = function(test) base::ifelse(test, seen(yes), seen(no)))
+  result <- on_host("ifelse", list(test), fun = function(test) {
+    base::ifelse(test, seen(yes), seen(no))
+  })
   back_to_device(result, c(list(test), sides))
 }
 
@@ -194,7 +198,9 @@ operators <- c("(", "!", "&", "|", "+", "-", "*", "/", "^", "==", "!=", "<", "<=
 # Whether `code` cannot be evaluated without the variable `name`.
 is_operand_of <- function(name, code) {
   variables <- all.vars(code)
-  is.name(name) && as.character(name) %in% variables && all(all.names(code) %in% c(variables, operators))
+  is.name(name) &&
+    as.character(name) %in% variables &&
+    all(all.names(code) %in% c(variables, operators))
 }
 
 # Whether the test is TRUE anywhere, and whether it is FALSE anywhere.
@@ -210,7 +216,9 @@ taken_sides <- function(test) {
 
 # (x - centre) / scale, or NULL if base R has special rules for such a centre or scale.
 standardize <- function(x, centre, scale, ...) {
-  usable <- is_recycled_over(centre, x) && is_recycled_over(scale, x) && all(vapply(list(...), is_flag, NA))
+  usable <- is_recycled_over(centre, x) &&
+    is_recycled_over(scale, x) &&
+    all(vapply(list(...), is_flag, NA))
   if (!usable || !isTRUE(all(is.finite(scale) & scale > 0)) || any(is.infinite(centre))) {
     return(NULL)
   }

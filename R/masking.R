@@ -51,7 +51,7 @@ bridge_to <- function(theirs, name, ours, attached) {
       return_from(frame, ours, found$call, caller)
     } else if (!identical(following, theirs)) {
       return_from(frame, following, found$call, caller)
-    } else if (lacks_dots && evalq(...length(), frame) > 0) {
+    } else if (lacks_dots && eval(quote(...length()), frame) > 0) {
       # This raises R's error about an unused argument.
       return_from(frame, theirs, written, caller)
     }

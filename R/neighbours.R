@@ -23,7 +23,7 @@ meet_neighbours <- function() {
 given_arguments <- function(frame, formals) {
   is_given <- function(formal) !eval(call("missing", as.name(formal)), frame)
   named <- Filter(is_given, setdiff(names(formals), "..."))
-  c(mget(named, frame), if ("..." %in% names(formals)) evalq(list(...), frame))
+  c(mget(named, frame), if ("..." %in% names(formals)) eval(quote(list(...)), frame))
 }
 
 # Sets a method of another package's generic; `fun` gets the list of its arguments.
@@ -36,7 +36,9 @@ add_method <- function(generic, signature, fun) {
 # The method reads its device values, and calls the generic again with ordinary ones.
 add_reading_method <- function(generic, signature) {
   force(generic)
-  add_method(generic, signature, function(arguments) read_by(c(generic@generic), arguments, generic))
+  add_method(generic, signature, function(arguments) {
+    read_by(c(generic@generic), arguments, generic)
+  })
 }
 
 # Matrix takes any S4 object that is not its own for a vector, or looks for slots in it.
@@ -46,7 +48,9 @@ meet_matrix <- function() {
   for (ours in device_classes) {
     for (pair in list(list(theirs, ours), list(ours, theirs))) {
       setMethod("Ops", pair, operator, where = added_methods)
-      for (name in c("crossprod", "tcrossprod")) add_reading_method(getGeneric(name), pair)
+      for (name in c("crossprod", "tcrossprod")) {
+        add_reading_method(getGeneric(name), pair)
+      }
     }
   }
   for (name in c("solve", "symmpart", "skewpart", "forceSymmetric")) {
@@ -55,7 +59,10 @@ meet_matrix <- function() {
     for (method in findMethods(generic, classes = "matrix")) {
       signature <- Map(structure, as.list(method@defined), package = method@defined@package)
       if (name != "solve" || method@defined[1] != "matrix") {
-        add_reading_method(generic, replace(unname(signature), method@defined == "matrix", "gpuMatrix"))
+        add_reading_method(
+          generic,
+          replace(unname(signature), method@defined == "matrix", "gpuMatrix")
+        )
       }
     }
   }
@@ -65,7 +72,10 @@ meet_matrix <- function() {
 # Its subscripts and the values that it assigns are unions of classes, which know nothing of ours.
 meet_matrix_subscripts <- function(theirs) {
   pick <- function(x, i, j, ..., drop = TRUE) {
-    read_by("[", c(list(x), subscripts_of(nargs() - 1 - !missing(drop)), if (!missing(drop)) list(drop = drop)))
+    read_by(
+      "[",
+      c(list(x), subscripts_of(nargs() - 1 - !missing(drop)), if (!missing(drop)) list(drop = drop))
+    )
   }
   assign <- function(x, i, j, ..., value) {
     read_by("[<-", c(list(x), subscripts_of(nargs() - 2), list(value = value)))
@@ -74,7 +84,9 @@ meet_matrix_subscripts <- function(theirs) {
   signatures <- expand.grid(i = either, j = either, value = either, stringsAsFactors = FALSE)[-1, ]
   for (signature in asplit(unname(as.matrix(signatures)), 1)) {
     setMethod("[<-", c(list(theirs), signature), assign, where = added_methods)
-    if (signature[3] == "ANY") setMethod("[", c(list(theirs), signature), pick, where = added_methods)
+    if (signature[3] == "ANY") {
+      setMethod("[", c(list(theirs), signature), pick, where = added_methods)
+    }
   }
 }
 
@@ -137,9 +149,9 @@ meet_vctrs <- function() {
   }
 }
 
-# Functions that take a part of their argument `x`, and then go wrong or become very slow unless that
-# part is ordinary: rank() compares classed elements in R, pair by pair, and kable() rounds only what
-# has the class "numeric".
+# Functions that take a part of their argument `x`, and then go wrong or become very slow unless
+# that part is ordinary: rank() compares classed elements in R, pair by pair, and kable() rounds
+# only what has the class "numeric".
 misreaders <- new.env()
 
 is_misreader <- function(frame) {
@@ -156,8 +168,8 @@ is_frame_of <- function(frame, fun) {
   identical(do.call(sys.function, list(), envir = frame), fun)
 }
 
-# Matrix() makes a vector of any S4 object that is not its own, and with that loses the shape. So its
-# call of this starts it again with the ordinary matrix, and returns from it.
+# Matrix() makes a vector of any S4 object that is not its own, and with that loses the shape. So
+# its call of this starts it again with the ordinary matrix, and returns from it.
 #' @rdname interop
 #' @export
 as.vector.gpuObject <- function(x, mode = "any") {

@@ -307,7 +307,10 @@ least_squares <- function(a, b, tol = rank_tolerance(a)) {
   if (!inherits(a, "gpuQR")) {
     arguments <- c(list(a), if (!missing(b)) list(b))
     reason <- "base R has made the decomposition"
-    return(back_to_device(on_host("qr.solve", arguments, reason, "never", kind = "value"), arguments))
+    return(back_to_device(
+      on_host("qr.solve", arguments, reason, "never", kind = "value"),
+      arguments
+    ))
   }
   if (a$rank != min(dim(a$qr))) {
     abort("value", "singular matrix 'a' in solve")

@@ -215,7 +215,12 @@ reciprocal_condition <- function(x, norm, triangular = FALSE, ...) {
   }
   in_lapack("rcond", x, norm, triangular, ...)
 }
-stand_in("rcond", reciprocal_condition, evaluated = c("x", "norm"), seconds = c("missing", "character"))
+stand_in(
+  "rcond",
+  reciprocal_condition,
+  evaluated = c("x", "norm"),
+  seconds = c("missing", "character")
+)
 
 # The default that S4 supplies passes `norm` on even when it is missing, which base R refuses. If
 # another package has mended that already, its method must stay.

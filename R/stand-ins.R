@@ -14,7 +14,11 @@ stand_ins <- new.env()
 # first two. `evaluated` are the arguments that dispatch looks at, in base R's order.
 stand_in <- function(name, ours, pair = FALSE, evaluated = on, ...) {
   on <- names(formals(base_function(name)))[seq_len(1 + pair)]
-  if (pair) set_pair_methods(name, ours) else set_methods(name, ours, ...)
+  if (pair) {
+    set_pair_methods(name, ours)
+  } else {
+    set_methods(name, ours, ...)
+  }
   # Left to dispatch, an argument's error would lose its class, and one that draws random numbers
   # might get another's.
   steps <- lapply(lapply(evaluated, as.name), function(x) bquote(if (!missing(.(x))) .(x)))

@@ -29,7 +29,9 @@ stand_in_by_reading <- function(name) {
   read <- function(frame) read_by(name, given_arguments(frame, formals))
   stand_in(name, as.function(c(formals, bquote(.(read)(environment()))), topenv()))
 }
-for (name in c("embed", "rle", "toeplitz", "ts")) stand_in_by_reading(name)
+for (name in c("embed", "rle", "toeplitz", "ts")) {
+  stand_in_by_reading(name)
+}
 
 # The methods that S4 has for these pass over the S3 methods of whatever has the mark.
 mend_methods_for_strays <- function() {
@@ -41,13 +43,21 @@ mend_methods_for_strays <- function() {
     }
   }
   pairs <- list(c("structure", "structure"), c("structure", "vector"), c("structure", "array"))
-  mend("Ops", unique(c(pairs, lapply(pairs, rev))), bquote(
-    if (.(is_stray)(e1) || (nargs() == 2 && .(is_stray)(e2))) return(.(again)(.Generic, e1, e2))
-  ))
+  mend(
+    "Ops",
+    unique(c(pairs, lapply(pairs, rev))),
+    bquote(
+      if (.(is_stray)(e1) || (nargs() == 2 && .(is_stray)(e2))) return(.(again)(.Generic, e1, e2))
+    )
+  )
   mend("Math", "structure", bquote(if (.(is_stray)(x)) return(.(again)(.Generic, x))))
-  mend("show", c("oldClass", "ANY"), bquote(
-    if (.(is_stray)(object)) return(invisible(print(.(unmarked)(object))))
-  ))
+  mend(
+    "show",
+    c("oldClass", "ANY"),
+    bquote(
+      if (.(is_stray)(object)) return(invisible(print(.(unmarked)(object))))
+    )
+  )
 }
 
 # Generics of base R that have methods for matrices, arrays or numbers, and their packages. S3 would
@@ -100,7 +110,11 @@ register_methods_by_shape <- function() {
     register(generic, package, subscripting_method(generic, package))
   }
   for (generic in names(reading_generics)) {
-    register(generic, reading_generics[[generic]], reading_method(generic, reading_generics[[generic]]))
+    register(
+      generic,
+      reading_generics[[generic]],
+      reading_method(generic, reading_generics[[generic]])
+    )
   }
   for (generic in c("all.equal", "as.data.frame", "as.matrix", "print", "str", "unique")) {
     register(generic, if (generic == "str") "utils" else "base", get(paste0(generic, ".gpuObject")))

@@ -113,19 +113,27 @@ subscripts_of <- function(count, frame = parent.frame()) {
     if (!is.null(result)) {
       return(if (isS4(result)) result else native(result))
     }
-  } else if (count < 2 + is.null(dim(x))) {
+  }
+  pick_by_any(x, subscripts_of(count), drop)
+}
+
+pick_by_any <- function(x, subscripts, drop) {
+  count <- length(subscripts)
+  is_given <- !vapply(subscripts, identical, NA, substitute())
+  if (!any(is_given) && count < 2 + is.null(dim(x))) {
     return(ordinary(x))
-  } else if (count == 2 && is.matrix(x)) {
-    return(ordinary(x)[, , drop = drop])
+  }
+  if (!any(is_given) && count == 2 && is.matrix(x)) {
+    return(do.call(`[`, c(list(ordinary(x)), subscripts, drop = drop)))
   }
   if (!is_subscriptable(x) || count > 1 + is.matrix(x)) {
-    return(on_host("[", c(list(x), subscripts_of(count), drop = drop)))
+    return(on_host("[", c(list(x), subscripts, drop = drop)))
   }
   if (count == 1) {
-    return(pick_elements(x, resolve_elements(i, x)))
+    return(pick_elements(x, resolve_elements(subscripts[[1]], x)))
   }
-  rows <- if (!missing(i)) resolve_margin(i, x, 1)
-  cols <- if (!missing(j)) resolve_margin(j, x, 2)
+  rows <- if (is_given[1]) resolve_margin(subscripts[[1]], x, 1)
+  cols <- if (is_given[2]) resolve_margin(subscripts[[2]], x, 2)
   pick_block(x, rows, cols, !isFALSE(as.logical(drop)[1]))
 }
 

@@ -168,10 +168,22 @@ time_case <- function(case) {
     operands_of(case),
     case$peers,
     case$target,
-    repeats = if (is_algebra) 1 else if (is.na(case$target)) 20 else 5,
+    repeats = if (is_algebra) {
+      1
+    } else if (is.na(case$target)) {
+      20
+    } else {
+      5
+    },
     view = case$view,
     # The peers' long sums and iterations in float are not accurate to many digits.
-    tolerance = if (!is_float) 1e-7 else if (is_algebra) 1e-2 else 1e-3,
+    tolerance = if (!is_float) {
+      1e-7
+    } else if (is_algebra) {
+      1e-2
+    } else {
+      1e-3
+    },
     bytes = case$passes * prod(case$shape) * if (is_float) 4 else 8
   )
 }

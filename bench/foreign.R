@@ -11,9 +11,10 @@ setwd(tempdir())
 left_out <- paste(
   "^(q|quit|browser|readline|menu|select.list|scan|sink|edit|fix|de|page|recover|debugger|Recall)$",
   "^(Sys|sys|file|dir|gc|mem|Rprof|rc|env|dyn|set|un?trace|trace|un?debug|lock|R)([._A-Z]|$|tort)",
-  "ocket|url|URL|nsl|download|ackage|mirror|contrib|Search|help|demo|example|vignette|[.]report|post",
-  "system|unlink|save|dump|write|dput|history|attach|library|require|options|Connection|Callback|warn",
-  "class|Class|S4|attr|^is$|inherits|serial|identical|object.size|^(is.object|is.vector|str)$|^print",
+  "ocket|url|URL|nsl|download|ackage|mirror|contrib|Search|help|demo|example|vignette|post",
+  "[.]report|system|unlink|save|dump|write|dput|history|attach|library|require|options|warn",
+  "Connection|Callback|class|Class|S4|attr|^is$|inherits|serial|identical|object.size|^print",
+  "^(is.object|is.vector|str)$",
   "^(proc.time|date|timestamp|tempfile|repeat|while|function|return|on.exit|txtProgressBar|cat)$",
   "^(data.?entry|emacs|pico|vi|xedit|xemacs|View|tracemem|retracemem|capture.output|hashtab)$",
   sep = "|"
@@ -35,8 +36,23 @@ moved <- function() {
   c(lapply(ordinary[names(ordinary) != "groups"], move), ordinary["groups"])
 }
 argument_lists <- alist(
-  f(V), f(L), f(A), f(S), f(Few), f(V, W), f(V, groups), f(V, 2), f(A, 1), f(A, 2), f(S, S), f(V, Few),
-  f(V, sqrt), f(sqrt, V), f(A, 1, sum), f(V, groups, sum), f(V ~ W)
+  f(V),
+  f(L),
+  f(A),
+  f(S),
+  f(Few),
+  f(V, W),
+  f(V, groups),
+  f(V, 2),
+  f(A, 1),
+  f(A, 2),
+  f(S, S),
+  f(V, Few),
+  f(V, sqrt),
+  f(sqrt, V),
+  f(A, 1, sum),
+  f(V, groups, sum),
+  f(V ~ W)
 )
 
 without_device_values <- function(x) {

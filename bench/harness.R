@@ -479,17 +479,21 @@ versus_base <- function(name, expr, operands, target, view = view_by(), in_to_ou
     result <- NULL
     list(seconds = seconds(function() result <<- eval(expr, data)), result = result)
   }
-  attempt(name, target, allowing_lapack({
-    operands <- operands[intersect(all.vars(expr), names(operands))]
-    ours <- time_ours(expr, operands, list(), 1, view, in_to_out)
-    threads <- c(`base R, one thread` = 1, `base R, all threads` = parallel::detectCores())
-    outcomes <- lapply(threads, function(count) {
-      or_error({
-        base <- in_new_process(in_base, list(expr, operands), c(OPENBLAS_NUM_THREADS = count))
-        error <- discrepancy(ours$fingerprint, fingerprint(view$ours(base$result)))
-        list(seconds = base$seconds, error = error)
+  attempt(
+    name,
+    target,
+    allowing_lapack({
+      operands <- operands[intersect(all.vars(expr), names(operands))]
+      ours <- time_ours(expr, operands, list(), 1, view, in_to_out)
+      threads <- c(`base R, one thread` = 1, `base R, all threads` = parallel::detectCores())
+      outcomes <- lapply(threads, function(count) {
+        or_error({
+          base <- in_new_process(in_base, list(expr, operands), c(OPENBLAS_NUM_THREADS = count))
+          error <- discrepancy(ours$fingerprint, fingerprint(view$ours(base$result)))
+          list(seconds = base$seconds, error = error)
+        })
       })
+      record_fastest(name, ours$seconds, outcomes, target, 1e-7)
     })
-    record_fastest(name, ours$seconds, outcomes, target, 1e-7)
-  }))
+  )
 }

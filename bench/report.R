@@ -2,7 +2,7 @@
 # added to the file BENCH_RESULTS. A case that was run again replaces its earlier row.
 #
 #   export BENCH_RESULTS=results.csv SEED=2
-#   for script in analyses products algebra maps corners host; do Rscript bench/$script.R; done
+#   for script in analyses products algebra maps corners copies host; do Rscript bench/$script.R; done
 #   Rscript bench/report.R
 
 source("bench/means.R")
@@ -16,6 +16,7 @@ titles <- c(
   algebra = "Factorizations and statistics",
   maps = "Maps, reductions and subscripts",
   corners = "Drawn shapes",
+  copies = "Private copies and checks for writes",
   host = "The host and PoCL"
 )
 

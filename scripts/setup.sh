@@ -36,7 +36,7 @@ need() {
 need_r_packages() {
   local pairs=() name
   for name in "$@"; do
-    pairs+=("Rscript -e 'find.package(\"$name\")'" "r-cran-$(echo "$name" | tr A-Z a-z)")
+    pairs+=("Rscript -e 'find.package(\"$name\")'" "${debian_prefix:-r-cran}-$(echo "$name" | tr A-Z a-z)")
   done
   need "${pairs[@]}"
 }

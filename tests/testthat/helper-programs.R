@@ -98,7 +98,10 @@ templates <- list(
     alist(X^Y, log(X, Positive), dnorm(X), norm(X, type), plogis(X, log.p = TRUE))
   ),
   overall = c(
-    calls_of(c("sum", "mean", "rowSums", "colSums", "rowMeans", "colMeans"), alist(X, na.rm = flag)),
+    calls_of(
+      c("sum", "mean", "rowSums", "colSums", "rowMeans", "colMeans"),
+      alist(X, na.rm = flag)
+    ),
     calls_of(c("%%", "%/%"), alist(pmin(pmax(X, -99L), 99L), sign(Y) * 2L)),
     calls_of(c("cov", "cor"), alist(X, use = use)),
     calls_of(c("cov", "cor"), alist(X, Beside, use = use)),
@@ -139,7 +142,11 @@ definite <- function(x) crossprod(tame(x)) + diag(NCOL(x)) * 9
 draw_values <- function(rows, cols = NULL) {
   count <- rows * max(cols, 1)
   x <- switch(
-    sample(c("plain", "whole", "special", "extreme", "flat", "integer", "logical"), 1, prob = c(6, 4, 6, 2, 1, 4, 2)),
+    sample(
+      c("plain", "whole", "special", "extreme", "flat", "integer", "logical"),
+      1,
+      prob = c(6, 4, 6, 2, 1, 4, 2)
+    ),
     plain = rnorm(count),
     whole = sample(-3:3, count, TRUE) + 0,
     special = replace(rnorm(count), runif(count) < 0.15, NA),
@@ -155,7 +162,10 @@ draw_values <- function(rows, cols = NULL) {
     names(x) <- if (runif(1) < 0.3) paste0("n", seq_len(rows))
   } else {
     dim(x) <- c(rows, cols)
-    labels <- list(if (runif(1) < 0.3) paste0("r", seq_len(rows)), if (runif(1) < 0.3) paste0("c", seq_len(cols)))
+    labels <- list(
+      if (runif(1) < 0.3) paste0("r", seq_len(rows)),
+      if (runif(1) < 0.3) paste0("c", seq_len(cols))
+    )
     dimnames(x) <- if (any(lengths(labels) > 0)) labels
   }
   x
@@ -179,7 +189,9 @@ draw_subscript <- function(extent, labels) {
 draw_step <- function(x) {
   accuracy <- sample(names(templates), 1, prob = lengths(templates))
   call <- sample(templates[[accuracy]], 1)[[1]]
-  chosen <- lapply(arguments[intersect(all.vars(call), names(arguments))], function(choices) sample(choices, 1)[[1]])
+  chosen <- lapply(arguments[intersect(all.vars(call), names(arguments))], function(choices) {
+    sample(choices, 1)[[1]]
+  })
   data <- lapply(operands[intersect(all.vars(call), names(operands))], function(draw) draw(x))
   list(
     call = do.call(substitute, list(call, chosen)),
@@ -225,12 +237,18 @@ settle <- function(found, expected, step, x) {
     step$accuracy,
     exact = found,
     elementwise = snap(found, expected, 1e-13, 1e-300),
-    overall = snap(found, expected, 1e-12, max(largest(expected), largest(x) * cancels, 1e-300, !cancels))
+    overall = snap(
+      found,
+      expected,
+      1e-12,
+      max(largest(expected), largest(x) * cancels, 1e-300, !cancels)
+    )
   )
 }
 
-# Base R's correlations go by way of covariances, which leave a double's range where ours do not. For
-# pairs it also loses digits that we keep, in a column whose elements differ only by some roundings.
+# Base R's correlations go by way of covariances, which leave a double's range where ours do not.
+# For pairs it also loses digits that we keep, in a column whose elements differ only by some
+# roundings.
 is_oracle <- function(step, x) {
   sizes <- abs(c(x, step$data$Beside) + 0)
   is_extreme <- any(is.finite(sizes) & sizes > 0 & abs(log10(sizes)) > 140)
@@ -238,7 +256,8 @@ is_oracle <- function(step, x) {
     gaps <- diff(sort(column + 0))
     any(gaps > 0 & gaps < 1e-12 * abs(sort(column)[-1]), na.rm = TRUE)
   }
-  loses_digits <- identical(step$call$use, "pairwise") && any(apply(as.matrix(x), 2, is_nearly_flat))
+  loses_digits <- identical(step$call$use, "pairwise") &&
+    any(apply(as.matrix(x), 2, is_nearly_flat))
   !loses_digits && !(step$call[[1]] == "cor" && is_extreme)
 }
 
@@ -257,7 +276,10 @@ check_program <- function(seed, steps = 4, type = NULL) {
   problems <- character()
   complain <- function(what, detail) {
     calls <- vapply(program, function(step) paste(deparse(step$call), collapse = " "), "")
-    problems <<- c(problems, paste0("seed ", seed, ", ", what, " in ", paste(calls, collapse = "; "), ": ", detail))
+    problems <<- c(
+      problems,
+      paste0("seed ", seed, ", ", what, " in ", paste(calls, collapse = "; "), ": ", detail)
+    )
   }
   warnings <- character()
   for (turn in seq_len(steps)) {
@@ -295,13 +317,25 @@ check_program <- function(seed, steps = 4, type = NULL) {
 compare_with_base <- function(found, expected, step, x, complain) {
   failed <- c(inherits(found$value, "error"), inherits(expected$value, "error"))
   if (any(failed)) {
-    if (!all(failed)) complain(c("an error", "no error")[failed], conditionMessage(list(found, expected)[failed][[1]]$value))
+    if (!all(failed)) {
+      complain(
+        c("an error", "no error")[failed],
+        conditionMessage(list(found, expected)[failed][[1]]$value)
+      )
+    }
     return()
   }
   value <- settle(in_order(oclmatrix:::ordinary(found$value)), expected$value, step, x)
   if (!identical(value, in_order(expected$value))) {
     differences <- all.equal(value, in_order(expected$value), tolerance = 0)
-    complain("another value", if (isTRUE(differences)) paste(typeof(value), "for", typeof(expected$value), "or NA for NaN") else toString(differences))
+    complain(
+      "another value",
+      if (isTRUE(differences)) {
+        paste(typeof(value), "for", typeof(expected$value), "or NA for NaN")
+      } else {
+        toString(differences)
+      }
+    )
   }
   if (!identical(found$warnings, expected$warnings)) {
     complain("other warnings", paste(toString(found$warnings), "for", toString(expected$warnings)))

@@ -100,15 +100,17 @@ test_everywhere("a condition's call holds no data", {
 for (device in c("host", "pocl")) {
   test_that(paste("at the top level, warnings on", device, "come when they should"), {
     skip_without_sessions()
-    script <- withr::local_tempfile(lines = c(
-      "library(oclmatrix); options(warn = 1); A <- gpuMatrix(c(-1, 4))",
-      "x <- c(sqrt(A))",
-      "message('read')",
-      "L <- suppressWarnings(synchronize(log(A))); M <- synchronize(acos(A))",
-      "message('fork')",
-      "x <- parallel::mccollect(parallel::mcparallel(sum(L + M)))",
-      "options(warn = 2); message(try(log(A), silent = TRUE)); x <- sum(L + M)"
-    ))
+    script <- withr::local_tempfile(
+      lines = c(
+        "library(oclmatrix); options(warn = 1); A <- gpuMatrix(c(-1, 4))",
+        "x <- c(sqrt(A))",
+        "message('read')",
+        "L <- suppressWarnings(synchronize(log(A))); M <- synchronize(acos(A))",
+        "message('fork')",
+        "x <- parallel::mccollect(parallel::mcparallel(sum(L + M)))",
+        "options(warn = 2); message(try(log(A), silent = TRUE)); x <- sum(L + M)"
+      )
+    )
     variables <- session_variables(withr::local_tempdir(), c(OCLMATRIX_DEVICE = device))
     output <- callr::rscript(script, env = variables, show = FALSE)$stderr
     expect_identical(

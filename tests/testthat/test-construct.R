@@ -111,7 +111,12 @@ test_everywhere("a vector is copied unless nothing else can reach it", {
   passing <- function(...) gpuVector(...)
   copied <- function(expr) profile_of(expr)$bytes_copied / 8e4
   expect_identical(
-    c(copied(G(x, 100, 100)), copied(G(holder[[1]], 100, 100)), copied(passing(x + 1)), copied(lapply(holder, gpuVector))),
+    c(
+      copied(G(x, 100, 100)),
+      copied(G(holder[[1]], 100, 100)),
+      copied(passing(x + 1)),
+      copied(lapply(holder, gpuVector))
+    ),
     rep(1, 4)
   )
   expect_identical(c(copied(G(structure(x, a = 1), 100, 100)), copied(G(0, 100, 100) + x)), c(1, 1))

@@ -14,7 +14,12 @@ test_everywhere("rows that a pair leaves out play no part", {
   # Two groups far apart, of which most pairs see only one.
   x <- random_matrix(400, 12) + c(0, 1e7)
   x[cbind(rep(seq(2, 400, 2), 6), rep(1:6, each = 200))] <- NA
-  expect_as_base(alist(cor(X, use = "pairwise"), cor(X, X, use = "pairwise")), list(X = x), 1e-13, 1)
+  expect_as_base(
+    alist(cor(X, use = "pairwise"), cor(X, X, use = "pairwise")),
+    list(X = x),
+    1e-13,
+    1
+  )
 })
 
 test_everywhere("a constant has no pairwise correlation, even with itself", {

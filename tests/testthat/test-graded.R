@@ -50,11 +50,20 @@ test_factoring("so do the small singular values, whether rows or columns are gra
     columns <- sweep(x, 2, units, "*")
     for (graded in list(columns, x[1:24, ] * units)) {
       found <- on_the_device(svd(G(graded)))
-      expect_lt(largest_relative_error(found$d, by_jacobi(if (nrow(graded) > 24) graded else t(graded))$d), 1e-12)
+      expect_lt(
+        largest_relative_error(found$d, by_jacobi(if (nrow(graded) > 24) graded else t(graded))$d),
+        1e-12
+      )
       expect_lt(orthogonality(found$u) + orthogonality(found$v), 1e-14)
       expect_lt(relative_gap(found$u %*% (found$d * t(found$v)), graded), 1e-14)
     }
-    expect_lt(largest_relative_error(prcomp(G(columns))$sdev, by_jacobi(scale(columns, scale = FALSE))$d / sqrt(79)), 1e-12)
+    expect_lt(
+      largest_relative_error(
+        prcomp(G(columns))$sdev,
+        by_jacobi(scale(columns, scale = FALSE))$d / sqrt(79)
+      ),
+      1e-12
+    )
   }
 })
 

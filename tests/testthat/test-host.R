@@ -20,7 +20,12 @@ test_on_devices("under fallback = \"error\", base R does no work that is not sma
     `[<-`(A, 70000, value = 1)
   )
   for (call in calls) {
-    expect_error(eval(call, data), "for base R", class = "oclmatrix_error_fallback", info = deparse(call))
+    expect_error(
+      eval(call, data),
+      "for base R",
+      class = "oclmatrix_error_fallback",
+      info = deparse(call)
+    )
   }
   expect_error(chol(-data$A), "leading minor", class = "oclmatrix_error_value")
   expect_identical(summary(data$A), summary(x))
@@ -31,7 +36,11 @@ test_on_devices("under fallback = \"error\", base R does no work that is not sma
 
 test_everywhere("a profile lists each call that left the device, with its reason, bytes and time", {
   A <- G(runif(600), 30)
-  profile <- profile_of(by_base_r(for (turn in 1:2) sum(gamma(A), sort(A + 1))))
+  profile <- profile_of(by_base_r(
+    for (turn in 1:2) {
+      sum(gamma(A), sort(A + 1))
+    }
+  ))
   rows <- profile$host[order(profile$host$call), ]
   expect_identical(
     as.list(rows[c("call", "times", "bytes")]),
@@ -62,15 +71,25 @@ test_that("no function but on_host() hands a download to base R", {
   methods <- lapply(as.list(namespace$stand_ins), `[[`, "ours")
   functions <- c(Filter(function(x) is.function(x) && !isS4(x), as.list(namespace)), methods)
   downloads <- vapply(functions, function(fun) "ordinary" %in% all.names(body(fun)), NA)
-  asked_for <- c("[.gpuObject", "as.matrix.gpuObject", "frame_as_matrix", "print.gpuObject")
+  asked_for <- c("pick_by_any", "as.matrix.gpuObject", "frame_as_matrix", "print.gpuObject")
   no_numbers <- c("declassed", "ifelse_in_base", "plain_attributes", "reshape")
   single_numbers <- c(
-    "associate", "compact", "moments_of_pairs", "scalar_argument", "Summary.gpuObject"
+    "associate",
+    "compact",
+    "moments_of_pairs",
+    "scalar_argument",
+    "Summary.gpuObject"
   )
   subscripts <- c("is_distinct", "pairwise_moments", "permute", "pick_block", "which")
   one_for_each_column <- c(
-    "column_scales", "determinant.gpuObject", "householder_form", "kept_shares",
-    "orthonormal_scaled_rows", "prcomp.gpuObject", "rayleigh_quotients", "try_eigen"
+    "column_scales",
+    "determinant.gpuObject",
+    "householder_form",
+    "kept_shares",
+    "orthonormal_scaled_rows",
+    "prcomp.gpuObject",
+    "rayleigh_quotients",
+    "try_eigen"
   )
   expect_setequal(
     setdiff(names(which(downloads)), "on_host"),

@@ -281,7 +281,13 @@ test_everywhere("ifelse() evaluates only the sides that it takes", {
 })
 
 test_everywhere("only the first argument of log() and the distributions lends its names", {
-  data <- list(V = c(1, 2), N = c(a = 3, b = 4), n = c(a = 3, b = 4), X = matrix(1:6, 2), Y = matrix(2:7, 3))
+  data <- list(
+    V = c(1, 2),
+    N = c(a = 3, b = 4),
+    n = c(a = 3, b = 4),
+    X = matrix(1:6, 2),
+    Y = matrix(2:7, 3)
+  )
   calls <- alist(log(V, N), log(V, n), log(X, Y), dnorm(V, N, n), dnorm(V, 0, N, TRUE), pnorm(X, Y))
   expect_as_base(calls, data, 1e-14)
 })

@@ -8,7 +8,10 @@ expect_taken <- function(calls, data) {
 
 test_everywhere("rank() and the tests that use it compare no elements in R", {
   data <- list(V = round(rnorm(5000), 1), W = c(NA, rnorm(4999)))
-  expect_taken(alist(rank(V), rank(W, ties.method = "min"), wilcox.test(V, W)$p.value, order(V > 0)), data)
+  expect_taken(
+    alist(rank(V), rank(W, ties.method = "min"), wilcox.test(V, W)$p.value, order(V > 0)),
+    data
+  )
   V <- gpuVector(data$V)
   expect_lt(profile_of(rank(V))$launches, 5)
   expect_false(is.object(rank(V)))
@@ -23,7 +26,12 @@ test_everywhere("functions that insist on a plain vector, or go through it by el
 
 test_everywhere("data frames get ordinary columns", {
   expect_taken(
-    alist(data.frame(v = V, X), as.data.frame(V), cbind(trees[1:2, ], V), transform(trees[1:2, ], v = V)),
+    alist(
+      data.frame(v = V, X),
+      as.data.frame(V),
+      cbind(trees[1:2, ], V),
+      transform(trees[1:2, ], v = V)
+    ),
     list(V = c(1.5, 2), X = labelled_matrix(1:4, 2, 2))
   )
 })
@@ -49,7 +57,10 @@ test_everywhere("vctrs, tibbles and dplyr take values as the vectors that they a
 
 test_everywhere("knitr rounds a table to the digits that are asked for", {
   skip_if_not_installed("knitr")
-  expect_taken(alist(knitr::kable(X, digits = 2), knitr::kable(X[, 1], digits = 1)), list(X = matrix(pi, 2, 2)))
+  expect_taken(
+    alist(knitr::kable(X, digits = 2), knitr::kable(X[, 1], digits = 1)),
+    list(X = matrix(pi, 2, 2))
+  )
 })
 
 test_everywhere("Matrix takes values as operands, subscripts and data", {
@@ -78,7 +89,11 @@ test_everywhere("Matrix takes values as operands, subscripts and data", {
 test_everywhere("MatrixGenerics finds its methods", {
   skip_if_not_installed("MatrixGenerics")
   expect_taken(
-    alist(MatrixGenerics::rowVars(X), MatrixGenerics::colQuantiles(X, probs = 0.3), MatrixGenerics::rowRanks(X)),
+    alist(
+      MatrixGenerics::rowVars(X),
+      MatrixGenerics::colQuantiles(X, probs = 0.3),
+      MatrixGenerics::rowRanks(X)
+    ),
     list(X = random_matrix(4, 3))
   )
 })

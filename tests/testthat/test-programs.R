@@ -1,5 +1,5 @@
-# OCLMATRIX_TEST_SEEDS, such as "1:5000", runs those programs on every device. A CPU's compiler takes
-# half a second for each new chain, so by default it gets few.
+# OCLMATRIX_TEST_SEEDS, such as "1:5000", runs those programs on every device. A CPU's compiler
+# takes half a second for each new chain, so by default it gets few.
 seeds_for_device <- function() {
   asked <- as.integer(strsplit(Sys.getenv("OCLMATRIX_TEST_SEEDS"), ":")[[1]])
   count <- c(host = 2000, cpu = 60, gpu = 150, accelerator = 60)[[deviceType()]]
@@ -7,8 +7,14 @@ seeds_for_device <- function() {
 }
 
 test_everywhere("random programs agree with base R step by step, and with themselves when fused", {
-  withr::local_options(oclmatrix.lapack_below = 0, oclmatrix.verify = TRUE, oclmatrix.fallback = "warn")
-  faults <- function() oclmatrix:::native(oclmatrix:::rust_listing())$devices[currentContext()][[1]]$faults
+  withr::local_options(
+    oclmatrix.lapack_below = 0,
+    oclmatrix.verify = TRUE,
+    oclmatrix.fallback = "warn"
+  )
+  faults <- function() {
+    oclmatrix:::native(oclmatrix:::rust_listing())$devices[currentContext()][[1]]$faults
+  }
   before <- faults()
   seeds <- seeds_for_device()
   # Floats have no oracle in base R, but the host's checks judge every result.

@@ -38,7 +38,9 @@ test_everywhere("whole reductions follow base R for each type, with and without 
   )
   for (x in samples) {
     # Base R has the few elements, and the doubles that it takes for logicals with a warning.
-    is_left <- function(call) length(x) < 2 || (is.double(x) && deparse(call[[1]]) %in% c("any", "all"))
+    is_left <- function(call) {
+      length(x) < 2 || (is.double(x) && deparse(call[[1]]) %in% c("any", "all"))
+    }
     expect_as_base(leaving(calls, is_left), list(X = x), 1e-15)
   }
 })
@@ -156,7 +158,14 @@ test_everywhere("nothing overflows or underflows on the way that does not in bas
   big <- cbind(c(1e308, 1e308, -1e308, 5), c(1.5e308, 1e308, 1.7e308, 1e308))
   far <- cbind(c(1e155, double(9999)), rnorm(1e4) * 1e153, rnorm(1e4) * 1e-155, c(1e308, -1e308))
   expect_as_base(
-    alist(colSums(X), colMeans(X), rowMeans(t(X)), cumsum(X[, 1]), apply(Far, 2, var), apply(Far, 2, sd)),
+    alist(
+      colSums(X),
+      colMeans(X),
+      rowMeans(t(X)),
+      cumsum(X[, 1]),
+      apply(Far, 2, var),
+      apply(Far, 2, sd)
+    ),
     list(X = big, Far = far),
     1e-13
   )

@@ -6,7 +6,10 @@ test_everywhere("values of format 1 open whole", {
   gaps <- matrix(c(1, NA, 0, NaN, -2.5, Inf), 2, dimnames = list(c("a", "b"), NULL))
   for (type in c("double", "float", "integer", "logical")) {
     as_type <- function(x) suppressWarnings(`storage.mode<-`(x, sub("float", "double", type)))
-    expect_identical(c(gpuType(saved$matrices[[type]]), gpuType(saved$vectors[[type]])), c(type, type))
+    expect_identical(
+      c(gpuType(saved$matrices[[type]]), gpuType(saved$vectors[[type]])),
+      c(type, type)
+    )
     expect_same(t(saved$matrices[[type]]), t(as_type(gaps)))
     expect_same(rev(saved$vectors[[type]]), rev(as_type(c(p = 1, q = NA, r = 0))))
   }

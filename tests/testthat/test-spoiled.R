@@ -1,7 +1,7 @@
 # The faulty driver spoils the output of one kernel at a time, and no wrong value may reach R.
 
-# A case is a call, the kernel that is spoiled under it, and the type of its operands. `output` is the
-# type of the kernel's output, where that is not the operands' own.
+# A case is a call, the kernel that is spoiled under it, and the type of its operands. `output` is
+# the type of the kernel's output, where that is not the operands' own.
 cases <- function(kernel, types, calls, output = NULL) {
   for_type <- function(type) {
     spoiled <- output %or% if (type %in% c("double", "float")) type else "int"
@@ -29,7 +29,9 @@ operands <- quote(function(type) {
     Gaps = matrix(replace(draw(1600), 7, NA), 40),
     Large = matrix(draw(1600) + 1L, 40)
   )
-  move <- function(x) synchronize(if (is.matrix(x)) gpuMatrix(x, type = type) else gpuVector(x, type = type))
+  move <- function(x) {
+    synchronize(if (is.matrix(x)) gpuMatrix(x, type = type) else gpuVector(x, type = type))
+  }
   c(lapply(data, move), list(Test = gpuMatrix(runif(1600) < 0.5, 40, type = "logical")))
 })
 
@@ -64,7 +66,13 @@ expect_caught <- function(cases) {
       }
     }
     unlist(lapply(.(cases), function(case) {
-      sprintf("%s of %s, with %s spoiled, %s", deparse(case$call), case$type, case$spoil, outcome(case))
+      sprintf(
+        "%s of %s, with %s spoiled, %s",
+        deparse(case$call),
+        case$type,
+        case$spoil,
+        outcome(case)
+      )
     }))
   })
   expect_identical(session$value, character())
@@ -75,7 +83,11 @@ numbers <- c(reals, "integer")
 
 # A call for each row of the table, by its name and the number of its operands.
 rows <- as.data.frame(oclmatrix:::rust_operations())
-row_calls <- Map(function(name, arity) as.call(c(as.name(name), alist(X, Y)[seq_len(arity)])), rows$name, pmin(rows$arity, 2))
+row_calls <- Map(
+  function(name, arity) as.call(c(as.name(name), alist(X, Y)[seq_len(arity)])),
+  rows$name,
+  pmin(rows$arity, 2)
+)
 irregular <- alist(
   square = X^2,
   ifelse = ifelse(Test, X, Y),
@@ -137,6 +149,10 @@ test_that("a spoiled product, factorization or distance is caught", {
     cases("reflect", "double", alist(eigen(S, only.values = TRUE)$values)),
     cases("bisect", "double", alist(eigen(S, only.values = TRUE)$values)),
     cases("iterate", "double", alist(eigen(S))),
-    cases("distances", reals, alist(dist(X), dist(X, "manhattan"), dist(X, "maximum"), distance(X, Y)))
+    cases(
+      "distances",
+      reals,
+      alist(dist(X), dist(X, "manhattan"), dist(X, "maximum"), distance(X, Y))
+    )
   ))
 })

@@ -125,7 +125,11 @@ test_everywhere("distances that tie in base R tie here, with few columns or many
   }
   uses_products <- function(x) any(grepl("product", profile_of(dist(G(x)))$kernels$kernel))
   expect_true(uses_products(genotypes) && uses_products(random_matrix(60, 90)))
-  expect_equal(c(dist(G(sin(genotypes + 1:5400)))), c(dist(sin(genotypes + 1:5400))), tolerance = 1e-14)
+  expect_equal(
+    c(dist(G(sin(genotypes + 1:5400)))),
+    c(dist(sin(genotypes + 1:5400))),
+    tolerance = 1e-14
+  )
 })
 
 test_everywhere("distances of floats are right where their squares are no floats", {

@@ -95,7 +95,8 @@ test_everywhere("every kind of subscript replaces what it does in base R", {
   # Base R also has repeated subscripts on the device, and whatever lengthens, has NA or warns.
   is_left <- function(call) {
     text <- deparse(call)
-    "I" %in% all.vars(call) ||
+    "I" %in%
+      all.vars(call) ||
       startsWith(text, "`[<-`(V") ||
       (endsWith(text, "-1)") && grepl("NA|\"|Mask", text)) ||
       (startsWith(text, "`[[<-`(V") && grepl("9|z", text))
@@ -243,13 +244,16 @@ test_everywhere("a longer mask lengthens a vector, and many subscripts stay on t
 
 test_everywhere("cbind() and rbind() name their results as base R does", {
   data <- list(V = c(a = 1, b = 2), X = labelled_matrix(1:4, 2, 2))
-  expect_as_base(data = data, alist(
-    cbind(V, V + 1, deparse.level = 0),
-    rbind(V, V + 1, deparse.level = 2),
-    cbind(V, X),
-    cbind(X, V),
-    rbind(V, X)
-  ))
+  expect_as_base(
+    data = data,
+    alist(
+      cbind(V, V + 1, deparse.level = 0),
+      rbind(V, V + 1, deparse.level = 2),
+      cbind(V, X),
+      cbind(X, V),
+      rbind(V, X)
+    )
+  )
 })
 
 test_everywhere("reading every version of an assigned matrix takes launches in proportion", {
@@ -271,5 +275,8 @@ test_on_devices("a loop over elements downloads the value once", {
   v <- synchronize(gpuVector(1:5000) * 2L)
   profile <- profile_of(Reduce(function(total, at) total + v[at], 1:200, 0L))
   expect_identical(profile$value, 40200L)
-  expect_identical(profile_of(v[4000])[c("value", "bytes_down")], list(value = 8000L, bytes_down = 0))
+  expect_identical(
+    profile_of(v[4000])[c("value", "bytes_down")],
+    list(value = 8000L, bytes_down = 0)
+  )
 })

@@ -9,7 +9,8 @@ writer_library <- function() {
   library
 }
 
-# In a script, `V` makes a value, `x` is a vector of `n` numbers, and `mishap()` may lose the device.
+# In a script, `V` makes a value, `x` is a vector of `n` numbers, and `mishap()` may lose the
+# device.
 writes <- alist(
   "into the vector that a value was made from" = {
     A <- V(x)
@@ -73,7 +74,9 @@ writes <- alist(
 for (name in names(writes)) {
   test_that(paste("the outcome is base R's when code writes", name), {
     skip_without_sessions()
-    if (grepl("data.table", name)) skip_if_not_installed("data.table")
+    if (grepl("data.table", name)) {
+      skip_if_not_installed("data.table")
+    }
     for (device in c("host", "pocl")) {
       session <- in_new_session(variables = c(OCLMATRIX_DEVICE = device), {
         dyn.load(.(writer_library()))
@@ -104,7 +107,10 @@ test_that("a value outlives a write to its source in a forked child, and after a
     .Call("write_now", x, 1)
   })
   total <- sum(1:2e4)
-  expect_equal(console$run(function() parallel::mclapply(1:2, function(i) sum(A))), list(total, total))
+  expect_equal(
+    console$run(function() parallel::mclapply(1:2, function(i) sum(A))),
+    list(total, total)
+  )
   console$call(function() {
     large <- gpuMatrix(1, 9000, 9000)
     tryCatch(sum(large %*% large %*% large), interrupt = function(interrupt) "interrupted")

@@ -1,8 +1,8 @@
 //! Ties R vectors to values; `altrep.c` is the other half.
 //!
 //! Other code gets a copy of the elements, an ordinary vector. It may write there, at once or by a
-//! pointer that it keeps, and no write can be seen as it happens. So once a writable pointer is out,
-//! the copy's checksum is compared before every use of the value.
+//! pointer that it keeps, and no write can be seen as it happens. So once a writable pointer is
+//! out, the copy's checksum is compared before every use of the value.
 
 use crate::object::Object;
 use crate::r::{self, Look};

@@ -13,8 +13,8 @@
 //   group N, local N, buffer N, memory N    limits that it declares and enforces
 //   real_memory N   a limit that it enforces without declaring it
 //
-// While <library>.spoil holds a kernel's name and a type (double, float or int), it also spoils that
-// kernel's output, as elements of that type.
+// While <library>.spoil holds a kernel's name and a type (double, float or int), it also spoils
+// that kernel's output, as elements of that type.
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>

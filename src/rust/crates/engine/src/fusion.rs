@@ -56,7 +56,8 @@ pub fn fuse(
 }
 
 impl Chain {
-    /// The task that also computes a waiting product among the inputs, its inputs, and that product.
+    /// The task that also computes a waiting product among the inputs, its inputs, and that
+    /// product.
     pub fn with_product(
         &self,
         may_fold: impl Fn(&Rc<Node>) -> bool,

@@ -78,8 +78,8 @@ impl Engine {
         }
     }
 
-    /// Sets a driver's devices aside if it hangs on a trivial program too. Otherwise every operation
-    /// of a script would have to time out on its own.
+    /// Sets a driver's devices aside if it hangs on a trivial program too. Otherwise every
+    /// operation of a script would have to time out on its own.
     fn try_compiler(&mut self, slot: usize, hang: &Fault) -> Result<()> {
         let timeout = self.options.timeout;
         self.options.timeout = timeout.min(TRIVIAL_BUILD);

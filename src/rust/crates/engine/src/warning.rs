@@ -1,6 +1,6 @@
 //! Warnings about values, such as "NaNs produced". Whether there is one is known only when the
-//! work is done, so each operation that may warn gets a [`Warning`], which the task that computes it
-//! decides. A value answers for those of its whole history, and each is told once.
+//! work is done, so each operation that may warn gets a [`Warning`], which the task that computes
+//! it decides. A value answers for those of its whole history, and each is told once.
 
 use crate::Engine;
 use crate::error::{Notice, NoticeKind, Result};

@@ -122,8 +122,8 @@ pub fn verdict(found: f64, expected: f64, slack: f64) -> Result<()> {
 }
 
 /// In any order of summation, a sum of k products is within about k roundings of
-/// `abs(A) %*% abs(B)`; the bound holds twice, for the host and for the device. Factors that are not
-/// finite are left out: the result then is not finite either, in any order.
+/// `abs(A) %*% abs(B)`; the bound holds twice, for the host and for the device. Factors that are
+/// not finite are left out: the result then is not finite either, in any order.
 fn product_slack<T: Real>(product: Product, inputs: &[Block]) -> Result<Vec<f64>> {
     let magnitudes = |block: &Block| {
         let mut copy = Block::copy_of(block.bytes())?;

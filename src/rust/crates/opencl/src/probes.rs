@@ -102,8 +102,8 @@ impl Probes {
         Ok(())
     }
 
-    /// A scan is judged by its own earlier results, which leaves two kinds of error to be sought: one
-    /// that shows only at the very start, and a wrong carry at the start of a later slice.
+    /// A scan is judged by its own earlier results, which leaves two kinds of error to be sought:
+    /// one that shows only at the very start, and a wrong carry at the start of a later slice.
     fn seams(&mut self, queue: &Queue, subject: &Subject) -> Vec<(Range<usize>, Range<usize>)> {
         let Some(depth) = subject.routine.slice_depth(subject.task, &queue.context.info) else {
             return Vec::new();

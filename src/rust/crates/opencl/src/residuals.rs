@@ -1,4 +1,5 @@
-//! Judges factorizations by what they must satisfy, an element at a time, and distances by the host's.
+//! Judges factorizations by what they must satisfy, an element at a time, and distances by the
+//! host's.
 
 use crate::estimate::{Fetch, limits};
 use crate::oracle::verdict;

@@ -54,7 +54,8 @@ fn all_edges(element: Element, length: usize, random: &mut Rng) -> Vec<f64> {
     (0..length).map(|_| edges[random.usize(..edges.len())]).collect()
 }
 
-/// For a task that sums, where one NaN would hide all else: `spoilers` come once each, near the end.
+/// For a task that sums, where one NaN would hide all else: `spoilers` come once each, near the
+/// end.
 fn few_edges(mut numbers: Vec<f64>, spoilers: &[f64], random: &mut Rng) -> Vec<f64> {
     let length = numbers.len();
     let mut places = Vec::from_iter(length - (length / 4).max(spoilers.len()).min(length)..length);

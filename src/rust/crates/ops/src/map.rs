@@ -76,8 +76,8 @@ pub enum Fold {
     FirstMin,
     FirstMax,
     LastMax,
-    /// The index of the maximum, or 0 if some element comes within [`Fold::NEAR_TIE`] of the largest
-    /// one before it. The elements must be taken one by one, in order.
+    /// The index of the maximum, or 0 if some element comes within [`Fold::NEAR_TIE`] of the
+    /// largest one before it. The elements must be taken one by one, in order.
     UntiedMax,
 }
 
