@@ -79,51 +79,56 @@ centred_sums <- function(X, Y, standardized) {
   list(products = products, squares = squares)
 }
 
+# Covariances or, from sums with squares, correlations.
+from_sums <- function(sums, count) {
+  if (is.null(sums$squares)) {
+    return(sums$products / (count - 1))
+  }
+  lengths <- lapply(1:2, function(margin) {
+    spread(sqrt(sums$squares[[margin]]), margin, dim(sums$products))
+  })
+  correlations(sums$products, lengths[[1]], lengths[[2]])
+}
+
 # Of columns without gaps, or with gaps that spread. NULL if pairs have rules of their own here.
 moments <- function(X, Y, standardized, is_pairwise) {
+  finished <- function(result) if (standardized && is.null(Y)) `diag<-`(result, 1) else result
   sums <- centred_sums(X, Y, standardized)
+  # Most data are regular, so this is queued while the device is still busy with the products.
+  result <- finished(from_sums(sums, nrow(X)))
   is_regular <- if (standardized) {
     distinct <- sums$squares[seq_len(2 - is.null(Y))]
     all(vapply(distinct, function(squares) isTRUE(all(is_in_range(squares, X))), NA))
   } else {
     all(is.finite(sums$products))
   }
-  if (is_pairwise && !is_regular) {
-    return(NULL)
+  if (is_regular) {
+    result
+  } else if (!is_pairwise) {
+    finished(irregular_moments(X, Y, sums))
   }
-  scales <- if (!is_regular) list(column_scales(X), column_scales(Y %or% X))
+}
+
+# Where some column has a gap, is constant, or has squares that are out of range.
+irregular_moments <- function(X, Y, sums) {
+  standardized <- !is.null(sums$squares)
+  scales <- list(column_scales(X), column_scales(Y %or% X))
   is_scaled <- any(unlist(scales) != 1)
   if (is_scaled) {
     scaled <- function(Z, scales) if (!is.null(Z)) sweep(Z, 2, scales, "/")
     sums <- centred_sums(scaled(X, scales[[1]]), scaled(Y, scales[[2]]), standardized)
   }
-  shape <- dim(sums$products)
+  result <- from_sums(sums, nrow(X))
+  along <- function(margin, values, ...) spread(values[[margin]], margin, dim(result), ...)
   # A NaN in the data gives NA too.
-  has_gaps <- if (!is_regular) outer(colSums(is.na(X)), colSums(is.na(Y %or% X)), "+") > 0
+  has_gaps <- outer(colSums(is.na(X)), colSums(is.na(Y %or% X)), "+") > 0
   if (standardized) {
-    lengths <- lapply(1:2, function(margin) spread(sqrt(sums$squares[[margin]]), margin, shape))
-    result <- correlations(sums$products, lengths[[1]], lengths[[2]])
-    if (!is_regular) {
-      is_flat <- lapply(lengths, `==`, 0)
-      result <- without_constants(result, is_flat[[1]] | (is_flat[[2]] & (is.null(Y) | !has_gaps)))
-    }
-  } else {
-    result <- sums$products / (nrow(X) - 1)
-    if (is_scaled) {
-      result <- times_scales(
-        result,
-        spread(scales[[1]], 1, shape, X),
-        spread(scales[[2]], 2, shape, X)
-      )
-    }
+    is_flat <- lapply(1:2, function(margin) along(margin, sums$squares) == 0)
+    result <- without_constants(result, is_flat[[1]] | (is_flat[[2]] & (is.null(Y) | !has_gaps)))
+  } else if (is_scaled) {
+    result <- times_scales(result, along(1, scales, X), along(2, scales, X))
   }
-  if (!is_regular) {
-    result[has_gaps] <- NA
-  }
-  if (standardized && is.null(Y)) {
-    diag(result) <- 1
-  }
-  result
+  replace(result, has_gaps, NA)
 }
 
 # The smaller scale comes first, so that nothing overflows that the result would not.

@@ -62,7 +62,8 @@ refuse <- function(name, reason) {
     currentDevice()$device,
     " for base R: ",
     reason,
-    ". Give it as.matrix(x) or x[] to do that on purpose, or set options(oclmatrix.fallback = \"warn\")."
+    ". Give it as.matrix(x) or x[] to do that on purpose, ",
+    "or set options(oclmatrix.fallback = \"warn\")."
   )
 }
 

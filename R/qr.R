@@ -257,7 +257,8 @@ stand_in("qr.resid", firsts = "gpuQR", function(qr, y) {
 })
 
 stand_in("qr.coef", firsts = "gpuQR", function(qr, y) {
-  if (!is_for_qr(qr, y, needs_finite = FALSE)) {
+  # Whether an Inf turns into NaN depends on the order of the steps.
+  if (!is_for_qr(qr, y, needs_finite = FALSE) || any(is.infinite(y))) {
     return(qr_in_base("qr.coef", qr, y))
   }
   kept <- seq_len(qr$rank)

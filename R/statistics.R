@@ -62,27 +62,30 @@ metric_of <- function(method) {
 few_columns <- 16
 
 measure <- function(x, y, metric) {
-  inputs <- list(x, y %or% x)
-  centre <- if (metric %in% metrics[1:2] && ncol(x) > few_columns) centre_for_products(x, y)
-  if (!is.null(centre)) {
-    left <- synchronize(sweep(x, 2, centre), wait = FALSE)
-    right <- if (is.null(y)) left else synchronize(sweep(y, 2, centre), wait = FALSE)
-    inputs <- c(inputs, list(tcrossprod(left, right), rowSums(left^2), rowSums(right^2)))
-  }
-  native(rust_distances(metric, inputs, is.null(y)))
+  products <- if (metric %in% metrics[1:2] && ncol(x) > few_columns) products_for_distances(x, y)
+  native(rust_distances(metric, c(list(x, y %or% x), products), is.null(y)))
 }
 
 # Data that take few values have distances that tie, and the rounding of products would break those
-# ties. Then there is no centre, unless the numbers are whole and so small that nothing rounds.
-centre_for_products <- function(x, y) {
+# ties. Then there are none, unless the numbers are whole and so small that nothing rounds.
+products_for_distances <- function(x, y) {
   operands <- Filter(Negate(is.null), list(x, y))
   centre <- colMeans(y %or% x, na.rm = TRUE)
+  # Most data pass, so the device gets this to do while R asks.
+  products <- centred_products(x, y, centre)
   if (!any(vapply(operands, is_discrete, NA))) {
-    return(centre)
+    return(products)
   }
   largest <- sqrt(1 / precision_of(x) / ncol(x)) / 8
   is_exact <- function(Z) all(Z == round(Z) & abs(Z) < largest, na.rm = TRUE)
-  if (all(vapply(operands, is_exact, NA))) round(centre)
+  if (all(vapply(operands, is_exact, NA))) centred_products(x, y, round(centre))
+}
+
+centred_products <- function(x, y, centre) {
+  left <- synchronize(sweep(x, 2, centre), wait = FALSE)
+  right <- if (is.null(y)) left else synchronize(sweep(y, 2, centre), wait = FALSE)
+  products <- list(tcrossprod(left, right), rowSums(left^2), rowSums(right^2))
+  lapply(products, synchronize, wait = FALSE)
 }
 
 # Whether more elements are whole, or equal to the next, than chance would make so.

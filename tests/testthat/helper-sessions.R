@@ -6,6 +6,10 @@ skip_without_sessions <- function() {
 
 session_variables <- function(cache, variables) {
   defaults <- c(R_USER_CACHE_DIR = cache, OCLMATRIX_DEVICE = "", OCLMATRIX_FALLBACK = "")
+  # A test that chooses the drivers wants no others.
+  if ("OCL_ICD_VENDORS" %in% names(variables)) {
+    defaults["OCL_ICD_FILENAMES"] <- ""
+  }
   c(callr::rcmd_safe_env(), variables, defaults[setdiff(names(defaults), names(variables))])
 }
 

@@ -65,7 +65,7 @@ test_that("another package can import this one and reach the device", {
     file.path(source, "R", "spread.R")
   )
   installed <- callr::rcmd("INSTALL", c("-l", library, source))
-  expect_false(grepl("Warning", installed$stderr))
+  expect_false(grepl("Warning", installed$stderr), info = installed$stderr)
   profile <- callr::r(
     libpath = c(library, .libPaths()),
     env = c(OCLMATRIX_DEVICE = "pocl", OCLMATRIX_FALLBACK = "error"),

@@ -211,10 +211,12 @@ test_on_devices("a map runs inside the shallow product that feeds it, until that
   expect_warning(roots <- as.matrix(sqrt(tcrossprod(X))), "NaNs produced")
   expect_same(roots, suppressWarnings(sqrt(tcrossprod(x))))
   expect_gte(profile_of(is.null(X %*% y))$bytes_up, 8 * length(y))
+  # A shape that was wanted again is remembered, so each device gets one of its own.
+  y <- y[, -seq_len(currentContext())]
   twice <- function() {
-    product <- X %*% y[, -1]
-    expect_identical(as.matrix(product * 2), x %*% y[, -1] * 2)
-    expect_identical(as.matrix(product), x %*% y[, -1])
+    product <- X %*% y
+    expect_identical(as.matrix(product * 2), x %*% y * 2)
+    expect_identical(as.matrix(product), x %*% y)
   }
   expect_true(any(is_fused(profile_of(twice()))))
   expect_false(any(is_fused(profile_of(twice()))))
