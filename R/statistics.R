@@ -62,30 +62,38 @@ metric_of <- function(method) {
 few_columns <- 16
 
 measure <- function(x, y, metric) {
-  products <- if (metric %in% metrics[1:2] && ncol(x) > few_columns) products_for_distances(x, y)
-  native(rust_distances(metric, c(list(x, y %or% x), products), is.null(y)))
+  from <- function(products) {
+    native(rust_distances(metric, c(list(x, y %or% x), products), is.null(y)))
+  }
+  if (metric %in% metrics[1:2] && ncol(x) > few_columns) {
+    # Most data keep their ties, so the device gets this to do while R asks.
+    distances <- from(centred_products(x, y))
+    if (keeps_ties(Filter(Negate(is.null), list(x, y)))) {
+      return(distances)
+    }
+  }
+  from(NULL)
+}
+
+# The rows' products and squared lengths, about a centre that leaves whole numbers whole.
+centred_products <- function(x, y) {
+  Z <- y %or% x
+  means <- colMeans(Z, na.rm = TRUE)
+  is_fractional <- colSums(Z != round(Z), na.rm = TRUE) > 0
+  centre <- native(rust_ternary("replace", is_fractional, means, round(means)))
+  left <- synchronize(sweep(x, 2, centre), wait = FALSE)
+  right <- if (is.null(y)) left else synchronize(sweep(y, 2, centre), wait = FALSE)
+  list(tcrossprod(left, right), rowSums(left^2), rowSums(right^2))
 }
 
 # Data that take few values have distances that tie, and the rounding of products would break those
-# ties. Then there are none, unless the numbers are whole and so small that nothing rounds.
-products_for_distances <- function(x, y) {
-  operands <- Filter(Negate(is.null), list(x, y))
-  centre <- colMeans(y %or% x, na.rm = TRUE)
-  # Most data pass, so the device gets this to do while R asks.
-  products <- centred_products(x, y, centre)
-  if (!any(vapply(operands, is_discrete, NA))) {
-    return(products)
+# ties, unless the numbers are whole and so small that nothing rounds.
+keeps_ties <- function(operands) {
+  is_exact <- function(Z) {
+    largest <- sqrt(1 / precision_of(Z) / ncol(Z)) / 8
+    all(Z == round(Z) & abs(Z) < largest, na.rm = TRUE)
   }
-  largest <- sqrt(1 / precision_of(x) / ncol(x)) / 8
-  is_exact <- function(Z) all(Z == round(Z) & abs(Z) < largest, na.rm = TRUE)
-  if (all(vapply(operands, is_exact, NA))) centred_products(x, y, round(centre))
-}
-
-centred_products <- function(x, y, centre) {
-  left <- synchronize(sweep(x, 2, centre), wait = FALSE)
-  right <- if (is.null(y)) left else synchronize(sweep(y, 2, centre), wait = FALSE)
-  products <- list(tcrossprod(left, right), rowSums(left^2), rowSums(right^2))
-  lapply(products, synchronize, wait = FALSE)
+  !any(vapply(operands, is_discrete, NA)) || all(vapply(operands, is_exact, NA))
 }
 
 # Whether more elements are whole, or equal to the next, than chance would make so.

@@ -64,7 +64,7 @@ test_that("another package can import this one and reach the device", {
     "spread <- function(x) colSums(pmax(crossprod(gpuMatrix(x)), 0)) + diag(gpuMatrix(x))",
     file.path(source, "R", "spread.R")
   )
-  installed <- callr::rcmd("INSTALL", c("-l", library, source))
+  installed <- callr::rcmd("INSTALL", c("--no-docs", "-l", library, source))
   expect_false(grepl("Warning", installed$stderr), info = installed$stderr)
   profile <- callr::r(
     libpath = c(library, .libPaths()),
