@@ -54,9 +54,13 @@ KERNEL reduce(LAUNCH, uint lines, ulong depth, ulong slice_depth, uint slices, u
       }
     }
     if (first + (BATCH - 1) * lanes < end && absorb_all(&state, held, first, lanes)) continue;
-    #pragma unroll
-    for (uint i = 0; i < BATCH; i++)
-      if (first + i * lanes < end) state = absorb(state, held[i], first + i * lanes);
+    // Unrolling this would more than double the time to compile.
+    #pragma unroll 1
+    for (uint done = 0; done < BATCH && first + done * lanes < end; done++) {
+      state = absorb(state, held[0], first + done * lanes);
+      #pragma unroll
+      for (uint i = 1; i < BATCH; i++) held[i - 1] = held[i];
+    }
   }
 
   state = gather(shared, state, lane, lanes, ALONG ? 1 : height);
