@@ -61,39 +61,37 @@ metric_of <- function(method) {
 # Up to this many columns, direct sums are as fast as a product.
 few_columns <- 16
 
+# Up to this many terms, a wait for the device costs about as much as a product that is not used.
+few_terms <- 2^34
+
 measure <- function(x, y, metric) {
-  from <- function(products) {
+  about <- function(centre) {
+    products <- if (!is.null(centre)) centred_products(x, y, centre)
     native(rust_distances(metric, c(list(x, y %or% x), products), is.null(y)))
   }
-  if (metric %in% metrics[1:2] && ncol(x) > few_columns) {
-    # Most data keep their ties, so the device gets this to do while R asks.
-    distances <- from(centred_products(x, y))
-    if (keeps_ties(Filter(Negate(is.null), list(x, y)))) {
-      return(distances)
-    }
+  if (!metric %in% metrics[1:2] || ncol(x) <= few_columns) {
+    return(about(NULL))
   }
-  from(NULL)
+  means <- colMeans(y %or% x, na.rm = TRUE)
+  likely <- if (as.double(length(x)) * nrow(y %or% x) < few_terms) about(means)
+  # Data that take few values have distances that tie, and the rounding of products would break
+  # those ties, unless the numbers are whole and so small that nothing rounds.
+  operands <- Filter(Negate(is.null), list(x, y))
+  if (!any(vapply(operands, is_discrete, NA))) {
+    return(likely %or% about(means))
+  }
+  about(if (all(vapply(operands, has_exact_products, NA))) round(means))
 }
 
-# The rows' products and squared lengths, about a centre that leaves whole numbers whole.
-centred_products <- function(x, y) {
-  Z <- y %or% x
-  means <- colMeans(Z, na.rm = TRUE)
-  is_fractional <- colSums(Z != round(Z), na.rm = TRUE) > 0
-  centre <- native(rust_ternary("replace", is_fractional, means, round(means)))
+centred_products <- function(x, y, centre) {
   left <- synchronize(sweep(x, 2, centre), wait = FALSE)
   right <- if (is.null(y)) left else synchronize(sweep(y, 2, centre), wait = FALSE)
   list(tcrossprod(left, right), rowSums(left^2), rowSums(right^2))
 }
 
-# Data that take few values have distances that tie, and the rounding of products would break those
-# ties, unless the numbers are whole and so small that nothing rounds.
-keeps_ties <- function(operands) {
-  is_exact <- function(Z) {
-    largest <- sqrt(1 / precision_of(Z) / ncol(Z)) / 8
-    all(Z == round(Z) & abs(Z) < largest, na.rm = TRUE)
-  }
-  !any(vapply(operands, is_discrete, NA)) || all(vapply(operands, is_exact, NA))
+has_exact_products <- function(X) {
+  largest <- sqrt(1 / precision_of(X) / ncol(X)) / 8
+  all(X == round(X) & abs(X) < largest, na.rm = TRUE)
 }
 
 # Whether more elements are whole, or equal to the next, than chance would make so.

@@ -84,14 +84,14 @@ pub fn for_each<I: Iterator + Send>(items: I, work: impl Fn(I::Item) + Sync) {
     try_for_each(items, usize::MAX, &|| Ok(()), work).expect("nothing interrupts it");
 }
 
-/// Does `work` on every item, on half of the threads, while this one and the rest run `main`. What
-/// is left when that returns is shared by all.
+/// Does `work` on every item, on a quarter of the threads, while this one and the rest run `main`.
+/// What is left when that returns is shared by all.
 pub fn meanwhile<I: ExactSizeIterator + Send, T>(
     items: I,
     work: impl Fn(I::Item) + Sync,
     main: impl FnOnce() -> T,
 ) -> T {
-    let busy = (threads() / 2).min(items.len().saturating_sub(1));
+    let busy = threads().div_ceil(4).min(threads() - 1).min(items.len().saturating_sub(1));
     let Some(helpers) = (busy > 0).then(helpers).flatten() else {
         items.for_each(work);
         return main();
