@@ -1,11 +1,21 @@
 #' Make a matrix or a vector on the device
 #'
 #' `gpuMatrix()` takes its arguments as [matrix()] does, except that a matrix or a data frame keeps
-#' its shape and names when neither `nrow` nor `ncol` is given. `as.gpuMatrix()` is [as.matrix()]
-#' for the device. The values go to the device that [setContext()] has chosen.
+#' its shape and names when neither `nrow` nor `ncol` is given. A fourth argument is `byrow` if it
+#' is logical, and `type` otherwise. `as.gpuMatrix()` is [as.matrix()] for the device. The values go
+#' to the device that [setContext()] has chosen.
 #'
 #' R sees a float as the double of the same value. Floats take half the memory and have about seven
 #' significant digits; they are used only when asked for.
+#'
+#' @section Copies:
+#' Compiled code, such as data.table's, may write into a vector in place. So a value keeps a private
+#' copy of its data on the host, from which it is restored if the device fails. A temporary, as in
+#' `gpuMatrix(rnorm(n))`, needs no copy.
+#'
+#' Such code may also write into the value itself. Once it has been given the means, and for a value
+#' from `readRDS()` or `load()`, each use begins with a look for changes, which is a pass over the
+#' host's memory. [gpuProfile()] shows it, and `A <- gpuMatrix(A)` ends it.
 #'
 #' @param data,object A numeric or logical vector or matrix, or a data frame of such columns.
 #' @param nrow,ncol,byrow,dimnames As for [matrix()].

@@ -16,32 +16,39 @@
 #' | Matrix products | That of any BLAS: a few ulp of `abs(A) %*% abs(B)` |
 #'
 #' Floats follow the same rules with a float's precision and range. Results are the same from run to
-#' run on one device, however operations are fused.
+#' run on one device, however elementwise operations and reductions are fused. A product may sum in
+#' another order if it takes a transpose in.
+#'
+#' @section Warnings about values:
+#' Whether there is a "NaNs produced", an integer overflow or the like is known only once the work
+#' is done.
+#'
+#' - In `suppressWarnings()`, it is dropped, whenever it arises.
+#' - In `tryCatch(warning = )` and under `options(warn = 2)`, the call waits for the device and
+#'   warns as base R does.
+#' - Anywhere else, `withCallingHandlers()` and knitr included, the warning comes once, when that
+#'   value or one made from it is first read.
+#'
+#' If the first reader is a function that knows nothing of this package, the warning comes at the
+#' value's next use, or at the end of the top-level call.
 #'
 #' @section Differences:
-#' - **Warnings about values come late.** "NaNs produced", integer overflow and the like are found
-#'   when the work is done, and are signalled by the first call that waits for it, such as
-#'   `as.matrix()`, `sum()` or [synchronize()]. For `tryCatch()` or `suppressWarnings()` to see one,
-#'   include that call: `suppressWarnings(synchronize(log(A)))`.
 #' - **Floats absorb ordinary numbers.** In `F * 0.1` or `F > 0.1`, 0.1 is rounded to a float first.
 #'   Only a double on the device makes the result double.
 #' - **Where an `NA` meets a `NaN`**, either may come out, as base R's help says of its own
 #'   arithmetic. In sums and products it is `NA`.
-#' - **Sums by row or column, and cumulative ones,** overflow if a partial sum does.
-#' - **`ifelse()`** evaluates both `yes` and `no`. If they have one type, so has the result, even
-#'   where every test is `NA`.
-#' - **`max.col()`** draws random numbers only for rows whose largest entries tie.
-#' - **`is.vector()`** is `FALSE` for a `gpuVector`, as for any object with a class, so the few
-#'   functions that insist on it, such as `rle()`, `embed()` and `toeplitz()`, need `x[]`. So do
-#'   `identical()`, and `all.equal()` if its first argument is ordinary.
-#' - **`Matrix::Matrix()`** takes any S4 object for a vector, so give it `as.matrix(x)`. Operators
-#'   between the two packages' matrices need no such help.
+#' - **`ifelse(test, 1, 2)`** has the type of its sides even where every test is `NA`, if both are
+#'   constants or the test's own operands.
+#' - **A value has a class**, so `is.vector()` is `FALSE` for it. Give `x[]` to the few functions
+#'   that stop at that, such as `PP.test()`, `getElement()`, and Matrix's `Diagonal()` and
+#'   `sparseMatrix()`; to `identical()`; and to `all.equal()` if its first argument is ordinary.
 #' - **`v[, ]`** gives a vector's elements, as in gpuR, where base R stops.
 #' - **Factorizations** are as accurate as LAPACK's, but not the same to the last digit; see
 #'   [solvers], [qr.gpuObject()] and [spectral].
 #' - **Only a device value's own methods run on the device.** A function in another package that
 #'   does not import this one calls base R's `colSums()` or `sweep()`, and gets the right answer
 #'   from a download. So does an ordinary matrix with a subscript that is on the device.
+#'   [gpuProfile()] lists such calls.
 #'
 #' @name oclmatrix-differences
 NULL

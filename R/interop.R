@@ -1,7 +1,13 @@
 #' Base R's generics that would stumble over the class
 #'
 #' The default methods of these generics treat an object with a class differently from a plain
-#' vector. `diff()` runs on the device; the others download their argument.
+#' vector. `diff()`, `head()` and `tail()` run on the device; the others download their argument.
+#' So do `ts()`, `rle()`, `embed()` and `toeplitz()`. `I()` drops the class, and leaves the elements
+#' on the device until R reads them.
+#'
+#' A value that base R has reshaped, stripped or given another class behaves as what it now is.
+#' Data frames, tibbles, vctrs, knitr, Matrix and MatrixGenerics take a value as the ordinary vector
+#' or matrix that it stands for.
 #'
 #' @param x,target A `gpuMatrix` or `gpuVector`.
 #' @param current,lag,differences,decreasing,mode,nm,... As in base R.
@@ -12,6 +18,7 @@
 #' sort(A)
 #' all.equal(A, matrix(c(3, 1, 4, 1), 2))
 #' @name interop
+#' @evalRd method_aliases("I", "ts", "rle", "embed", "toeplitz")
 NULL
 
 #' @rdname interop

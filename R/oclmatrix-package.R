@@ -7,7 +7,10 @@
 #' \describe{
 #' \item{`oclmatrix.fallback`}{What happens to work that the chosen device cannot do: it runs on
 #'   the next GPU or the host with one warning (`"warn"`, the default) or with none (`"quiet"`),
-#'   or it is refused (`"error"`). The environment variable `OCLMATRIX_FALLBACK` sets the default.}
+#'   or it is refused (`"error"`). `"error"` also refuses a call that has no kernel, such as
+#'   `gamma(A)`, if it would hand base R more than 64 KiB. It never refuses `as.matrix()`, or
+#'   another package's reading of a value. The environment variable `OCLMATRIX_FALLBACK` sets the
+#'   default.}
 #' \item{`oclmatrix.verify`}{`TRUE` has the host probe every result, instead of a sample of them.}
 #' \item{`oclmatrix.timeout`}{The seconds that a driver may go without progress; 30 by default.}
 #' \item{`oclmatrix.memory`}{The most bytes to use on a device; by default, four fifths of its
@@ -39,8 +42,17 @@
 #' | `oclmatrix_warning_value` | NaNs were produced, or the like; see [oclmatrix-differences]. |
 #' | `oclmatrix_warning_restart` | A driver failed and was restarted. |
 #'
-#' A function that knows nothing of this package reads a value through R's own interface, which
-#' can carry neither: there an error is a plain one, and a warning comes with the next call.
+#' A function that knows nothing of this package reads a value through R's own interface, where an
+#' error can only be a plain one.
+#'
+#' @section Other packages:
+#' Many functions of base R are not generic, so this package exports its own `colSums()`, `dist()`
+#' and others. Attaching it changes no call that has no device value in it: such a call goes to the
+#' function that it would have reached before, whichever package that belongs to. The exception is
+#' gpuR, whose names this package takes over.
+#'
+#' A package that is attached later hides our functions with its own of the same name, as usual;
+#' write `oclmatrix::` then. Matrix, BiocGenerics and MatrixGenerics work in either order.
 #'
 #' @import methods
 #' @importFrom stats dnorm embed plogis pnorm sd toeplitz ts var

@@ -12,7 +12,11 @@
 #' \item{`launches`}{Kernels launched; a task on the host counts as one.}
 #' \item{`builds`}{Programs built, from source or from the cache.}
 #' \item{`bytes_up`, `bytes_down`}{Bytes copied to and from devices.}
-#' \item{`fallbacks`}{Tasks that ran elsewhere than on the chosen device.}
+#' \item{`bytes_copied`}{Bytes of ordinary vectors that were copied privately; see [gpuMatrix()].}
+#' \item{`fallbacks`}{Tasks that ran elsewhere than on the chosen device, calls that went to base
+#'   R, and reads by other code.}
+#' \item{`host`}{A data frame of those: the `call`, the `reason`, how many `times`, and the `bytes`
+#'   and `seconds` that they took.}
 #' \item{`kernels`}{A data frame of `device`, `kernel`, `launches` and `seconds`.}
 #' \item{`value`}{The value of `expr`.}
 #' }

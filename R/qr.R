@@ -6,9 +6,8 @@
 #'
 #' The columns are made orthonormal by Cholesky factorizations of their cross-products, which are
 #' repeated, with a shift where needed, until that has been seen to be accurate. Householder vectors
-#' are rebuilt from the result. The part of `qr.R()` beyond the rank is zero, where base R leaves
-#' rounding errors. Small problems (see [solvers]), `LAPACK = TRUE`, and wide matrices whose first
-#' columns are dependent go to base R.
+#' are rebuilt from the result. Small problems (see [solvers]), `LAPACK = TRUE`, and wide matrices
+#' whose first columns are dependent go to base R.
 #'
 #' @param x A `gpuMatrix`.
 #' @param tol,LAPACK,... As for [base::qr()]. For floats, `tol` is `1e-4` by default.

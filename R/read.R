@@ -1,7 +1,7 @@
 #' Bring values back to R
 #'
 #' `as.matrix(x)`, `x[]` and `x[, ]` return ordinary R objects. `print()` shows the shape, the type,
-#' the device and the top left corner, and downloads only that corner.
+#' the device and the top left corner. It downloads only what it shows, as does `str()`.
 #'
 #' @param x,object A `gpuMatrix` or `gpuVector`.
 #' @param rows,cols The most rows and columns to show; for a vector, `rows` is the most elements.

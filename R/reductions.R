@@ -6,6 +6,7 @@
 #' the cumulative functions.
 #'
 #' Sums are compensated, so they are as accurate as base R's, and the same from run to run.
+#' `max.col()` hands the rows that nearly tie to base R, so it draws the same random numbers.
 #'
 #' @param x,... Values on the device; further arguments are as in base R.
 #' @param na.rm,trim,recursive As in base R.

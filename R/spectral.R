@@ -16,6 +16,9 @@
 #' X <- as.gpuMatrix(trees)
 #' eigen(cov(X))
 #' svd(X, nu = 0)$d
+#' If the rows or columns differ widely in size, as variables in different units do, the small
+#' values are computed again from their own vectors, so that they too keep their digits.
+#'
 #' @name spectral
 #' @evalRd method_aliases("eigen", "svd")
 #' @include stand-ins.R

@@ -6,7 +6,8 @@
 #'
 #' `distance()` gives the distance from each row of `x` to each row of `y`. Like `dist()`, it leaves
 #' out missing coordinates and scales the sum up. Euclidean distances come from a matrix product,
-#' except those that would lose digits that way, which are summed directly.
+#' except those that would lose digits that way, which are summed directly. So are all distances of
+#' data that take few values, unless their products are exact: ties stay ties.
 #'
 #' Rank correlations, and the metrics that are not listed here, are computed by base R.
 #'

@@ -30,7 +30,7 @@
 }
 \description{
 \code{as.matrix(x)}, \code{x[]} and \code{x[, ]} return ordinary R objects. \code{print()} shows the shape, the type,
-the device and the top left corner, and downloads only that corner.
+the device and the top left corner. It downloads only what it shows, as does \code{str()}.
 }
 \examples{
 A <- gpuMatrix(1:400, 20, 20)

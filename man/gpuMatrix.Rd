@@ -40,13 +40,25 @@ A \linkS4class{gpuMatrix} or \linkS4class{gpuVector} object.
 }
 \description{
 \code{gpuMatrix()} takes its arguments as \code{\link[=matrix]{matrix()}} does, except that a matrix or a data frame keeps
-its shape and names when neither \code{nrow} nor \code{ncol} is given. \code{as.gpuMatrix()} is \code{\link[=as.matrix]{as.matrix()}}
-for the device. The values go to the device that \code{\link[=setContext]{setContext()}} has chosen.
+its shape and names when neither \code{nrow} nor \code{ncol} is given. A fourth argument is \code{byrow} if it
+is logical, and \code{type} otherwise. \code{as.gpuMatrix()} is \code{\link[=as.matrix]{as.matrix()}} for the device. The values go
+to the device that \code{\link[=setContext]{setContext()}} has chosen.
 }
 \details{
 R sees a float as the double of the same value. Floats take half the memory and have about seven
 significant digits; they are used only when asked for.
 }
+\section{Copies}{
+
+Compiled code, such as data.table's, may write into a vector in place. So a value keeps a private
+copy of its data on the host, from which it is restored if the device fails. A temporary, as in
+\code{gpuMatrix(rnorm(n))}, needs no copy.
+
+Such code may also write into the value itself. Once it has been given the means, and for a value
+from \code{readRDS()} or \code{load()}, each use begins with a look for changes, which is a pass over the
+host's memory. \code{\link[=gpuProfile]{gpuProfile()}} shows it, and \code{A <- gpuMatrix(A)} ends it.
+}
+
 \examples{
 A <- gpuMatrix(rnorm(6), 2, 3)
 A

@@ -24,7 +24,11 @@ Invisibly, a list of class \code{gpuProfile}:
 \item{\code{launches}}{Kernels launched; a task on the host counts as one.}
 \item{\code{builds}}{Programs built, from source or from the cache.}
 \item{\code{bytes_up}, \code{bytes_down}}{Bytes copied to and from devices.}
-\item{\code{fallbacks}}{Tasks that ran elsewhere than on the chosen device.}
+\item{\code{bytes_copied}}{Bytes of ordinary vectors that were copied privately; see \code{\link[=gpuMatrix]{gpuMatrix()}}.}
+\item{\code{fallbacks}}{Tasks that ran elsewhere than on the chosen device, calls that went to base
+R, and reads by other code.}
+\item{\code{host}}{A data frame of those: the \code{call}, the \code{reason}, how many \code{times}, and the \code{bytes}
+and \code{seconds} that they took.}
 \item{\code{kernels}}{A data frame of \code{device}, \code{kernel}, \code{launches} and \code{seconds}.}
 \item{\code{value}}{The value of \code{expr}.}
 }

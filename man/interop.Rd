@@ -32,7 +32,14 @@ As in base R.
 }
 \description{
 The default methods of these generics treat an object with a class differently from a plain
-vector. \code{diff()} runs on the device; the others download their argument.
+vector. \code{diff()}, \code{head()} and \code{tail()} run on the device; the others download their argument.
+So do \code{ts()}, \code{rle()}, \code{embed()} and \code{toeplitz()}. \code{I()} drops the class, and leaves the elements
+on the device until R reads them.
+}
+\details{
+A value that base R has reshaped, stripped or given another class behaves as what it now is.
+Data frames, tibbles, vctrs, knitr, Matrix and MatrixGenerics take a value as the ordinary vector
+or matrix that it stands for.
 }
 \examples{
 A <- gpuMatrix(c(3, 1, 4, 1), 2)
@@ -40,3 +47,13 @@ diff(A)
 sort(A)
 all.equal(A, matrix(c(3, 1, 4, 1), 2))
 }
+\alias{I,gpuMatrix-method}
+\alias{I,gpuVector-method}
+\alias{ts,gpuMatrix-method}
+\alias{ts,gpuVector-method}
+\alias{rle,gpuMatrix-method}
+\alias{rle,gpuVector-method}
+\alias{embed,gpuMatrix-method}
+\alias{embed,gpuVector-method}
+\alias{toeplitz,gpuMatrix-method}
+\alias{toeplitz,gpuVector-method}

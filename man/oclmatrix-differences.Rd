@@ -22,35 +22,45 @@ This page has the tolerances, and the few real differences.
 
 
 Floats follow the same rules with a float's precision and range. Results are the same from run to
-run on one device, however operations are fused.
+run on one device, however elementwise operations and reductions are fused. A product may sum in
+another order if it takes a transpose in.
+}
+
+\section{Warnings about values}{
+
+Whether there is a "NaNs produced", an integer overflow or the like is known only once the work
+is done.
+\itemize{
+\item In \code{suppressWarnings()}, it is dropped, whenever it arises.
+\item In \code{tryCatch(warning = )} and under \code{options(warn = 2)}, the call waits for the device and
+warns as base R does.
+\item Anywhere else, \code{withCallingHandlers()} and knitr included, the warning comes once, when that
+value or one made from it is first read.
+}
+
+If the first reader is a function that knows nothing of this package, the warning comes at the
+value's next use, or at the end of the top-level call.
 }
 
 \section{Differences}{
 
 \itemize{
-\item \strong{Warnings about values come late.} "NaNs produced", integer overflow and the like are found
-when the work is done, and are signalled by the first call that waits for it, such as
-\code{as.matrix()}, \code{sum()} or \code{\link[=synchronize]{synchronize()}}. For \code{tryCatch()} or \code{suppressWarnings()} to see one,
-include that call: \code{suppressWarnings(synchronize(log(A)))}.
 \item \strong{Floats absorb ordinary numbers.} In \code{F * 0.1} or \code{F > 0.1}, 0.1 is rounded to a float first.
 Only a double on the device makes the result double.
 \item \strong{Where an \code{NA} meets a \code{NaN}}, either may come out, as base R's help says of its own
 arithmetic. In sums and products it is \code{NA}.
-\item \strong{Sums by row or column, and cumulative ones,} overflow if a partial sum does.
-\item \strong{\code{ifelse()}} evaluates both \code{yes} and \code{no}. If they have one type, so has the result, even
-where every test is \code{NA}.
-\item \strong{\code{max.col()}} draws random numbers only for rows whose largest entries tie.
-\item \strong{\code{is.vector()}} is \code{FALSE} for a \code{gpuVector}, as for any object with a class, so the few
-functions that insist on it, such as \code{rle()}, \code{embed()} and \code{toeplitz()}, need \code{x[]}. So do
-\code{identical()}, and \code{all.equal()} if its first argument is ordinary.
-\item \strong{\code{Matrix::Matrix()}} takes any S4 object for a vector, so give it \code{as.matrix(x)}. Operators
-between the two packages' matrices need no such help.
+\item \strong{\code{ifelse(test, 1, 2)}} has the type of its sides even where every test is \code{NA}, if both are
+constants or the test's own operands.
+\item \strong{A value has a class}, so \code{is.vector()} is \code{FALSE} for it. Give \code{x[]} to the few functions
+that stop at that, such as \code{PP.test()}, \code{getElement()}, and Matrix's \code{Diagonal()} and
+\code{sparseMatrix()}; to \code{identical()}; and to \code{all.equal()} if its first argument is ordinary.
 \item \strong{\code{v[, ]}} gives a vector's elements, as in gpuR, where base R stops.
 \item \strong{Factorizations} are as accurate as LAPACK's, but not the same to the last digit; see
 \link{solvers}, \code{\link[=qr.gpuObject]{qr.gpuObject()}} and \link{spectral}.
 \item \strong{Only a device value's own methods run on the device.} A function in another package that
 does not import this one calls base R's \code{colSums()} or \code{sweep()}, and gets the right answer
 from a download. So does an ordinary matrix with a subscript that is on the device.
+\code{\link[=gpuProfile]{gpuProfile()}} lists such calls.
 }
 }
 

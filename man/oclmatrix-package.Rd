@@ -14,7 +14,10 @@
 \describe{
 \item{\code{oclmatrix.fallback}}{What happens to work that the chosen device cannot do: it runs on
 the next GPU or the host with one warning (\code{"warn"}, the default) or with none (\code{"quiet"}),
-or it is refused (\code{"error"}). The environment variable \code{OCLMATRIX_FALLBACK} sets the default.}
+or it is refused (\code{"error"}). \code{"error"} also refuses a call that has no kernel, such as
+\code{gamma(A)}, if it would hand base R more than 64 KiB. It never refuses \code{as.matrix()}, or
+another package's reading of a value. The environment variable \code{OCLMATRIX_FALLBACK} sets the
+default.}
 \item{\code{oclmatrix.verify}}{\code{TRUE} has the host probe every result, instead of a sample of them.}
 \item{\code{oclmatrix.timeout}}{The seconds that a driver may go without progress; 30 by default.}
 \item{\code{oclmatrix.memory}}{The most bytes to use on a device; by default, four fifths of its
@@ -48,8 +51,19 @@ Errors inherit from \code{oclmatrix_error} and warnings from \code{oclmatrix_war
 }
 
 
-A function that knows nothing of this package reads a value through R's own interface, which
-can carry neither: there an error is a plain one, and a warning comes with the next call.
+A function that knows nothing of this package reads a value through R's own interface, where an
+error can only be a plain one.
+}
+
+\section{Other packages}{
+
+Many functions of base R are not generic, so this package exports its own \code{colSums()}, \code{dist()}
+and others. Attaching it changes no call that has no device value in it: such a call goes to the
+function that it would have reached before, whichever package that belongs to. The exception is
+gpuR, whose names this package takes over.
+
+A package that is attached later hides our functions with its own of the same name, as usual;
+write \verb{oclmatrix::} then. Matrix, BiocGenerics and MatrixGenerics work in either order.
 }
 
 \author{

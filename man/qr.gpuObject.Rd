@@ -23,9 +23,8 @@ A list of class \code{qr}.
 \details{
 The columns are made orthonormal by Cholesky factorizations of their cross-products, which are
 repeated, with a shift where needed, until that has been seen to be accurate. Householder vectors
-are rebuilt from the result. The part of \code{qr.R()} beyond the rank is zero, where base R leaves
-rounding errors. Small problems (see \link{solvers}), \code{LAPACK = TRUE}, and wide matrices whose first
-columns are dependent go to base R.
+are rebuilt from the result. Small problems (see \link{solvers}), \code{LAPACK = TRUE}, and wide matrices
+whose first columns are dependent go to base R.
 }
 \examples{
 X <- cbind(1, as.gpuMatrix(trees[1:2]))

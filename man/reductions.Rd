@@ -29,6 +29,7 @@ the cumulative functions.
 }
 \details{
 Sums are compensated, so they are as accurate as base R's, and the same from run to run.
+\code{max.col()} hands the rows that nearly tie to base R, so it draws the same random numbers.
 }
 \examples{
 X <- as.gpuMatrix(trees)

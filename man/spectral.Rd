@@ -21,6 +21,9 @@ side.
 X <- as.gpuMatrix(trees)
 eigen(cov(X))
 svd(X, nu = 0)$d
+If the rows or columns differ widely in size, as variables in different units do, the small
+values are computed again from their own vectors, so that they too keep their digits.
+
 }
 \alias{eigen,gpuMatrix-method}
 \alias{eigen,gpuVector-method}
