@@ -17,3 +17,6 @@ keep_to_the_rules_of_checks <- function() {
 # its name. It would say the same of qr.solve() and its kin if any code here called qr().
 #' @rawNamespace S3method(max, col, next_max)
 next_max <- function(..., na.rm = FALSE) NextMethod()
+
+# ts() has this variable of its own in a default, which our method shares.
+utils::globalVariables("nseries")

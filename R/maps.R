@@ -13,7 +13,6 @@
 #' an ordinary `test`, and anything that involves complex numbers, text or another class.
 #'
 #' @param x A `gpuMatrix` or `gpuVector`.
-#' @param ...,na.rm As for [base::pmin()], to which calls with no device value are handed on.
 #' @return A value on the device; a result that is one number is an ordinary one.
 #' @seealso [oclmatrix-differences]
 #' @examples

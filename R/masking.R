@@ -64,7 +64,7 @@ return_from <- function(frame, fun, call, caller) {
   call[[1]] <- fun
   outcome <- withVisible(eval(call, caller))
   value <- call(if (outcome$visible) "(" else "invisible", enquote(outcome$value))
-  do.call(return, list(value), envir = frame)
+  do.call("return", list(value), envir = frame)
 }
 
 # Evaluates, in a bridge's `frame`, the arguments that `ours` would take device values `on`. Gives

@@ -179,7 +179,7 @@ as.vector.gpuObject <- function(x, mode = "any") {
     is_frame_of(frame, Matrix::Matrix)
   if (is_matrix_call) {
     arguments <- given_arguments(frame, formals(Matrix::Matrix))
-    do.call(return, list(read_by("Matrix", arguments, Matrix::Matrix)), envir = frame)
+    do.call("return", list(read_by("Matrix", arguments, Matrix::Matrix)), envir = frame)
   }
   NextMethod()
 }

@@ -220,7 +220,15 @@ stand_in("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   places
 })
 
-stand_in("max.col", function(m, ties.method = c("random", "first", "last")) {
+# It has `...` for the sake of R CMD check; see checks.R.
+setGeneric(
+  "max.col",
+  function(m, ties.method = c("random", "first", "last"), ...) standardGeneric("max.col"),
+  useAsDefault = function(m, ties.method = c("random", "first", "last"), ...) {
+    base::max.col(m, ties.method, ...)
+  }
+)
+stand_in("max.col", function(m, ties.method = c("random", "first", "last"), ...) {
   ties.method <- as_base(match.arg(ties.method, c("random", "first", "last")))
   # For random ties, a row is one work-item's.
   if (!is_margin(1, m) || nrow(m) == 1 || (ties.method == "random" && ncol(m) > 2^16)) {

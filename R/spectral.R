@@ -12,13 +12,13 @@
 #' problems (see [solvers]), matrices that are not symmetric, and `nu` or `nv` beyond the shorter
 #' side.
 #'
+#' If the rows or columns differ widely in size, as variables in different units do, the small
+#' values are computed again from their own vectors, so that they too keep their digits.
+#'
 #' @examples
 #' X <- as.gpuMatrix(trees)
 #' eigen(cov(X))
 #' svd(X, nu = 0)$d
-#' If the rows or columns differ widely in size, as variables in different units do, the small
-#' values are computed again from their own vectors, so that they too keep their digits.
-#'
 #' @name spectral
 #' @evalRd method_aliases("eigen", "svd")
 #' @include stand-ins.R

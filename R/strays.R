@@ -2,6 +2,8 @@
 # another class. The methods here make such a stray behave as what it now is.
 
 #' @include stand-ins.R
+#' @importFrom graphics barplot
+#' @importFrom grDevices as.raster
 NULL
 
 # An S3 object that still has the mark.

@@ -2,7 +2,7 @@
 # added to the file BENCH_RESULTS. A case that was run again replaces its earlier row.
 #
 #   export BENCH_RESULTS=results.csv SEED=2
-#   for script in analyses products algebra maps corners copies host; do Rscript bench/$script.R; done
+#   for s in analyses products algebra maps corners copies host; do Rscript bench/$s.R; done
 #   Rscript bench/report.R
 
 source("bench/means.R")

@@ -21,8 +21,6 @@
 }
 \arguments{
 \item{x}{A \code{gpuMatrix} or \code{gpuVector}.}
-
-\item{..., na.rm}{As for \code{\link[base:Extremes]{base::pmin()}}, to which calls with no device value are handed on.}
 }
 \value{
 A value on the device; a result that is one number is an ordinary one.

@@ -16,14 +16,14 @@ and the eigenvectors of the symmetric factor. The residual of each decomposition
 if it is not as small as LAPACK's would be, LAPACK does the work again. It also takes small
 problems (see \link{solvers}), matrices that are not symmetric, and \code{nu} or \code{nv} beyond the shorter
 side.
+
+If the rows or columns differ widely in size, as variables in different units do, the small
+values are computed again from their own vectors, so that they too keep their digits.
 }
 \examples{
 X <- as.gpuMatrix(trees)
 eigen(cov(X))
 svd(X, nu = 0)$d
-If the rows or columns differ widely in size, as variables in different units do, the small
-values are computed again from their own vectors, so that they too keep their digits.
-
 }
 \alias{eigen,gpuMatrix-method}
 \alias{eigen,gpuVector-method}

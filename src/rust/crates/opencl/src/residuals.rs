@@ -107,8 +107,9 @@ pub fn judge_distance(shape: &Distances, (row, col): (usize, usize), fetch: Fetc
     let mut share = 1.0;
     if shape.uses_products {
         let squared = if metric == Metric::Euclidean { expected * expected } else { expected };
+        let left = squared / (fetch(3, row)? + fetch(4, col)?);
         share =
-            (squared / (fetch(3, row)? + fetch(4, col)?)).max(Distances::TRUSTED_SHARE).min(1.0);
+            if left > Distances::TRUSTED_SHARE { left.min(1.0) } else { Distances::TRUSTED_SHARE };
     }
     let slack = match expected {
         f64::INFINITY if !shape.uses_products => 0.0,
