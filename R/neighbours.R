@@ -53,20 +53,37 @@ meet_matrix <- function() {
       }
     }
   }
-  for (name in c("solve", "symmpart", "skewpart", "forceSymmetric")) {
-    generic <- getExportedValue("Matrix", name)
-    # Its methods for ordinary matrices would be nearer than any for a wider class.
-    for (method in findMethods(generic, classes = "matrix")) {
-      signature <- Map(structure, as.list(method@defined), package = method@defined@package)
-      if (name != "solve" || method@defined[1] != "matrix") {
-        add_reading_method(
-          generic,
-          replace(unname(signature), method@defined == "matrix", "gpuMatrix")
-        )
+  meet_matrix_methods()
+  meet_matrix_subscripts(theirs)
+}
+
+# Its methods for ordinary matrices would take ours too, and be nearer than any for a wider class.
+meet_matrix_methods <- function() {
+  is_own <- function(x) is(x, "genericFunction") && x@package == "Matrix"
+  exports <- mget(getNamespaceExports("Matrix"), asNamespace("Matrix"), ifnotfound = list(NULL))
+  for (generic in c(Filter(is_own, exports), Matrix::solve)) {
+    for (signature in signatures_for_matrices(generic)) {
+      if (generic@generic != "solve" || signature[[1]] != "gpuMatrix") {
+        add_reading_method(generic, signature)
       }
     }
   }
-  meet_matrix_subscripts(theirs)
+  convert <- function(from, to, strict = TRUE) read_by("as", list(from, to), as)
+  for (signature in signatures_for_matrices(coerce)) {
+    if (identical(attr(signature[[2]], "package"), "Matrix")) {
+      method <- convert
+      formals(method)$to <- signature[[2]]
+      setMethod("coerce", signature, method, where = added_methods)
+    }
+  }
+}
+
+# Those of a generic's signatures that have "matrix", with our class in its place.
+signatures_for_matrices <- function(generic) {
+  lapply(findMethods(generic, classes = "matrix"), function(method) {
+    signature <- Map(structure, as.list(method@defined), package = method@defined@package)
+    replace(unname(signature), method@defined == "matrix", "gpuMatrix")
+  })
 }
 
 # Its subscripts and the values that it assigns are unions of classes, which know nothing of ours.

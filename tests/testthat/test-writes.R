@@ -3,8 +3,8 @@
 writer_library <- function() {
   library <- file.path(tempdir(), "writer.so")
   if (!file.exists(library)) {
-    flags <- c("-shared", "-fPIC", "-I", R.home("include"), "-o", library)
-    stopifnot(system2("cc", shQuote(c(flags, test_path("driver", "writer.c")))) == 0)
+    file.copy(test_path("driver", "writer.c"), tempdir())
+    callr::rcmd("SHLIB", "writer.c", wd = tempdir(), fail_on_status = TRUE)
   }
   library
 }
