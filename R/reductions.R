@@ -18,6 +18,7 @@
 #' colMeans(X)
 #' which(X[, "Height"] > 85)
 #' @name reductions
+#' @aliases max.col
 #' @evalRd method_aliases("colSums", "rowSums", "colMeans", "rowMeans", "sd", "var", "norm")
 #' @evalRd method_aliases("which", "which.min", "which.max", "max.col")
 #' @include stand-ins.R

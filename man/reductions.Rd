@@ -2,6 +2,7 @@
 % Please edit documentation in R/reductions.R
 \name{reductions}
 \alias{reductions}
+\alias{max.col}
 \alias{Summary.gpuObject}
 \alias{mean.gpuObject}
 \alias{anyNA.gpuObject}
