@@ -73,7 +73,7 @@ NULL
 stand_in("drop", function(x) {
   shape <- dim(x)
   if (!holds_numbers(x) || length(shape) != 2 || length(x) == 1) {
-    return(in_base("drop", x))
+    return(in_base("drop", list(x)))
   }
   if (all(shape != 1)) {
     return(x)

@@ -52,7 +52,7 @@ bind <- function(name, margin, parts) {
     all(spans[is_matrix] == span) &&
     all(span %% spans == 0)
   if (!fit) {
-    return(do.call(in_base, c(list(name), parts, deparse.level = 0)))
+    return(in_base(name, c(parts, deparse.level = 0)))
   }
   widths <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[margin] else 1, 0)
   arrange <- function(along, across) if (margin == 1) list(along, across) else list(across, along)
@@ -97,16 +97,13 @@ bind <- function(name, margin, parts) {
 stand_in("diag", function(x = 1, nrow, ncol, names = TRUE) {
   if (!missing(nrow) || !missing(ncol)) {
     sizes <- c(if (!missing(nrow)) list(nrow = nrow), if (!missing(ncol)) list(ncol = ncol))
-    return(do.call(
-      in_base,
-      c(list("diag", x), sizes, if (!missing(names)) list(names = names))
-    ))
+    return(in_base("diag", c(list(x), sizes, if (!missing(names)) list(names = names))))
   }
   if (is.matrix(x)) {
     return(base::diag(x, names = names))
   }
   if (!is_plain(x) || is.array(x) || length(x) == 1) {
-    return(in_base("diag", x))
+    return(in_base("diag", list(x)))
   }
   shape <- c(length(x), length(x))
   on_diagonal <- spread(NULL, 1, shape, as_matrix = TRUE) == spread(NULL, 2, shape)

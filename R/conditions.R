@@ -2,7 +2,11 @@
 user_call <- function(frame = sys.nframe()) {
   package <- topenv()
   parents <- sys.parents()
-  is_ours <- function(frame) identical(topenv(environment(sys.function(frame))), package)
+  # A generic of base R's calls us from the first step that stand-ins.R gives it.
+  is_ours <- function(frame) {
+    fun <- sys.function(frame)
+    identical(topenv(environment(fun)), package) || inherits(fun, "standardGeneric")
+  }
   while (parents[frame] > 0 && parents[frame] < frame && is_ours(parents[frame])) {
     frame <- parents[frame]
   }

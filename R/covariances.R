@@ -16,7 +16,7 @@ association <- function(name) {
     ))
     rule <- if (fit && method == "pearson" && (is.matrix(x) || !is.null(y))) uses[pmatch(use, uses)]
     result <- if (length(rule) == 1 && !is.na(rule)) associate(x, y, rule, name == "cor")
-    result %or% back_to_device(on_host(name, list(x, y, use, method), kind = "value"), operands)
+    result %or% in_base(name, list(x, y, use, method), kind = "value")
   }
 }
 stand_in("cov", association("cov"), pair = TRUE, evaluated = c("y", "x"))
@@ -218,7 +218,7 @@ moments_of_pairs <- function(X, Y, pairs, standardized) {
 
 stand_in("cov2cor", function(V) {
   if (!is_plain(V) || !is_square(V) || !isTRUE(min(diag(V)) > 0)) {
-    return(back_to_device(on_host("cov2cor", list(V), kind = "value"), list(V)))
+    return(in_base("cov2cor", list(V), kind = "value"))
   }
   scales <- sqrt(1 / diag(V, names = FALSE))
   `diag<-`(sweep(V * scales, 2, scales, "*"), 1)

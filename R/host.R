@@ -67,12 +67,13 @@ refuse <- function(name, reason) {
   )
 }
 
-# Base R's function of downloaded values, with its result back on the device.
-in_base <- function(name, ...) {
-  back_to_device(on_host(name, list(...)), list(...))
+# on_host(), with the result back on the device. The arguments come as a list, since their names are
+# the user's and could match ours.
+in_base <- function(name, arguments, ...) {
+  back_to_device(on_host(name, arguments, ...), arguments)
 }
 
-# The same for a function that only reads its arguments, as any other package's may.
+# on_host() for a function that only reads its arguments, as any other package's may.
 read_by <- function(name, arguments, fun = base_function(name), kind = NULL) {
   on_host(name, arguments, foreign_read, "never", fun, kind)
 }

@@ -29,7 +29,7 @@ diff.gpuObject <- function(x, lag = 1, differences = 1, ...) {
     min(lag, differences) >= 1 &&
     lag == trunc(lag)
   if (!fits || lag * differences >= NROW(x) || length(dim(x)) > 2) {
-    return(in_base("diff", x, lag, differences))
+    return(in_base("diff", list(x, lag, differences)))
   }
   for (turn in seq_len(differences)) {
     x <- row_range(x, lag + 1, NROW(x) - lag) - row_range(x, 1, NROW(x) - lag)
@@ -55,7 +55,7 @@ row_range <- function(x, first, count) {
 
 #' @rdname interop
 #' @export
-sort.gpuObject <- function(x, decreasing = FALSE, ...) in_base("sort", x, decreasing, ...)
+sort.gpuObject <- function(x, decreasing = FALSE, ...) in_base("sort", list(x, decreasing, ...))
 
 #' @rdname interop
 #' @export

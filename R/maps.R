@@ -43,11 +43,11 @@ is_one_number <- function(x) {
 # "ANY" alone would lose to the methods that S4 supplies for vectors and arrays.
 set_pair_methods("Ops", others = c("vector", "structure", "array", "ANY"), function(e1, e2) {
   result <- rust_binary(.Generic, e1, e2)
-  if (isS4(result)) result else native(result) %or% in_base(.Generic, e1, e2)
+  if (isS4(result)) result else native(result) %or% in_base(.Generic, list(e1, e2))
 })
 
 set_methods("Ops", seconds = "missing", function(e1, e2) {
-  unary(.Generic, e1) %or% in_base(.Generic, e1)
+  unary(.Generic, e1) %or% in_base(.Generic, list(e1))
 })
 
 set_methods("Math", function(x) {
@@ -57,7 +57,7 @@ set_methods("Math", function(x) {
   } else if (startsWith(.Generic, "cum")) {
     cumulate(.Generic, x)
   } else {
-    native(result) %or% in_base(.Generic, x)
+    native(result) %or% in_base(.Generic, list(x))
   }
 })
 
@@ -71,7 +71,7 @@ set_methods("log", function(x, ...) {
       binary("log", x, without_attributes(base))
     }
   }
-  logarithm(...) %or% in_base("log", x, ...)
+  logarithm(...) %or% in_base("log", list(x, ...))
 })
 
 # In base R's mathematical functions, only the first of the longest arguments lends its attributes.
@@ -94,7 +94,7 @@ set_methods("Math2", function(x, digits) {
     # Versions of R differ in the type.
     inherit(change_type(x, typeof(do.call(round, c(list(vector(typeof(x), 1)), given)))), x)
   }
-  result %or% do.call(in_base, c(list(.Generic, x), given))
+  result %or% in_base(.Generic, c(list(x), given))
 })
 
 round_to <- function(x, digits) {
@@ -111,9 +111,9 @@ round_to <- function(x, digits) {
 
 #' @rdname elementwise
 #' @export
-`!.gpuObject` <- function(x) unary("!", x) %or% in_base("!", x)
+`!.gpuObject` <- function(x) unary("!", x) %or% in_base("!", list(x))
 
-classify <- function(name, x) unary(name, x) %or% in_base(name, x)
+classify <- function(name, x) unary(name, x) %or% in_base(name, list(x))
 
 #' @rdname elementwise
 #' @export
@@ -146,7 +146,7 @@ parallel_extreme <- function(name, operands, na.rm) {
   sizes <- vapply(operands, length, 0)
   fit <- all(vapply(operands, is_plain, NA)) && all(max(sizes) %% sizes == 0)
   if (!fit || length(operands) < 2 || !is_flag(na.rm)) {
-    return(do.call(in_base, c(list(name), operands, na.rm = na.rm)))
+    return(in_base(name, c(operands, na.rm = na.rm)))
   }
   # Only the first operand has a say in the shape, so the others' need not conform.
   first <- operands[[1]]
@@ -233,7 +233,7 @@ standardize <- function(x, centre, scale, ...) {
 probability <- function(name, q, centre, scale, lower.tail, log.p) {
   z <- standardize(q, centre, scale, lower.tail, log.p)
   if (is.null(z)) {
-    return(in_base(name, q, centre, scale, lower.tail, log.p))
+    return(in_base(name, list(q, centre, scale, lower.tail, log.p)))
   }
   unary(if (log.p) paste("log", name) else name, if (lower.tail) z else -z)
 }
@@ -249,7 +249,7 @@ stand_in("pnorm", function(q, mean = 0, sd = 1, lower.tail = TRUE, log.p = FALSE
 stand_in("dnorm", function(x, mean = 0, sd = 1, log = FALSE) {
   z <- standardize(x, mean, sd, log)
   if (is.null(z)) {
-    in_base("dnorm", x, mean, sd, log)
+    in_base("dnorm", list(x, mean, sd, log))
   } else if (log) {
     -(z^2 / 2 + (base::log(without_attributes(sd)) + base::log(2 * pi) / 2))
   } else {

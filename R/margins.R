@@ -55,7 +55,7 @@ scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
     if (is.logical(given)) is_flag(given) else is_plain(given) && length(given) == NCOL(x)
   }
   if (!is_plain(x) || length(x) == 1 || !fits(center) || !fits(scale)) {
-    return(in_base("scale.default", x, center, scale))
+    return(in_base("scale.default", list(x, center, scale)))
   }
   given <- if (is.matrix(x)) x else as.gpuMatrix(x)
   by_column <- function(name, x, numbers) {
@@ -80,13 +80,8 @@ scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
 
 stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
   if (!is_plain(X) || !is_plain(Y) || is.array(X) || is.array(Y)) {
-    return(in_base(
-      "outer",
-      X,
-      Y,
-      if (is.character(FUN) && FUN == "*") FUN else match.fun(FUN),
-      ...
-    ))
+    FUN <- if (is.character(FUN) && FUN == "*") FUN else match.fun(FUN)
+    return(in_base("outer", list(X, Y, FUN, ...)))
   }
   shape <- c(length(X), length(Y))
   rows <- spread(X, 1, shape, Y)

@@ -215,8 +215,7 @@ qr_in_base <- function(name, qr, ...) {
     qr$qr <- compact
     base_function(name)(`class<-`(qr, "qr"), ...)
   }
-  arguments <- list(qr$qr, ...)
-  back_to_device(on_host(name, arguments, fun = fun, kind = "value"), arguments)
+  in_base(name, list(qr$qr, ...), fun = fun, kind = "value")
 }
 
 like_y <- function(result, y) {
@@ -307,10 +306,7 @@ least_squares <- function(a, b, tol = rank_tolerance(a)) {
   if (!inherits(a, "gpuQR")) {
     arguments <- c(list(a), if (!missing(b)) list(b))
     reason <- "base R has made the decomposition"
-    return(back_to_device(
-      on_host("qr.solve", arguments, reason, "never", kind = "value"),
-      arguments
-    ))
+    return(in_base("qr.solve", arguments, reason, "never", kind = "value"))
   }
   if (a$rank != min(dim(a$qr))) {
     abort("value", "singular matrix 'a' in solve")

@@ -122,7 +122,7 @@ stand_in("var", pair = TRUE, function(x, y = NULL, na.rm = FALSE, use) {
   if (missing(use)) {
     use <- if (na.rm) "na.or.complete" else "everything"
   }
-  if (is.null(y) && !is.matrix(x)) in_base("var", x, use = use) else cov(x, y, use)
+  if (is.null(y) && !is.matrix(x)) in_base("var", list(x, use = use)) else cov(x, y, use)
 })
 
 margin_method <- function(name, fold, margin) {
@@ -135,7 +135,7 @@ margin_method <- function(name, fold, margin) {
     } else if (is_margin(margin, x) && is_flag(na.rm) && is_one_number(dims) && dims == 1) {
       fold_margin(x, fold, margin, na.rm)
     } else {
-      in_base(name, x, na.rm, dims)
+      in_base(name, list(x, na.rm, dims))
     }
   }
 }
@@ -253,7 +253,7 @@ stand_in("max.col", function(m, ties.method = c("random", "first", "last"), ...)
 
 cumulate <- function(name, x) {
   if (!is_countable(x) || length(x) == 1) {
-    return(in_base(name, x))
+    return(in_base(name, list(x)))
   }
   result <- native(rust_scan(x, substring(name, 4)))
   if (name == "cumsum" && is.integer(x)) {

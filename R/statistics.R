@@ -139,7 +139,7 @@ stand_in("kronecker", pair = TRUE, function(X, Y, FUN = "*", make.dimnames = FAL
   if (
     !is_simple(X) || !is_simple(Y) || !isFALSE(make.dimnames) || max(dim(X) / 2^31 * dim(Y)) >= 1
   ) {
-    return(in_base("kronecker", X, Y, FUN, make.dimnames, ...))
+    return(in_base("kronecker", list(X, Y, FUN, make.dimnames, ...)))
   }
   # Base R's default is a matrix product, which is never integer.
   is_real <- identical(FUN, "*")

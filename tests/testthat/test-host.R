@@ -96,3 +96,22 @@ test_that("no function but on_host() hands a download to base R", {
     c(asked_for, no_numbers, single_numbers, subscripts, one_for_each_column)
   )
 })
+
+test_everywhere("arguments reach base R under any name, and its conditions name the user's call", {
+  calls <- alist(
+    cbind(name = c("a", "b", "c"), x = V),
+    rbind(n = 1:2, arguments = V),
+    sort(V, na = TRUE),
+    pmin(n = V, 1:2),
+    outer(cbind(V), 1:2, function(x, y, n) x + y + n, n = 3),
+    kronecker(V, 1:2, function(x, y, name) x + y + name, name = 3)
+  )
+  V <- c(2, NA, 1)
+  for (call in calls) {
+    expect_false(identical(observe(call, list(V = V))$value, "an error"), label = deparse1(call))
+  }
+  by_base_r(expect_as_base(calls, list(V = V)))
+  V <- gpuVector(V)
+  warning <- by_base_r(tryCatch(pmax(V, 1:2), warning = identity))
+  expect_identical(conditionCall(warning), quote(pmax(V, 1:2)))
+})
