@@ -52,8 +52,13 @@ values <- c(
   TARGET_DIR = if (nzchar(kept_target)) kept_target else file.path(getwd(), "src/rust/target"),
   PROFILE_DIR = if (debug) "debug" else "release",
   CARGO = paste(cargo, collapse = " "),
-  # Rust's own library brings along megabytes that a release never uses.
-  LINK_FLAGS = if (is_linux && !debug) "-Wl,--gc-sections,--exclude-libs,ALL,--strip-debug" else "",
+  # Rust's own library brings along megabytes that a release never uses, and the names of
+  # local symbols would take the package past the 5 MB that R CMD check allows.
+  LINK_FLAGS = if (is_linux && !debug) {
+    "-Wl,--gc-sections,--exclude-libs,ALL,--strip-debug,--discard-all"
+  } else {
+    ""
+  },
   CLEAN_TARGET = paste("./vendor", if (!developing) "./rust/target")
 )
 file <- if (.Platform$OS.type == "windows") "src/Makevars.win" else "src/Makevars"
