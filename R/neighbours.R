@@ -19,18 +19,9 @@ meet_neighbours <- function() {
   })
 }
 
-# The arguments that a function was given, as a list, from within its frame.
-given_arguments <- function(frame, formals) {
-  is_given <- function(formal) !eval(call("missing", as.name(formal)), frame)
-  named <- Filter(is_given, setdiff(names(formals), "..."))
-  c(mget(named, frame), if ("..." %in% names(formals)) eval(quote(list(...)), frame))
-}
-
 # Sets a method of another package's generic; `fun` gets the list of its arguments.
 add_method <- function(generic, signature, fun) {
-  pass_on <- function(frame) fun(given_arguments(frame, formals(generic)))
-  method <- as.function(c(formals(generic), bquote(.(pass_on)(environment()))), topenv())
-  setMethod(generic, signature, method, where = added_methods)
+  setMethod(generic, signature, method_like(generic, fun), where = added_methods)
 }
 
 # The method reads its device values, and calls the generic again with ordinary ones.

@@ -6,8 +6,8 @@
 #' @evalNamespace stand_in_exports()
 NULL
 
-# A row for each: its `package`, `ours`, the arguments that it takes device values `on`, and the
-# `first_step` that its generic takes before it dispatches.
+# A row for each: `ours`, the arguments that it takes device values `on`, and the `first_step` that
+# its generic takes before it dispatches.
 stand_ins <- new.env()
 
 # `ours` takes the calls with a device value in the first argument or, with `pair`, in either of the
@@ -33,8 +33,7 @@ stand_in_for_dots <- function(name, ours) {
 }
 
 add_stand_in <- function(name, ours, on, first_step) {
-  package <- environmentName(environment(base_function(name)))
-  stand_ins[[name]] <- list(package = package, ours = ours, on = on, first_step = first_step)
+  stand_ins[[name]] <- list(ours = ours, on = on, first_step = first_step)
 }
 
 # Loading swaps each generic for the one that all packages share, so this must come after that.
@@ -52,6 +51,19 @@ with_first_step <- function(fun, step, formals = base::formals(fun)) {
   copy <- as.function(c(formals, call("{", step, body(fun))), environment(fun))
   attributes(copy) <- attributes(fun)[names(attributes(fun)) != "srcref"]
   if (isS4(fun)) asS4(copy) else copy
+}
+
+# The arguments that a function was given, as a list, from within its frame.
+given_arguments <- function(frame, formals) {
+  is_given <- function(formal) !eval(call("missing", as.name(formal)), frame)
+  named <- Filter(is_given, setdiff(names(formals), "..."))
+  c(mget(named, frame), if ("..." %in% names(formals)) eval(quote(list(...)), frame))
+}
+
+# A method with the formals of `generic`, which hands `fun` the list of the arguments that it gets.
+method_like <- function(generic, fun) {
+  pass_on <- function(frame) fun(given_arguments(frame, formals(generic)))
+  as.function(c(formals(generic), bquote(.(pass_on)(environment()))), topenv())
 }
 
 has_device_argument <- function(...) {

@@ -27,9 +27,7 @@ stand_in("I", function(x) base::I(declassed(x)))
 
 # ts() would leave the mark on its result, and the others take no vector that has a class.
 stand_in_by_reading <- function(name) {
-  formals <- formals(base_function(name))
-  read <- function(frame) read_by(name, given_arguments(frame, formals))
-  stand_in(name, as.function(c(formals, bquote(.(read)(environment()))), topenv()))
+  stand_in(name, method_like(base_function(name), function(arguments) read_by(name, arguments)))
 }
 for (name in c("embed", "rle", "toeplitz", "ts")) {
   stand_in_by_reading(name)
