@@ -1,4 +1,4 @@
-"""Checks and times the peers for bench/harness.R, by the same method as it uses for oclmatrix.
+"""Checks and times the peers for bench/peers.R, by the same method as it uses for oclmatrix.
 
 Each line of input is a Request in JSON. Each answer is a line on descriptor 3: numbers, or "!" and
 a message. A library is a module with_*.py, which has:

@@ -1,4 +1,4 @@
-"""What bench/harness.R asks of a peer."""
+"""What bench/peers.R asks of a peer."""
 
 import json
 from collections.abc import Callable

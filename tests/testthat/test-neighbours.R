@@ -77,6 +77,7 @@ test_everywhere("Matrix takes values as operands, subscripts and data", {
       methods::as(X, "unpackedMatrix"),
       Matrix::isTriangular(X),
       Matrix::triu(X),
+      Matrix::drop0(X),
       m[I, ],
       m[I, I, drop = FALSE],
       `[<-`(m, 1, , value = V),
