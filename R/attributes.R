@@ -5,11 +5,6 @@ has_extras <- function(x) {
   length(attributes(x)) > is.object(x) + is.array(x)
 }
 
-other_attributes <- function(x) {
-  names <- names(attributes(x))
-  names[!names %in% c(shape_attributes, "class")]
-}
-
 # Those of the ordinary object that `x` stands for. Base R may have put other classes beside ours.
 plain_attributes <- function(x) {
   kept <- attributes(x)
@@ -17,21 +12,9 @@ plain_attributes <- function(x) {
   lapply(kept, ordinary)
 }
 
-copy_attributes <- function(result, x, names) {
-  for (name in names) {
-    value <- attr(x, name, exact = TRUE)
-    if (!is.null(value)) attr(result, name) <- value
-  }
-  result
-}
-
-# Gives a result the names of an operand of its own size and, with `all`, its other attributes.
-inherit <- function(result, x, all = TRUE) {
-  if (!has_extras(x) || length(x) != length(result)) {
-    return(result)
-  }
-  labels <- if (is.array(result)) "dimnames" else "names"
-  copy_attributes(result, x, c(labels, if (all) other_attributes(x)))
+# Gives a result the "names" of an operand of its own length, its "others", or "all" of those.
+inherit <- function(result, x, what = "all") {
+  if (has_extras(x)) native(.External(C_inherit, result, x, what)) else result
 }
 
 # The same elements as a matrix or, if `shape` is NULL, as a vector.
@@ -39,15 +22,7 @@ reshape <- function(x, shape) {
   if (!is_device_value(x) || length(x) == 1) {
     return(`dim<-`(as.vector(ordinary(x)), shape))
   }
-  native(rust_make(x, type_of(x), if (!is.null(shape)) as.integer(shape)))
-}
-
-gives_floats <- function(values) {
-  types <- NULL
-  for (x in values) {
-    if (has_device_class(x)) types <- c(types, type_of(x))
-  }
-  any(types == "float") && !any(types == "double")
+  make_value(x, type_of(x), if (!is.null(shape)) as.integer(shape))
 }
 
 #' Change a value's shape or type
@@ -79,7 +54,7 @@ stand_in("drop", function(x) {
     return(x)
   }
   result <- `names<-`(reshape(x, NULL), dimnames(x)[[which(shape != 1)]])
-  copy_attributes(result, x, other_attributes(x))
+  inherit(result, x, "others")
 })
 
 #' @rdname shapes
@@ -89,7 +64,7 @@ stand_in("drop", function(x) {
   if (!holds_numbers(x) || is.array(checked) == inherits(x, "gpuMatrix")) {
     return(checked)
   }
-  inherit(native(rust_make(x, type_of(x), dim(checked))), checked)
+  inherit(make_value(x, type_of(x), dim(checked)), checked)
 }
 
 as_type <- function(x, type) {
@@ -100,7 +75,7 @@ as_type <- function(x, type) {
   if (type == "integer" && is.double(x)) {
     x <- synchronize(change_type(x, type))
   }
-  native(rust_bare(x, type))
+  native(.External(C_bare, x, type))
 }
 
 #' @rdname shapes

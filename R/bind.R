@@ -57,16 +57,10 @@ bind <- function(name, margin, parts) {
   widths <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[margin] else 1, 0)
   arrange <- function(along, across) if (margin == 1) list(along, across) else list(across, along)
   shape <- unlist(arrange(sum(widths), span))
-  type <- if (gives_floats(parts)) {
-    "float"
-  } else {
-    typeof(unlist(lapply(parts, function(x) vector(typeof(x)))))
-  }
-  result <- native(rust_spread(FALSE, 0, shape[1], shape[2], type, as.integer(shape)))
+  result <- native(.External(C_broadcast, FALSE, 0, shape[1], shape[2], common_type(parts), TRUE))
+  ends <- cumsum(widths)
   for (at in seq_along(parts)) {
-    places <- arrange(list(sum(widths[seq_len(at - 1)]) + 1), NULL)
-    layout <- c(shape[1], unlist(arrange(widths[at], span)), 0)
-    result <- native(rust_assign(result, places[[1]], places[[2]], layout, parts[[at]]))
+    result <- scatter(result, arrange((ends[at] - widths[at] + 1):ends[at], TRUE), parts[[at]])
   }
 
   along <- Map(
@@ -106,8 +100,8 @@ stand_in("diag", function(x = 1, nrow, ncol, names = TRUE) {
     return(in_base("diag", list(x)))
   }
   shape <- c(length(x), length(x))
-  on_diagonal <- spread(NULL, 1, shape, as_matrix = TRUE) == spread(NULL, 2, shape)
-  result <- native(rust_ternary("replace", on_diagonal, x, FALSE))
+  on_diagonal <- row_numbers(shape) == col_numbers(shape)
+  result <- ternary("replace", on_diagonal, x, FALSE)
   # Versions of R differ in whether they keep the names.
   keeps_names <- !is.null(base::names(x)) &&
     !is.null(dimnames(base::diag(c(a = 0, b = 0), names = names)))

@@ -67,14 +67,18 @@ is_device_value <- function(x) {
   holds_numbers(x) && has_device_class(x)
 }
 
-# The type of a device value. Only a float's can differ from what R sees.
-type_of <- function(x) {
-  if (is.double(x) && any(oldClass(x)[1] == c("fgpuMatrix", "fgpuVector"))) {
-    native(rust_describe(x))$element
-  } else {
-    typeof(x)
-  }
-}
+# Whether `x` has numbers or logicals, and no class but ours. Base R deals with all other operands.
+is_plain <- function(x) .External(C_is_plain, x)
+
+# The type in which a list of values meet; src/rust/src/operand.rs has the rule.
+common_type <- function(values) native(.External(C_common_type, values))
+
+gives_floats <- function(values) common_type(values) == "float"
+
+real_type <- function(values) if (gives_floats(values)) "float" else "double"
+
+# Only a float's can differ from what R sees.
+type_of <- function(x) if (is.double(x)) common_type(list(x)) else typeof(x)
 
 `%or%` <- function(x, otherwise) {
   if (is.null(x)) otherwise else x

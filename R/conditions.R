@@ -52,17 +52,17 @@ frames_for_warnings <- function() sys.frames()
 
 # Runs after each top-level call, for the values that other code has read and could not warn of.
 tell_postponed_warnings <- function(...) {
-  tell(rust_tell_postponed_warnings()$warnings)
+  tell(.External(C_tell_postponed_warnings)$warnings)
   TRUE
 }
 
-# Unpacks what an entry point in Rust returns.
+# Unpacks what an entry point in Rust returns: a value, or a list with a class if there is more.
 native <- function(outcome) {
-  if (!is.list(outcome)) {
+  if (!is.list(outcome) || !is.object(outcome)) {
     return(outcome)
   }
   if (!is.null(outcome$leaving)) {
-    rust_resume()
+    .External(C_resume)
   }
   tell(outcome$warnings)
   if (!is.null(outcome$error)) {

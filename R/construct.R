@@ -139,11 +139,8 @@ has_s3_method <- function(generics, x) {
     exists(name, .BaseNamespaceEnv[[".__S3MethodsTable__."]], inherits = FALSE) ||
       exists(name, mode = "function")
   }
-  any(vapply(
-    paste0(rep(generics, each = length(classes)), ".", classes, recycle0 = TRUE),
-    is_found,
-    NA
-  ))
+  methods <- paste0(rep(generics, each = length(classes)), ".", classes, recycle0 = TRUE)
+  any(vapply(methods, is_found, NA))
 }
 
 # Whether a constructor may take over its argument's memory, where it would otherwise need a copy:
@@ -152,7 +149,8 @@ is_temporary <- function(frame, argument, call) {
   if (eval(call("is.object", argument), frame)) {
     return(is.data.frame(eval(argument, frame)))
   }
-  rust_is_unshared(argument, frame) && !any(vapply(as.list(call), identical, NA, quote(...)))
+  .External(C_is_unshared, argument, frame) &&
+    !any(vapply(as.list(call), identical, NA, quote(...)))
 }
 
 #' The type of a value's elements
@@ -179,12 +177,17 @@ in_context <- function(id, expr) {
   expr
 }
 
+# `x` as a value of a type, with no attribute but `dim`, which is integer or NULL.
+make_value <- function(x, type, dim, is_temporary = FALSE) {
+  native(.External(C_make, x, type, dim, is_temporary))
+}
+
 to_device <- function(data, type, shape, is_temporary = FALSE) {
   if (type %in% c("integer", "logical") && typeof(data) != type && !has_device_class(data)) {
     data <- as_base(as.vector(data, type))
     is_temporary <- TRUE
   }
-  native(rust_make(data, type, shape, is_temporary))
+  make_value(data, type, shape, is_temporary)
 }
 
 check_type <- function(type, data) {
@@ -202,12 +205,8 @@ check_type <- function(type, data) {
   # Not tolower(), which turns "I" into a dotless letter in Turkish.
   known <- if (is.character(type) && length(type) == 1) types[chartr("A-Z", "a-z", type)] else NA
   if (is.na(known)) {
-    abort(
-      "type",
-      "`type` must be \"double\", \"float\", \"integer\" or \"logical\", not ",
-      deparse(type, nlines = 1),
-      "."
-    )
+    given <- deparse(type, nlines = 1)
+    abort("type", '`type` must be "double", "float", "integer" or "logical", not ', given, ".")
   }
   unname(known)
 }
@@ -243,12 +242,8 @@ frame_as_matrix <- function(frame) {
   refused <- !vapply(frame, is_numbers, NA)
   if (any(refused)) {
     kinds <- vapply(frame[refused], describe_class, "")
-    abort(
-      "type",
-      "Every column must be numeric or logical, but ",
-      toString(paste0("`", names(frame)[refused], "` is ", kinds)),
-      "."
-    )
+    columns <- toString(paste0("`", names(frame)[refused], "` is ", kinds))
+    abort("type", "Every column must be numeric or logical, but ", columns, ".")
   }
   frame <- as.data.frame(frame)
   frame[] <- lapply(frame, function(column) ordinary(as_numbers(column)))

@@ -58,7 +58,7 @@ is_in_range <- function(squares, X) {
 
 # A power of two for each column that brings it to where squares are in range; 1 if it is there.
 column_scales <- function(X) {
-  largest <- ordinary(fold_margin(replace(abs(X), !is.finite(X), 0), "max", 2))
+  largest <- ordinary(reduce_margin(replace(abs(X), !is.finite(X), 0), "max", 2))
   powers <- floor(log2(replace(largest, largest == 0, 1)))
   most <- if (gives_floats(list(X))) 126 else 1022
   2^(base::pmin(base::pmax(powers, -most), most) * (abs(powers) > most / 8))
@@ -85,7 +85,7 @@ from_sums <- function(sums, count) {
     return(sums$products / (count - 1))
   }
   lengths <- lapply(1:2, function(margin) {
-    spread(sqrt(sums$squares[[margin]]), margin, dim(sums$products))
+    broadcast(sqrt(sums$squares[[margin]]), margin, dim(sums$products))
   })
   correlations(sums$products, lengths[[1]], lengths[[2]])
 }
@@ -119,7 +119,7 @@ irregular_moments <- function(X, Y, sums) {
     sums <- centred_sums(scaled(X, scales[[1]]), scaled(Y, scales[[2]]), standardized)
   }
   result <- from_sums(sums, nrow(X))
-  along <- function(margin, values, ...) spread(values[[margin]], margin, dim(result), ...)
+  along <- function(margin, values, ...) broadcast(values[[margin]], margin, dim(result), ...)
   # A NaN in the data gives NA too.
   has_gaps <- outer(colSums(is.na(X)), colSums(is.na(Y %or% X)), "+") > 0
   if (standardized) {
@@ -184,7 +184,7 @@ pairs_batch <- 2^25
 
 # For each row of `pairs`, those columns of X and of Y, centred on the rows that both have.
 moments_of_pairs <- function(X, Y, pairs, standardized) {
-  result <- spread(NA_real_, 0, c(nrow(pairs), 1), X)
+  result <- broadcast(NA_real_, 0, c(nrow(pairs), 1), X)
   is_constant <- FALSE
   batches <- split(
     seq_len(nrow(pairs)),

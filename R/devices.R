@@ -130,17 +130,9 @@ deviceType <- function(device_idx = NULL, context_idx = currentContext()) {
 
 check_index <- function(index, count, what) {
   if (!is.numeric(index) || length(index) != 1 || !index %in% seq_len(count)) {
-    abort(
-      "device",
-      "There is no ",
-      what,
-      " ",
-      deparse(index, nlines = 1, control = NULL),
-      ": there ",
-      ngettext(count, "is ", "are "),
-      count,
-      "."
-    )
+    given <- deparse(index, nlines = 1, control = NULL)
+    there <- ngettext(count, "there is", "there are")
+    abort("device", sprintf("There is no %s %s: %s %d.", what, given, there, count))
   }
   index
 }

@@ -15,34 +15,28 @@ rust_examine <- function() .Call(wrap__rust_examine)
 
 rust_reset_cache <- function() .Call(wrap__rust_reset_cache)
 
-rust_contenders <- function() .Call(wrap__rust_contenders)
+rust_tunable_kernels <- function() .Call(wrap__rust_tunable_kernels)
 
-rust_measure <- function(contender) .Call(wrap__rust_measure, contender)
+rust_measure <- function(kernel) .Call(wrap__rust_measure, kernel)
 
 rust_close_sandbox <- function() .Call(wrap__rust_close_sandbox)
 
 rust_memory <- function() .Call(wrap__rust_memory)
 
-rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)
+rust_set_profiling <- function(depth) .Call(wrap__rust_set_profiling, depth)
 
 rust_profile <- function() .Call(wrap__rust_profile)
 
 rust_count_fallback <- function(name, reason, kernel, bytes, seconds) .Call(wrap__rust_count_fallback, name, reason, kernel, bytes, seconds)
 
-rust_forget_history <- function(x) .Call(wrap__rust_forget_history, x)
-
-rust_has_device <- function() .Call(wrap__rust_has_device)
-
-rust_run_kernel <- function(kernel, kinds, arguments, sizes) .Call(wrap__rust_run_kernel, kernel, kinds, arguments, sizes)
+rust_run_kernel <- function(kernel, parameters, arguments, sizes) .Call(wrap__rust_run_kernel, kernel, parameters, arguments, sizes)
 
 rust_operations <- function() .Call(wrap__rust_operations)
 
-rust_check_room <- function(length, element) .Call(wrap__rust_check_room, length, element)
-
-rust_describe <- function(x) .Call(wrap__rust_describe, x)
-
 rust_set_up <- function(worker, cache, scratch, interactive) .Call(wrap__rust_set_up, worker, cache, scratch, interactive)
 
-rust_resume <- function() .Call(wrap__rust_resume)
+rust_check_room <- function(length, element) .Call(wrap__rust_check_room, length, element)
+
+rust_device_of <- function(x) .Call(wrap__rust_device_of, x)
 
 # nolint end

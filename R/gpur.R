@@ -79,8 +79,8 @@ block <- function(object, rowStart, rowEnd, colStart, colEnd) {
 #' @export
 slice <- function(object, start, end) {
   object <- as.gpuVector(object)
-  places <- index_range(start, end, length(object))
-  as.gpuVector(object[places], gpuType(object))
+  positions <- index_range(start, end, length(object))
+  as.gpuVector(object[positions], gpuType(object))
 }
 
 #' @rdname vclMatrix

@@ -7,14 +7,14 @@ graded_ratio <- 64
 
 is_graded <- function(x, margins) {
   is_uneven <- function(margin) {
-    sizes <- fold_margin(abs(x), "max", margin)
+    sizes <- reduce_margin(abs(x), "max", margin)
     any(sizes > 0 & sizes < max(sizes) / graded_ratio)
   }
   isTRUE(any(vapply(margins, is_uneven, NA)))
 }
 
 # `found`, as `decompose()` gives it, has the `values` of `x` with their `right` vectors and, unless
-# `x` is symmetric, their `left` ones. Each round settles the values near the largest that is still
+# `x` is symmetric, their `left` ones. Each round finishes the values near the largest that is still
 # open. The result is in no order, and NULL if a decomposition fails.
 refine_small_values <- function(x, found, decompose) {
   if (is.null(found)) {
@@ -53,18 +53,18 @@ rayleigh_quotients <- function(x, vectors) {
   ordinary(colSums(vectors[[1]] * (x %*% vectors$right)) / lengths)
 }
 
-# Rotates away what the `open` vectors hold of the settled ones. That is only a rounding error, but
-# the settled values would magnify it beyond the open ones.
+# Rotates away what the `open` vectors hold of the finished ones. That is only a rounding error, but
+# the finished values would magnify it beyond the open ones.
 decoupled <- function(x, values, vectors, open) {
-  settled <- lapply(vectors, columns_of, -open)
+  finished <- lapply(vectors, columns_of, -open)
   own <- lapply(vectors, columns_of, open)
   precision <- precision_of(x)
   # Each round gains the digits of the type, so this many span its range.
   for (round in 1:20) {
     image <- x %*% own$right
-    angles <- list(right = crossprod(settled[[1]], image) / values[-open])
+    angles <- list(right = crossprod(finished[[1]], image) / values[-open])
     if (!is.null(own$left)) {
-      angles$left <- crossprod(settled$right, crossprod(x, own$left)) / values[-open]
+      angles$left <- crossprod(finished$right, crossprod(x, own$left)) / values[-open]
     }
     # A larger angle is between two values that are both mere rounding errors.
     angles <- lapply(angles, function(angle) replace(angle, abs(angle) > sqrt(precision) / 16, 0))
@@ -72,15 +72,15 @@ decoupled <- function(x, values, vectors, open) {
     is_last <- excess <= precision * max(abs(colSums(own[[1]] * image)))
     for (side in names(own)) {
       before <- own[[side]]
-      own[[side]] <- before - settled[[side]] %*% angles[[side]]
-      settled[[side]] <- settled[[side]] + tcrossprod(before, angles[[side]])
+      own[[side]] <- before - finished[[side]] %*% angles[[side]]
+      finished[[side]] <- finished[[side]] + tcrossprod(before, angles[[side]])
     }
     if (is_last) break
   }
   order <- order(c(seq_along(values)[-open], open))
   Map(
-    function(settled, own) columns_of(cbind(settled, own, deparse.level = 0), order),
-    settled,
+    function(finished, own) columns_of(cbind(finished, own, deparse.level = 0), order),
+    finished,
     own
   )
 }

@@ -27,14 +27,14 @@ on_host <- function(
   kind = "argument"
 ) {
   # An empty subscript is a symbol.
-  places <- which(vapply(arguments, is.object, NA))
-  bytes <- device_bytes(arguments[places])
-  is_refused <- refused != "never" && bytes > small_bytes && native(rust_refuses_host())
+  positions <- which(vapply(arguments, is.object, NA))
+  bytes <- device_bytes(arguments[positions])
+  is_refused <- refused != "never" && bytes > small_bytes && native(.External(C_refuses_host))
   if (is_refused && refused == "at once") {
     refuse(name, reason)
   }
   start <- if (profiling$depth > 0 && bytes > 0) Sys.time()
-  arguments[places] <- lapply(arguments[places], ordinary)
+  arguments[positions] <- lapply(arguments[positions], ordinary)
   work <- function() do.call(fun, quoted(arguments))
   result <- if (is.null(kind)) work() else as_base(work(), kind)
   if (is_refused) {
@@ -54,17 +54,9 @@ quoted <- function(arguments) {
 }
 
 refuse <- function(name, reason) {
-  abort(
-    "fallback",
-    "`",
-    name,
-    "` would leave ",
-    currentDevice()$device,
-    " for base R: ",
-    reason,
-    ". Give it as.matrix(x) or x[] to do that on purpose, ",
-    "or set options(oclmatrix.fallback = \"warn\")."
-  )
+  problem <- sprintf("`%s` would leave %s for base R: %s.", name, currentDevice()$device, reason)
+  advice <- " Give it as.matrix(x) or x[] to do that on purpose, or set "
+  abort("fallback", problem, advice, 'options(oclmatrix.fallback = "warn").')
 }
 
 # on_host(), with the result back on the device. The arguments come as a list, since their names are

@@ -31,26 +31,11 @@ diff.gpuObject <- function(x, lag = 1, differences = 1, ...) {
   if (!fits || lag * differences >= NROW(x) || length(dim(x)) > 2) {
     return(in_base("diff", list(x, lag, differences)))
   }
+  rows <- function(index) if (is.matrix(x)) x[index, , drop = FALSE] else x[index]
   for (turn in seq_len(differences)) {
-    x <- row_range(x, lag + 1, NROW(x) - lag) - row_range(x, 1, NROW(x) - lag)
+    x <- rows((lag + 1):NROW(x)) - rows(seq_len(NROW(x) - lag))
   }
   x
-}
-
-row_range <- function(x, first, count) {
-  shape <- c(count, NCOL(x))
-  if (is_countable(x) && !has_extras(x) && count > 1) {
-    # A range needs no vector of subscripts.
-    return(native(rust_pick(
-      x,
-      list(first),
-      NULL,
-      c(NROW(x), shape, 0),
-      if (is.matrix(x)) as.integer(shape)
-    )))
-  }
-  index <- seq(first, length.out = count)
-  if (is.matrix(x)) x[index, , drop = FALSE] else x[index]
 }
 
 #' @rdname interop

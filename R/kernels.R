@@ -49,50 +49,36 @@ build_kernel <- function(text, name) {
   declared <- kernels_in(text)
   name <- name %or% names(declared)
   if (!is.character(name) || length(name) != 1 || !name %in% names(declared)) {
-    abort(
-      "kernel",
-      "`name` must be one of the source's kernels, which are: ",
-      if (length(declared) > 0) toString(names(declared)) else "none",
-      "."
-    )
+    known <- if (length(declared) > 0) toString(names(declared)) else "none"
+    abort("kernel", "`name` must be one of the source's kernels, which are: ", known, ".")
   }
   kernel <- list(
     program = c(text, name, extensions_of(text)),
     is_grid = grepl("get_global_id\\s*\\(\\s*1", text)
   )
-  native(rust_run_kernel(kernel$program, character(), list(), list(NULL, NULL)))
+  native(rust_run_kernel(kernel$program, list(), list(), list(NULL, NULL)))
   parameters <- setdiff(trimws(strsplit(declared[[name]], ",", fixed = TRUE)[[1]]), c("", "void"))
   parameters <- lapply(parameters, read_parameter, text)
   kernel$parameters <- `names<-`(parameters, vapply(parameters, `[[`, "", "name"))
   if (!"out" %in% vapply(parameters, `[[`, "", "kind")) {
-    abort(
-      "kernel",
-      "`",
-      name,
-      "` has no global parameter that it may write to, so it has no result."
-    )
+    problem <- "`%s` has no global parameter that it may write to, so it has no result."
+    abort("kernel", sprintf(problem, name))
   }
   kernel
 }
 
 # A function of `names`, which calls `body` with its arguments, its call and its caller's frame.
 function_of <- function(names, body) {
+  optional <- startsWith(names, ".")
   collect <- function(call, frame, caller) {
     extra <- eval(quote(...length()), frame)
-    lacking <- setdiff(names[!startsWith(names, ".")], names(call))
+    lacking <- setdiff(names[!optional], names(call))
     if (extra > 0 || length(lacking) > 0) {
-      abort(
-        "argument",
-        "The kernel takes ",
-        toString(names[!startsWith(names, ".")]),
-        ", but ",
-        if (extra > 0) "was given more" else paste(toString(lacking), "is missing"),
-        "."
-      )
+      problem <- if (extra > 0) "was given more" else paste(toString(lacking), "is missing")
+      abort("argument", "The kernel takes ", toString(names[!optional]), ", but ", problem, ".")
     }
     body(mget(names, frame), call, caller)
   }
-  optional <- startsWith(names, ".")
   formals <- c(
     `names<-`(rep(list(substitute()), sum(!optional) + 1), c(names[!optional], "...")),
     `names<-`(vector("list", sum(optional)), names[optional])
@@ -154,12 +140,8 @@ kernel_argument <- function(parameter, x) {
 check_sizes <- function(sizes, name, counts) {
   is_whole <- is.numeric(sizes) && isTRUE(all(sizes >= 1 & sizes < 2^53 & sizes == trunc(sizes)))
   if (!is_whole || !length(sizes) %in% counts) {
-    abort(
-      "argument",
-      "`",
-      name,
-      "` must be a positive whole number for each of up to three dimensions."
-    )
+    problem <- "`%s` must be a positive whole number for each of up to three dimensions."
+    abort("argument", sprintf(problem, name))
   }
   as.double(sizes)
 }
@@ -175,7 +157,7 @@ run_kernel <- function(kernel, arguments, global = NULL, local = NULL) {
     if (!is.null(local)) check_sizes(local, ".local", length(global))
   )
   `names<-`(
-    native(rust_run_kernel(kernel$program, kinds, arguments, sizes)),
+    native(rust_run_kernel(kernel$program, as.list(kinds), arguments, sizes)),
     names(kinds)[kinds == "out"]
   )
 }
@@ -215,16 +197,8 @@ custom_opencl <- function(kernel, cl_args, type = NULL) {
     built <- build_kernel(text, name)
     given <- cl_args$map[vapply(queues, function(queue) name %in% queue, NA)]
     if (length(given) != length(built$parameters)) {
-      abort(
-        "kernel",
-        "`",
-        name,
-        "` takes ",
-        toString(names(built$parameters)),
-        ", but is given ",
-        toString(given),
-        "."
-      )
+      taken <- toString(names(built$parameters))
+      abort("kernel", sprintf("`%s` takes %s, but is given %s.", name, taken, toString(given)))
     }
     if (!setequal(given, names(built$parameters))) {
       names(built$parameters) <- given

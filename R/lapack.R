@@ -16,7 +16,7 @@ is_for_device <- function(x, other_side = NCOL(x), least_side = 3) {
     is_countable(x) &&
     is.matrix(x) &&
     min(dim(x)) >= least_side &&
-    native(rust_has_device())
+    native(.External(C_has_device))
 }
 
 is_square <- function(x) {
@@ -43,22 +43,23 @@ in_lapack <- function(name, x, ..., has_failed = FALSE) {
   result
 }
 
-factor_by <- function(method, ...) {
-  native(rust_factor(method, list(...)))
+# Runs a task of src/rust/crates/ops/src/task.rs. `...` and `element` are its parameters, by name.
+# It gives its one output, or a list of several.
+perform <- function(task, inputs, ..., element = real_type(inputs)) {
+  native(.External(C_perform, `names<-`(list(list(element = element, ...)), task), inputs))
 }
 
 # The same elements as floats or doubles, with no attribute but their dimensions.
 as_real <- function(x, like = x) {
-  type <- if (gives_floats(list(x, like))) "float" else "double"
-  native(rust_make(x, type, if (is.matrix(x)) dim(x) else c(length(x), 1L)))
+  make_value(x, real_type(list(x, like)), if (is.matrix(x)) dim(x) else c(length(x), 1L))
 }
 
 precision_of <- function(x) {
   if (gives_floats(list(x))) 2^-23 else .Machine$double.eps
 }
 
-row_numbers <- function(shape) spread(NULL, 1, shape, as_matrix = TRUE)
-col_numbers <- function(shape) spread(NULL, 2, shape, as_matrix = TRUE)
+row_numbers <- function(shape) broadcast(NULL, 1, shape, as_matrix = TRUE)
+col_numbers <- function(shape) broadcast(NULL, 2, shape, as_matrix = TRUE)
 
 identity_like <- function(x, shape) {
   as_real(row_numbers(shape) == col_numbers(shape), x)
@@ -66,7 +67,7 @@ identity_like <- function(x, shape) {
 
 # Numbers between -1/2 and 1/2 with no pattern that matters, which leave R's random numbers alone.
 noise_like <- function(x, shape) {
-  wave <- sin(as_real(spread(NULL, 0, shape, as_matrix = TRUE), x)) * 4375.85
+  wave <- sin(as_real(broadcast(NULL, 0, shape, as_matrix = TRUE), x)) * 4375.85
   wave - round(wave)
 }
 
@@ -76,10 +77,11 @@ scale_of <- function(x) {
   if (is.finite(largest)) 2^floor(log2(largest)) else NA
 }
 
-# Rounding can change such a result in kind, so it is never computed again.
-settled <- function(x) {
-  native(rust_forget_history(x))
-  x
+# Copies a list of values to the host, so that none is ever replayed. That is for eigenvectors and
+# their like, whose signs another device might choose differently.
+checkpoint <- function(values) {
+  native(.External(C_checkpoint, values))
+  values
 }
 
 # The result for a right-hand side `b`: a vector if that is one.

@@ -27,13 +27,9 @@
 NULL
 
 # Each of these gives NULL where the table of operations cannot serve.
-unary <- function(name, x) {
-  native(rust_unary(name, x))
-}
-
-binary <- function(name, x, y) {
-  native(rust_binary(name, x, y))
-}
+unary <- function(name, x) native(.External(C_unary, name, x))
+binary <- function(name, x, y) native(.External(C_binary, name, x, y))
+ternary <- function(name, x, y, z) native(.External(C_ternary, name, x, y, z))
 
 is_one_number <- function(x) {
   is.numeric(x) && length(x) == 1 && is.null(attributes(x)) && !is.na(x)
@@ -42,7 +38,7 @@ is_one_number <- function(x) {
 # An R function call costs a microsecond, so the common cases make none that they can avoid.
 # "ANY" alone would lose to the methods that S4 supplies for vectors and arrays.
 set_pair_methods("Ops", others = c("vector", "structure", "array", "ANY"), function(e1, e2) {
-  result <- rust_binary(.Generic, e1, e2)
+  result <- .External(C_binary, .Generic, e1, e2)
   if (isS4(result)) result else native(result) %or% in_base(.Generic, list(e1, e2))
 })
 
@@ -51,7 +47,7 @@ set_methods("Ops", seconds = "missing", function(e1, e2) {
 })
 
 set_methods("Math", function(x) {
-  result <- rust_unary(.Generic, x)
+  result <- .External(C_unary, .Generic, x)
   if (isS4(result)) {
     result
   } else if (startsWith(.Generic, "cum")) {
@@ -106,7 +102,7 @@ round_to <- function(x, digits) {
   if (type_of(x) == "float") {
     limit <- min(limit, 2^24 / 10^digits)
   }
-  native(rust_ternary("round to", x, 10^digits, limit))
+  ternary("round to", x, 10^digits, limit)
 }
 
 #' @rdname elementwise
@@ -130,10 +126,6 @@ is.finite.gpuObject <- function(x) classify("is.finite", x)
 #' @rdname elementwise
 #' @export
 is.infinite.gpuObject <- function(x) classify("is.infinite", x)
-
-is_plain <- function(x) {
-  holds_numbers(x) && length(x) > 0 && (!is.object(x) || has_device_class(x))
-}
 
 stand_in_for_dots("pmin", function(..., na.rm = FALSE) parallel_extreme("pmin", list(...), na.rm))
 stand_in_for_dots("pmax", function(..., na.rm = FALSE) parallel_extreme("pmax", list(...), na.rm))
@@ -174,7 +166,7 @@ stand_in("ifelse", function(test, yes, no) {
   yes <- if (taken[1]) yes else NA
   no <- if (taken[2]) no else NA
   if (is_plain(yes) && is_plain(no)) {
-    native(rust_ternary("ifelse", test, yes, no))
+    ternary("ifelse", test, yes, no)
   } else {
     ifelse_in_base(test, yes, no)
   }
@@ -205,7 +197,7 @@ is_operand_of <- function(name, code) {
 # Whether the test is TRUE anywhere, and whether it is FALSE anywhere.
 taken_sides <- function(test) {
   holds <- if (is.logical(test)) test else test != 0
-  count <- fold_all(holds, "sum")
+  count <- reduce_all(holds, "sum")
   if (is.na(count)) {
     c(any(holds, na.rm = TRUE), !all(holds, na.rm = TRUE))
   } else {

@@ -1,6 +1,6 @@
 #' Operations along rows and columns
 #'
-#' `sweep()`, `scale()` and `outer()` never build their expanded operand: it is folded into whatever
+#' `sweep()`, `scale()` and `outer()` never build their expanded operand: it is fused into whatever
 #' uses it. `apply()` runs on the device for `sum`, `mean`, `prod`, `min`, `max`, `var` and `sd`,
 #' with `na.rm`; any other function gets ordinary vectors from a download.
 #'
@@ -17,16 +17,12 @@
 #' @include stand-ins.R
 NULL
 
-# `x` by row (1) or column (2) of a grid. An ordinary `x` adopts floats from `beside`.
-spread <- function(x, margin, shape, beside = NULL, as_matrix = FALSE) {
-  type <- if (has_device_class(x)) {
-    type_of(x)
-  } else if (is.double(x) && gives_floats(list(beside))) {
-    "float"
-  } else {
-    typeof(x %or% 0L)
-  }
-  native(rust_spread(x, margin, shape[1], shape[2], type, if (as_matrix) as.integer(shape)))
+# Repeats `x` over a grid: an element for each row (1) or each column (2), or recycled (0). If `x`
+# is NULL, that gives the numbers of the rows, the columns or the positions. Ordinary doubles become
+# floats `beside` floats.
+broadcast <- function(x, margin, shape, beside = NULL, as_matrix = FALSE) {
+  type <- if (is.double(x) && !has_device_class(x)) real_type(list(beside)) else type_of(x %or% 0L)
+  native(.External(C_broadcast, x, margin, shape[1], shape[2], type, as_matrix))
 }
 
 is_margin <- function(margin, x) {
@@ -41,7 +37,7 @@ sweep_matrix <- function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) 
       base::sweep(x, MARGIN, STATS, FUN, check.margin, ...)
     }))
   }
-  FUN(x, spread(STATS, MARGIN, dim(x), x, as_matrix = TRUE), ...)
+  FUN(x, broadcast(STATS, MARGIN, dim(x), x, as_matrix = TRUE), ...)
 }
 stand_in("sweep", sweep_matrix, evaluated = c("x", "MARGIN", "STATS"))
 stand_ins$sweep$on <- c("x", "STATS")
@@ -59,14 +55,14 @@ scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
   }
   given <- if (is.matrix(x)) x else as.gpuMatrix(x)
   by_column <- function(name, x, numbers) {
-    if (is.logical(numbers)) x else binary(name, x, spread(numbers, 2, dim(x), x))
+    if (is.logical(numbers)) x else binary(name, x, broadcast(numbers, 2, dim(x), x))
   }
   if (is.logical(center) && center) {
-    center <- fold_margin(given, "mean", 2, TRUE)
+    center <- reduce_margin(given, "mean", 2, TRUE)
   }
   # Each use of the centred matrix is a chain of its own, so that it is never stored.
   if (is.logical(scale) && scale) {
-    scale <- fold_margin(by_column("-", given, center), "scale", 2, TRUE)
+    scale <- reduce_margin(by_column("-", given, center), "scale", 2, TRUE)
   }
   x <- by_column("/", by_column("-", given, center), scale)
   if (!is.logical(center)) {
@@ -84,12 +80,12 @@ stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
     return(in_base("outer", list(X, Y, FUN, ...)))
   }
   shape <- c(length(X), length(Y))
-  rows <- spread(X, 1, shape, Y)
+  rows <- broadcast(X, 1, shape, Y)
   # Base R's default is a matrix product, which is never integer.
   if (identical(FUN, "*") && !is.double(X) && !is.double(Y)) {
     rows <- rows + 0
   }
-  result <- match.fun(FUN)(rows, spread(Y, 2, shape, X), ...)
+  result <- match.fun(FUN)(rows, broadcast(Y, 2, shape, X), ...)
   dim(result) <- shape
   if (!is.null(names(X)) || !is.null(names(Y))) {
     dimnames(result) <- list(names(X), names(Y))
@@ -97,8 +93,9 @@ stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
   result
 })
 
-# The name of the fold that `fun` is, whether it is base R's function or a generic made from it.
-fold_of <- function(fun) {
+# The name of the reduction that `fun` is, whether it is base R's function or a generic made from
+# it.
+reduction_of <- function(fun) {
   if (isS4(fun) && is(fun, "genericFunction")) {
     fun <- fun@default@.Data
   }
@@ -112,24 +109,24 @@ fold_of <- function(fun) {
 
 stand_in("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
   FUN <- match.fun(FUN)
-  fold <- if (is_margin(MARGIN, X) && isTRUE(simplify)) fold_of(FUN)
+  reduction <- if (is_margin(MARGIN, X) && isTRUE(simplify)) reduction_of(FUN)
   na.rm <- if (...length() == 0) {
     FALSE
   } else if (identical(...names(), "na.rm")) {
     ..1
   }
-  result <- if (!is.null(fold) && is_flag(na.rm)) apply_fold(X, MARGIN, fold, na.rm)
+  result <- if (!is.null(reduction) && is_flag(na.rm)) apply_reduction(X, MARGIN, reduction, na.rm)
   # The user's function gets its further arguments as they are.
   each <- function(X) base::apply(X, MARGIN, FUN, ..., simplify = simplify)
   result %or% on_host("apply", list(X), fun = each, kind = NULL)
 })
 
 # NULL where base R would change the type for lack of values.
-apply_fold <- function(x, margin, fold, na.rm) {
-  result <- fold_margin(x, fold, margin, na.rm)
-  if (is.double(x) || !fold %in% c("sum", "min", "max")) {
+apply_reduction <- function(x, margin, reduction, na.rm) {
+  result <- reduce_margin(x, reduction, margin, na.rm)
+  if (is.double(x) || !reduction %in% c("sum", "min", "max")) {
     result
-  } else if (fold == "sum") {
+  } else if (reduction == "sum") {
     fits <- !any(abs(result) > .Machine$integer.max, na.rm = TRUE)
     if (fits) inherit(change_type(result, "integer"), result) else result
   } else if (!na.rm || !anyNA(result)) {
@@ -138,5 +135,5 @@ apply_fold <- function(x, margin, fold, na.rm) {
 }
 
 change_type <- function(x, type) {
-  if (has_device_class(x)) native(rust_make(x, type, dim(x))) else `storage.mode<-`(x, type)
+  if (has_device_class(x)) make_value(x, type, dim(x)) else `storage.mode<-`(x, type)
 }

@@ -1,14 +1,14 @@
 # Attaching must change no call that has no device value in it. So where a package that was attached
-# earlier has a function by one of our names, the search path gets a bridge in place of ours. Code
-# that imports this package, or writes `oclmatrix::`, never meets one.
+# earlier has a function by one of our names, the search path gets a forwarder in place of ours.
+# Code that imports this package, or writes `oclmatrix::`, never meets one.
 
-# Tells whether every name that is masked has been bridged, or needs no bridge.
-bridge_masked_functions <- function(attached) {
-  bridged <- vapply(ls(attached), bridge, NA, attached = attached)
-  all(bridged)
+# Tells whether every name that is masked has a forwarder, or needs none.
+forward_masked_functions <- function(attached) {
+  forwarded <- vapply(ls(attached), forward_masked, NA, attached = attached)
+  all(forwarded)
 }
 
-bridge <- function(name, attached) {
+forward_masked <- function(name, attached) {
   ours <- attached[[name]]
   theirs <- get0(name, parent.env(attached))
   is_base <- !is.null(stand_ins[[name]]) && identical(theirs, base_function(name))
@@ -20,7 +20,7 @@ bridge <- function(name, attached) {
     return(FALSE)
   }
   needs_none <- identical(ours, theirs) || shares_methods(ours, theirs)
-  attached[[name]] <- if (needs_none) theirs else bridge_to(theirs, name, ours, attached)
+  attached[[name]] <- if (needs_none) theirs else forwarder_to(theirs, name, ours, attached)
   TRUE
 }
 
@@ -31,7 +31,7 @@ shares_methods <- function(ours, theirs) {
 }
 
 # A copy of `theirs` whose first step sends the calls that are not for it elsewhere.
-bridge_to <- function(theirs, name, ours, attached) {
+forwarder_to <- function(theirs, name, ours, attached) {
   on <- stand_ins[[name]]$on %or% intersect(names(formals(ours)), c("x", "y", "object", "data"))
   # Our own arguments must get as far as the first step.
   formals <- formals(theirs)
@@ -67,14 +67,14 @@ return_from <- function(frame, fun, call, caller) {
   do.call("return", list(value), envir = frame)
 }
 
-# Evaluates, in a bridge's `frame`, the arguments that `ours` would take device values `on`. Gives
-# whether one is such a value, and a call that can be made again without evaluating any twice.
-look_at_arguments <- function(bridge, call, frame, ours, on) {
+# Evaluates, in a forwarder's `frame`, the arguments that `ours` would take device values `on`.
+# Gives whether one is such a value, and a call that can be made again without evaluating any twice.
+look_at_arguments <- function(forwarder, call, frame, ours, on) {
   numbered <- replace(call, -1, as.list(seq_along(call)[-1]))
   matched <- function(fun) as.list(match.call(fun, numbered, expand.dots = FALSE))[-1]
   # A call that does not fit our function is not meant for it.
   wanted <- unlist(tryCatch(matched(ours)[on], error = function(error) NULL))
-  theirs <- matched(bridge)
+  theirs <- matched(forwarder)
   for (at in wanted) {
     in_dots <- match(at, unlist(theirs[["..."]]))
     formal <- if (is.na(in_dots)) names(theirs)[match(list(at), theirs)] else paste0("..", in_dots)

@@ -88,7 +88,7 @@
 .onAttach <- function(libname, pkgname) {
   attached <- as.environment(paste0("package:", pkgname))
   # Masking that changes no call is no news.
-  if (bridge_masked_functions(attached)) {
+  if (forward_masked_functions(attached)) {
     assign(".conflicts.OK", TRUE, envir = attached)
   }
 }

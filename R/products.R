@@ -41,9 +41,9 @@ stand_in("tcrossprod", pair = TRUE, function(x, y = NULL, ...) {
 })
 
 multiply <- function(x, y, form) {
-  result <- rust_multiply(x, y, form, FALSE)
+  result <- .External(C_multiply, x, y, form, FALSE)
   if (is.null(result) && !has_own_product(x, form) && !has_own_product(y, form)) {
-    result <- rust_multiply(x, y, form, TRUE)
+    result <- .External(C_multiply, x, y, form, TRUE)
   }
   if (!isS4(result)) {
     result <- native(result)
@@ -102,12 +102,12 @@ t.gpuObject <- function(x) {
   if (!holds_numbers(x) || length(dim(x)) > 2) {
     return(on_host("t", list(x), kind = "shape"))
   }
-  result <- native(rust_transpose(x))
+  result <- native(.External(C_transpose, x))
   kept <- attributes(x)
   if (is.matrix(x)) {
     if (!is.null(kept$dimnames)) dimnames(result) <- rev(kept$dimnames)
   } else if (!is.null(names(x))) {
     dimnames(result) <- c(list(NULL), if (is.array(x)) dimnames(x) else list(names(x)))
   }
-  copy_attributes(result, x, other_attributes(x))
+  inherit(result, x, "others")
 }

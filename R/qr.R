@@ -45,6 +45,11 @@ rank_tolerance <- function(x) {
 
 # Z = t(R) %*% Q, where Q has orthonormal rows and R is upper triangular; NULL unless Z is finite.
 # Rows serve rather than columns because a triangle is solved from the left.
+#
+# This is Cholesky QR: R is the Cholesky factor of Z's cross-products. One pass loses orthogonality
+# with the square of the condition, so it is repeated on Q, with a shift where the factorization
+# would break down (Fukaya et al., "Shifted Cholesky QR for computing the QR factorization of
+# ill-conditioned matrices", 2020).
 orthonormal_rows <- function(Z, needs_r = TRUE) {
   Q <- Z
   R <- NULL
@@ -58,7 +63,7 @@ orthonormal_rows <- function(Z, needs_r = TRUE) {
     cosines <- sweep(gram / sizes, 2, sizes, "/")
     is_last <- is_near_identity(cosines)
     factor <- if (is_last) {
-      factor_by("cholesky", cosines)
+      cholesky(cosines)
     } else {
       try_cholesky(cosines, 4 * sqrt(precision_of(Z)))
     }
@@ -87,7 +92,7 @@ orthonormal_rows <- function(Z, needs_r = TRUE) {
 
 # For rows whose squares leave the type's range, or are zero.
 orthonormal_scaled_rows <- function(Z, needs_r) {
-  largest <- ordinary(fold_margin(abs(Z), "max", 1))
+  largest <- ordinary(reduce_margin(abs(Z), "max", 1))
   if (!all(is.finite(largest))) {
     return(NULL)
   }
@@ -141,9 +146,9 @@ try_qr <- function(x, tol) {
 
 # The share of its length that each column has below its first `taken` rows.
 kept_shares <- function(R, taken) {
-  largest <- fold_margin(abs(R), "max", 2)
+  largest <- reduce_margin(abs(R), "max", 2)
   squares <- sweep(R, 2, replace(largest, largest == 0, 1), "/")^2
-  is_below <- row_numbers(dim(R)) > spread(taken, 2, dim(R))
+  is_below <- row_numbers(dim(R)) > broadcast(taken, 2, dim(R))
   ordinary(sqrt(colSums(squares * is_below) / pmax(colSums(squares), 1)))
 }
 
@@ -164,18 +169,18 @@ compact_qr <- function(factors, rest, rank, pivot) {
 householder_form <- function(factors, rest) {
   rank <- nrow(factors$Q)
   leading <- seq_len(rank)
-  lu <- factor_by("signed lu", t(factors$Q))
-  pivots <- ordinary(diag(lu))
+  vectors <- lu(t(factors$Q), "Signs")
+  pivots <- ordinary(diag(vectors))
   signs <- -sign(pivots)
   qraux <- abs(pivots)
   # The last row of a square matrix is not reflected.
-  if (rank == nrow(lu)) {
+  if (rank == nrow(vectors)) {
     signs[rank] <- -signs[rank]
     qraux[rank] <- factors$R[rank, rank]
   }
-  compact <- sweep(lu, 2, qraux, "*")
+  compact <- sweep(vectors, 2, qraux, "*")
   below <- row_numbers(c(rank, rank)) > col_numbers(c(rank, rank))
-  compact[leading, ] <- ifelse(below, sweep(lu[leading, ], 2, qraux, "*"), factors$R * signs)
+  compact[leading, ] <- ifelse(below, sweep(vectors[leading, ], 2, qraux, "*"), factors$R * signs)
   if (!is.null(rest)) {
     projections <- (factors$Q %*% rest) * signs
     rest[] <- 0
@@ -196,7 +201,7 @@ reflect <- function(U, firsts, y, transposed = FALSE) {
 q_multiplier <- function(qr, k = qr$rank) {
   used <- seq_len(min(k, nrow(qr$qr) - 1))
   shape <- c(nrow(qr$qr), length(used))
-  firsts <- spread(qr$qraux[used], 2, shape, qr$qr)
+  firsts <- broadcast(qr$qraux[used], 2, shape, qr$qr)
   rows <- row_numbers(shape)
   cols <- col_numbers(shape)
   U <- ifelse(rows > cols, as_real(qr$qr)[, used], firsts * (rows == cols))
@@ -222,17 +227,13 @@ like_y <- function(result, y) {
   inherit(if (is.matrix(y)) result else reshape(result, NULL), y)
 }
 
-stand_in("qr.qy", firsts = "gpuQR", function(qr, y) {
-  if (is_for_qr(qr, y)) like_y(q_multiplier(qr)(y), y) else qr_in_base("qr.qy", qr, y)
-})
-
-stand_in("qr.qty", firsts = "gpuQR", function(qr, y) {
-  if (is_for_qr(qr, y)) {
-    like_y(q_multiplier(qr)(y, TRUE), y)
-  } else {
-    qr_in_base("qr.qty", qr, y)
+times_q <- function(name, transposed) {
+  function(qr, y) {
+    if (is_for_qr(qr, y)) like_y(q_multiplier(qr)(y, transposed), y) else qr_in_base(name, qr, y)
   }
-})
+}
+stand_in("qr.qy", times_q("qr.qy", FALSE), firsts = "gpuQR")
+stand_in("qr.qty", times_q("qr.qty", TRUE), firsts = "gpuQR")
 
 # The part of `y` that lies in the span of the first `k` columns, or the rest of it.
 project <- function(qr, y, k, inside) {
@@ -247,11 +248,7 @@ stand_in("qr.fitted", firsts = "gpuQR", function(qr, y, k = qr$rank) {
 })
 
 stand_in("qr.resid", firsts = "gpuQR", function(qr, y) {
-  if (is_for_qr(qr, y)) {
-    project(qr, y, qr$rank, FALSE)
-  } else {
-    qr_in_base("qr.resid", qr, y)
-  }
+  if (is_for_qr(qr, y)) project(qr, y, qr$rank, FALSE) else qr_in_base("qr.resid", qr, y)
 })
 
 stand_in("qr.coef", firsts = "gpuQR", function(qr, y) {

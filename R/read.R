@@ -25,7 +25,11 @@ ordinary <- function(x) {
   if (!has_device_class(x)) {
     return(x)
   }
-  elements <- if (holds_numbers(x)) native(rust_download(x)) else asS4(unclass(x), FALSE, FALSE)
+  elements <- if (holds_numbers(x)) {
+    native(.External(C_download, x))
+  } else {
+    asS4(unclass(x), FALSE, FALSE)
+  }
   `attributes<-`(elements, plain_attributes(x))
 }
 
@@ -38,7 +42,7 @@ print.gpuObject <- function(x, rows = 10, cols = 6, ...) {
   }
   shape <- if (is.matrix(x)) dim(x) else c(length(x), 1)
   shown <- pmin(shape, c(check_count(rows, "rows"), check_count(cols, "cols")))
-  corner <- native(rust_runs(x, (seq_len(shown[2]) - 1) * shape[1], shown[1]))
+  corner <- native(.External(C_read_runs, x, (seq_len(shown[2]) - 1) * shape[1], shown[1]))
   first <- function(labels, count) labels[seq_len(count)]
   if (is.matrix(x)) {
     dim(corner) <- shown
@@ -47,21 +51,15 @@ print.gpuObject <- function(x, rows = 10, cols = 6, ...) {
     names(corner) <- first(names(x), shown[1])
   }
 
-  about <- native(rust_describe(x))
   count <- function(number) format(number, scientific = FALSE, trim = TRUE)
   title <- if (is.matrix(x)) "gpuMatrix " else "gpuVector of "
   size <- paste(count(if (is.matrix(x)) shape else length(x)), collapse = " x ")
-  cat("<", title, size, ", ", about$element, ", on ", about$device, ">\n", sep = "")
+  cat("<", title, size, ", ", type_of(x), ", on ", native(rust_device_of(x)), ">\n", sep = "")
   print(corner, ...)
   hidden <- shape - shown
   units <- paste0(if (is.matrix(x)) c("row", "column") else "element", ifelse(hidden == 1, "", "s"))
   if (any(hidden > 0)) {
-    cat(
-      "... and ",
-      paste(paste(count(hidden), "more", units)[hidden > 0], collapse = ", "),
-      "\n",
-      sep = ""
-    )
+    cat("... and ", toString(paste(count(hidden), "more", units)[hidden > 0]), "\n", sep = "")
   }
   invisible(x)
 }
@@ -96,6 +94,6 @@ str.gpuObject <- function(object, ...) {
 #' system.time(synchronize(A %*% A))
 #' @export
 synchronize <- function(x = NULL, wait = TRUE) {
-  native(rust_synchronize(x, !isFALSE(wait)))
+  native(.External(C_synchronize, x, !isFALSE(wait)))
   invisible(x)
 }

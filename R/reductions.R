@@ -24,12 +24,12 @@
 #' @include stand-ins.R
 NULL
 
-fold_all <- function(x, fold, na.rm = FALSE) {
-  native(rust_reduce(x, fold, 0, na.rm))
+reduce_all <- function(x, reduction, na.rm = FALSE) {
+  native(.External(C_reduce, x, reduction, 0, na.rm))
 }
 
-fold_margin <- function(x, fold, margin, na.rm = FALSE) {
-  result <- native(rust_reduce(x, fold, margin, na.rm))
+reduce_margin <- function(x, reduction, margin, na.rm = FALSE) {
+  result <- native(.External(C_reduce, x, reduction, margin, na.rm))
   labels <- dimnames(x)[[margin]]
   if (!is.null(labels)) {
     names(result) <- labels
@@ -41,17 +41,17 @@ is_summarized <- function(name, x) {
   length(x) > 1 && is_device_value(x) && !(is.double(x) && (name == "any" || name == "all"))
 }
 
-fold_summary <- function(name, x, na.rm) {
+reduce_summary <- function(name, x, na.rm) {
   if (name == "sum") {
-    total <- fold_all(x, "sum", na.rm)
+    total <- reduce_all(x, "sum", na.rm)
     if (is.double(x) || isTRUE(abs(total) > .Machine$integer.max)) total else as.integer(total)
   } else if (name == "any" || name == "all") {
     # NA stands between FALSE and TRUE.
-    ranks <- native(rust_ternary("replace", is.na(x), 1L, (x != 0L) * 2L))
-    found <- c(FALSE, NA, TRUE)[fold_all(ranks, if (name == "any") "max" else "min") + 1]
+    ranks <- ternary("replace", is.na(x), 1L, (x != 0L) * 2L)
+    found <- c(FALSE, NA, TRUE)[reduce_all(ranks, if (name == "any") "max" else "min") + 1]
     if (na.rm && is.na(found)) name == "all" else found
   } else {
-    extreme <- fold_all(x, name, na.rm)
+    extreme <- reduce_all(x, name, na.rm)
     # With no integer left, base R warns and gives an infinite double.
     if (na.rm && is.integer(extreme) && is.na(extreme)) do.call(name, list(integer())) else extreme
   }
@@ -67,10 +67,10 @@ Summary.gpuObject <- function(..., na.rm = FALSE) {
     return(range_of(values, skips))
   }
   if (length(values) == 1 && is_summarized(name, ..1)) {
-    return(fold_summary(name, ..1, skips))
+    return(reduce_summary(name, ..1, skips))
   }
   summarized <- vapply(values, is_summarized, NA, name = name)
-  parts <- lapply(values[summarized], fold_summary, name = name, na.rm = skips)
+  parts <- lapply(values[summarized], reduce_summary, name = name, na.rm = skips)
   rest <- lapply(values[!summarized], function(x) if (length(x) == 1) ordinary(x) else x)
   # A NaN that a part has made is not one to remove.
   if (name %in% c("sum", "prod")) {
@@ -95,21 +95,21 @@ mean.gpuObject <- function(x, trim = 0, na.rm = FALSE, ...) {
   if (!is_plain(x) || !identical(trim, 0)) {
     on_host("mean", list(x, trim = trim, na.rm = na.rm, ...))
   } else if (is.double(x)) {
-    fold_all(x, "mean", isTRUE(na.rm))
+    reduce_all(x, "mean", isTRUE(na.rm))
   } else {
-    fold_all(x, "sum", isTRUE(na.rm)) / if (isTRUE(na.rm)) sum(!is.na(x)) else length(x)
+    reduce_all(x, "sum", isTRUE(na.rm)) / if (isTRUE(na.rm)) sum(!is.na(x)) else length(x)
   }
 }
 
 #' @rdname reductions
 #' @export
 anyNA.gpuObject <- function(x, recursive = FALSE) {
-  if (is_plain(x)) fold_all(is.na(x), "max") == 1 else on_host("anyNA", list(x))
+  if (is_plain(x)) reduce_all(is.na(x), "max") == 1 else on_host("anyNA", list(x))
 }
 
 stand_in("sd", function(x, na.rm = FALSE) {
   if (is_plain(x) && is_flag(na.rm)) {
-    fold_all(x, "sd", na.rm)
+    reduce_all(x, "sd", na.rm)
   } else {
     on_host("sd", list(x, na.rm))
   }
@@ -117,7 +117,7 @@ stand_in("sd", function(x, na.rm = FALSE) {
 
 stand_in("var", pair = TRUE, function(x, y = NULL, na.rm = FALSE, use) {
   if (missing(use) && is_plain(x) && !is.matrix(x) && is.null(y) && is_flag(na.rm)) {
-    return(fold_all(x, "var", na.rm))
+    return(reduce_all(x, "var", na.rm))
   }
   if (missing(use)) {
     use <- if (na.rm) "na.or.complete" else "everything"
@@ -125,15 +125,15 @@ stand_in("var", pair = TRUE, function(x, y = NULL, na.rm = FALSE, use) {
   if (is.null(y) && !is.matrix(x)) in_base("var", list(x, use = use)) else cov(x, y, use)
 })
 
-margin_method <- function(name, fold, margin) {
+margin_method <- function(name, reduction, margin) {
   function(x, na.rm = FALSE, dims = 1, ...) {
-    result <- if (missing(dims)) rust_sum_lines(x, fold, margin, na.rm)
+    result <- if (missing(dims)) .External(C_reduce_plain, x, reduction, margin, na.rm)
     if (isS4(result)) {
       result
     } else if (!is.null(result)) {
       native(result)
     } else if (is_margin(margin, x) && is_flag(na.rm) && is_one_number(dims) && dims == 1) {
-      fold_margin(x, fold, margin, na.rm)
+      reduce_margin(x, reduction, margin, na.rm)
     } else {
       in_base(name, list(x, na.rm, dims))
     }
@@ -155,8 +155,8 @@ matrix_norm <- function(x, type, ...) {
   switch(
     EXPR = letter,
     O = ,
-    "1" = max(fold_margin(abs(x), "sum", 2)),
-    I = max(fold_margin(abs(x), "sum", 1)),
+    "1" = max(reduce_margin(abs(x), "sum", 2)),
+    I = max(reduce_margin(abs(x), "sum", 1)),
     M = max(abs(x)),
     F = ,
     E = euclidean_norm(x),
@@ -170,12 +170,12 @@ removeMethod("norm", c("ANY", "missing"))
 
 # Squares that leave the range of the type are made again, beside the largest element.
 euclidean_norm <- function(x) {
-  squares <- fold_all(x^2, "sum")
+  squares <- reduce_all(x^2, "sum")
   if (is.na(squares) || (squares > 1e-20 && squares < Inf)) {
     return(sqrt(squares))
   }
   largest <- max(abs(x))
-  if (largest %in% c(0, Inf)) largest else largest * sqrt(fold_all((x / largest)^2, "sum"))
+  if (largest %in% c(0, Inf)) largest else largest * sqrt(reduce_all((x / largest)^2, "sum"))
 }
 
 is_countable <- function(x) {
@@ -187,23 +187,24 @@ which_extreme <- function(name) {
     if (!is_countable(x)) {
       return(on_host(name, list(x)))
     }
-    index <- fold_all(x, name, TRUE)
+    index <- reduce_all(x, name, TRUE)
     if (is.na(index)) integer() else `names<-`(index, names(x)[index])
   }
 }
 stand_in("which.min", which_extreme("which.min"))
 stand_in("which.max", which_extreme("which.max"))
 
-# The places where `wanted`, which has no NA, is TRUE; each stands for `places` there, if given.
-compact <- function(wanted, places = spread(NULL, 0, c(length(wanted), 1))) {
-  ranks <- native(rust_scan(wanted, "sum"))
+# Stream compaction: the positions where `wanted`, which has no NA, is TRUE; each stands for
+# `positions` there, if given.
+compact <- function(wanted, positions = broadcast(NULL, 0, c(length(wanted), 1))) {
+  ranks <- native(.External(C_scan, wanted, "sum"))
   count <- ranks[length(ranks)]
   if (count == 0) {
     return(integer())
   }
-  targets <- native(rust_ternary("replace", reshape(wanted, NULL), ranks, NA))
-  blank <- spread(NA_integer_, 0, c(count, 1))
-  found <- native(rust_assign(blank, targets, NULL, c(0, length(wanted), 1, 0), places))
+  targets <- ternary("replace", reshape(wanted, NULL), ranks, NA)
+  blank <- broadcast(NA_integer_, 0, c(count, 1))
+  found <- scatter(blank, list(targets), positions)
   if (count == 1) ordinary(found) else found
 }
 
@@ -211,14 +212,14 @@ stand_in("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   if (!is_countable(x) || !is.logical(x) || length(x) == 1) {
     return(on_host("which", list(x, arr.ind, useNames)))
   }
-  places <- compact(x & !is.na(x))
+  positions <- compact(x & !is.na(x))
   if (isTRUE(arr.ind) && is.array(x)) {
-    return(read_by("arrayInd", list(places, dim(x), dimnames(x), useNames = useNames)))
+    return(read_by("arrayInd", list(positions, dim(x), dimnames(x), useNames = useNames)))
   }
   if (!is.null(names(x))) {
-    names(places) <- names(x)[ordinary(places)]
+    names(positions) <- names(x)[ordinary(positions)]
   }
-  places
+  positions
 })
 
 # It has `...` for the sake of R CMD check; see checks.R.
@@ -235,8 +236,8 @@ stand_in("max.col", function(m, ties.method = c("random", "first", "last"), ...)
   if (!is_margin(1, m) || nrow(m) == 1 || (ties.method == "random" && ncol(m) > 2^16)) {
     return(on_host("max.col", list(m, ties.method)))
   }
-  fold <- c(random = "max.col", first = "which.max", last = "last which.max")[[ties.method]]
-  columns <- native(rust_reduce(m, fold, 1, FALSE))
+  reduction <- c(random = "max.col", first = "which.max", last = "last which.max")[[ties.method]]
+  columns <- native(.External(C_reduce, m, reduction, 1, FALSE))
   # Base R draws a number whenever an element nearly ties with the largest before it, so it gets the
   # rows in which that may happen. Some are among any large number.
   tied <- if (ties.method == "random") which(columns == 0L)
@@ -255,7 +256,7 @@ cumulate <- function(name, x) {
   if (!is_countable(x) || length(x) == 1) {
     return(in_base(name, list(x)))
   }
-  result <- native(rust_scan(x, substring(name, 4)))
+  result <- native(.External(C_scan, x, substring(name, 4)))
   if (name == "cumsum" && is.integer(x)) {
     result <- as_integer_sums(result)
   }
@@ -269,7 +270,7 @@ as_integer_sums <- function(sums) {
   first <- which.max(abs(sums) > .Machine$integer.max)
   if (isTRUE(abs(sums[first]) > .Machine$integer.max)) {
     warn("value", "integer overflow in 'cumsum'; use 'cumsum(as.numeric(.))'")
-    sums[spread(NULL, 0, c(length(sums), 1)) >= first] <- NA
+    sums[broadcast(NULL, 0, c(length(sums), 1)) >= first] <- NA
   }
   suppressWarnings(change_type(sums, "integer"))
 }

@@ -21,15 +21,9 @@ gpuReport <- function() {
   in_use <- tryCatch(currentDevice()$device, oclmatrix_error = function(error) {
     paste("nothing.", conditionMessage(error))
   })
+  version <- getNamespaceVersion("oclmatrix")
   lines <- c(
-    paste0(
-      "oclmatrix ",
-      getNamespaceVersion("oclmatrix"),
-      ", ",
-      R.version.string,
-      ", ",
-      R.version$platform
-    ),
+    toString(c(paste("oclmatrix", version), R.version.string, R.version$platform)),
     paste("In use:", in_use),
     report_settings(),
     unlist(lapply(seq_along(listing$platforms), report_platform, listing = listing)),
@@ -67,34 +61,19 @@ report_platform <- function(index, listing) {
   platform <- listing$platforms[[index]]
   contexts <- which(vapply(listing$devices, function(device) device$platform + 1 == index, NA))
   devices <- unlist(Map(report_device, contexts, listing$devices[contexts]))
-  title <- paste0(
-    "Platform ",
-    index,
-    ": ",
-    platform$platformName,
-    " (",
-    platform$platformVersion,
-    ")"
-  )
+  title <- sprintf("Platform %d: %s (%s)", index, platform$platformName, platform$platformVersion)
   c("", title, indent(if (length(devices)) devices else "no devices"))
 }
 
 report_device <- function(context, device) {
   info <- device$info
   outcomes <- function(outcomes, label = "") unlist(lapply(outcomes, report_outcome, label))
+  limits <- "%s in buffers of up to %s; work-groups of %.0f; %s local; %s"
+  sizes <- format_bytes(c(info$deviceMemory, info$maxAllocatableMem, info$localMem))
+  doubles <- if (info$double_support) "doubles" else "no doubles"
   details <- c(
     paste0(device$version, ", driver ", device$driver),
-    paste0(
-      format_bytes(info$deviceMemory),
-      " in buffers of up to ",
-      format_bytes(info$maxAllocatableMem),
-      "; work-groups of ",
-      info$maxWorkGroupSize,
-      "; ",
-      format_bytes(info$localMem),
-      " local; ",
-      if (info$double_support) "doubles" else "no doubles"
-    ),
+    sprintf(limits, sizes[1], sizes[2], info$maxWorkGroupSize, sizes[3], doubles),
     if (is.na(device$reason)) "supported" else paste("not supported:", device$reason),
     if (device$portable) "its vendor's own kernels failed, so the portable ones are used",
     outcomes(device$verdicts),

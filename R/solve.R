@@ -28,9 +28,16 @@
 #' @include stand-ins.R
 NULL
 
+cholesky <- function(x) perform("Cholesky", list(x), n = nrow(x))
+
+# With "Rows", the factors in one matrix and the order of the rows; see ops/src/factor/mod.rs.
+lu <- function(x, pivoting = "Rows") {
+  perform("Lu", list(x), rows = nrow(x), cols = ncol(x), pivoting = pivoting)
+}
+
 # NULL unless every diagonal element comes out above `least`.
 try_cholesky <- function(x, least = 0) {
-  factor <- factor_by("cholesky", x)
+  factor <- cholesky(x)
   if (isTRUE(min(diag(factor)) > least)) factor
 }
 
@@ -47,11 +54,19 @@ chol.gpuObject <- function(x, pivot = FALSE, ...) {
 }
 
 solve_triangle <- function(triangle, b, upper, transposed = FALSE, unit = FALSE) {
-  factor_by(
-    paste("solve", if (upper) "upper", if (transposed) "transposed", if (unit) "unit"),
-    triangle,
-    b
+  perform(
+    "Trsm",
+    list(triangle, b),
+    n = NROW(b),
+    cols = NCOL(b),
+    upper = upper,
+    transposed = transposed,
+    unit = unit
   )
+}
+
+cholesky_solve <- function(factor, b) {
+  solve_triangle(factor, solve_triangle(factor, b, upper = TRUE, transposed = TRUE), upper = TRUE)
 }
 
 # NULL for whatever base R refuses or does better.
@@ -98,11 +113,10 @@ stand_in("chol2inv", function(x, size = NCOL(x), ...) {
   if (is.null(inverse)) in_lapack("chol2inv", x, size, has_failed = TRUE) else tcrossprod(inverse)
 })
 
-lu_solve <- function(lu, b) {
-  n <- nrow(lu)
-  order <- change_type(lu[, n + 1], "integer")
-  permuted <- native(rust_pick(b, order, NULL, c(n, dim(b), 0), dim(b)))
-  solve_triangle(lu, solve_triangle(lu, permuted, upper = FALSE, unit = TRUE), upper = TRUE)
+lu_solve <- function(factors, b) {
+  permuted <- gather(b, list(factors[[2]], TRUE))
+  halfway <- solve_triangle(factors[[1]], permuted, upper = FALSE, unit = TRUE)
+  solve_triangle(factors[[1]], halfway, upper = TRUE)
 }
 
 #' @rdname solvers
@@ -127,16 +141,17 @@ solve.gpuObject <- function(a, b, tol = precision_of(a), ...) {
   shaped_like(solution, b, colnames(a), colnames(b))
 }
 
+# A look at the first row and column costs a wait, which is less than transposing a large matrix.
+is_exactly_symmetric <- function(a) {
+  is_all <- function(holds) isTRUE(reduce_all(holds, "min") == 1)
+  (nrow(a) < 4096 || is_all(a[1, ] == a[, 1])) && is_all(a == t(a))
+}
+
 # Cholesky needs no pivots, so it is several times faster where it applies.
 solver_of <- function(a) {
-  factor <- if (isTRUE(fold_all(a == t(a), "min") == 1)) try_cholesky(a)
-  if (!is.null(factor)) {
-    return(function(b) {
-      solve_triangle(factor, solve_triangle(factor, b, TRUE, transposed = TRUE), TRUE)
-    })
-  }
-  lu <- factor_by("lu", a)
-  function(b) lu_solve(lu, b)
+  factor <- if (is_exactly_symmetric(a)) try_cholesky(a)
+  factors <- if (is.null(factor)) lu(a)
+  function(b) if (is.null(factor)) lu_solve(factors, b) else cholesky_solve(factor, b)
 }
 
 # NULL if `a` is exactly singular or not finite.
@@ -161,11 +176,8 @@ try_solve <- function(a, b, tol) {
     return(NULL)
   }
   if (condition * tol > 1) {
-    abort(
-      "value",
-      "system is computationally singular: reciprocal condition number = ",
-      signif(1 / condition, 6)
-    )
+    problem <- "system is computationally singular: reciprocal condition number = "
+    abort("value", problem, signif(1 / condition, 6))
   }
   solution
 }
@@ -173,9 +185,13 @@ try_solve <- function(a, b, tol) {
 #' @rdname solvers
 #' @export
 determinant.gpuObject <- function(x, logarithm = TRUE, ...) {
-  lu <- if (is_square(x) && is_flag(logarithm) && is_for_device(x)) factor_by("lu", x)
-  pivots <- if (!is.null(lu)) ordinary(diag(lu))
-  if (is.null(lu) || !all(is.finite(pivots) & pivots != 0)) {
+  found <- if (is_square(x) && is_flag(logarithm) && is_for_device(x)) {
+    factors <- lu(x)
+    # Both must come from one run. A copy of the order leaves the factors on the device.
+    lapply(checkpoint(list(pivots = diag(factors[[1]]), order = +factors[[2]])), ordinary)
+  }
+  pivots <- found$pivots
+  if (is.null(found) || !all(is.finite(pivots) & pivots != 0)) {
     return(in_lapack("determinant", x, logarithm, has_failed = TRUE))
   }
   modulus <- sum(log(abs(pivots)))
@@ -183,7 +199,7 @@ determinant.gpuObject <- function(x, logarithm = TRUE, ...) {
     class = "det",
     list(
       modulus = structure(if (logarithm) modulus else exp(modulus), logarithm = logarithm),
-      sign = as.integer(prod(sign(pivots)) * permutation_sign(ordinary(lu[, nrow(x) + 1])))
+      sign = as.integer(prod(sign(pivots)) * permutation_sign(found$order))
     )
   )
 }
@@ -207,7 +223,7 @@ reciprocal_condition <- function(x, norm, triangular = FALSE, ...) {
     } else {
       qr.R(qr.gpuObject(if (nrow(x) < ncol(x)) t(x) else x))
     }
-    inverse <- lu_solve(factor_by("lu", square), identity_like(square, dim(square)))
+    inverse <- lu_solve(lu(square), identity_like(square, dim(square)))
     condition <- matrix_norm(square, norm) * matrix_norm(inverse, norm)
     if (is.finite(condition)) {
       return(1 / condition)

@@ -81,16 +81,8 @@ resolve_type <- function(words, text) {
 read_parameter <- function(declared, text) {
   words <- sub("^__", "", c(all_matches(declared, "\\w+")))
   name <- words[length(words)]
-  qualifiers <- c(
-    "global",
-    "constant",
-    "local",
-    "private",
-    "const",
-    "volatile",
-    "restrict",
-    "restrict__"
-  )
+  spaces <- c("global", "constant", "local", "private")
+  qualifiers <- c(spaces, "const", "volatile", "restrict", "restrict__")
   type <- resolve_type(setdiff(words[-length(words)], qualifiers), text)
   kind <- if (!grepl("[*[]", declared)) {
     "scalar"
@@ -101,23 +93,11 @@ read_parameter <- function(declared, text) {
   } else {
     "out"
   }
-  known <- c(
-    "double",
-    "float",
-    "int",
-    if (kind %in% c("scalar", "local")) c("uint", "long", "ulong")
-  )
+  is_number <- kind %in% c("scalar", "local")
+  known <- c("double", "float", "int", if (is_number) c("uint", "long", "ulong"))
   if (!type %in% known) {
-    abort(
-      "kernel",
-      "The parameter `",
-      name,
-      "` is of type `",
-      type,
-      "`, and must be one of ",
-      toString(known),
-      "."
-    )
+    problem <- "The parameter `%s` is of type `%s`, and must be one of %s."
+    abort("kernel", sprintf(problem, name, type, toString(known)))
   }
   list(name = name, type = type, kind = kind)
 }

@@ -24,11 +24,6 @@
 #' @include stand-ins.R
 NULL
 
-# The host takes over no part of an eigenproblem, only the whole.
-unless_unavailable <- function(expr) {
-  tryCatch(expr, oclmatrix_error_unavailable = function(error) NULL)
-}
-
 stand_in("eigen", function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
   on_device <- is_square(x) && is_flag(only.values) && is_for_device(x)
   if (missing(symmetric)) {
@@ -37,15 +32,13 @@ stand_in("eigen", function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
     }
     symmetric <- TRUE
   }
-  found <- if (on_device && isTRUE(symmetric)) {
-    unless_unavailable(accurate_eigen(as_real(x), only.values))
-  }
+  found <- if (on_device && isTRUE(symmetric)) accurate_eigen(mirrored(as_real(x)), only.values)
   if (is.null(found)) {
     in_lapack("eigen", x, symmetric, only.values, has_failed = on_device && isTRUE(symmetric))
   } else if (only.values) {
     list(values = found$values, vectors = NULL)
   } else {
-    structure(list(values = found$values, vectors = settled(found$vectors)), class = "eigen")
+    structure(checkpoint(found[c("values", "vectors")]), class = "eigen")
   }
 })
 
@@ -61,26 +54,25 @@ is_small_residual <- function(residual, size) {
 }
 
 mirrored <- function(x) {
-  native(rust_ternary("replace", row_numbers(dim(x)) >= col_numbers(dim(x)), x, t(x)))
+  ternary("replace", row_numbers(dim(x)) >= col_numbers(dim(x)), x, t(x))
 }
 
 accurate_eigen <- function(x, only.values) {
-  whole <- mirrored(x)
-  if (!is_graded(whole, 2)) {
+  if (!is_graded(x, 2)) {
     return(try_eigen(x, only.values))
   }
   decompose <- function(x) {
     found <- try_eigen(x)
     if (!is.null(found)) list(values = found$values, right = found$vectors)
   }
-  found <- refine_small_values(whole, decompose(x), decompose)
+  found <- refine_small_values(x, decompose(x), function(part) decompose(mirrored(part)))
   if (!is.null(found)) {
     order <- order(found$values, decreasing = TRUE)
     list(values = found$values[order], vectors = found$right[, order])
   }
 }
 
-# Reads the lower triangle. NULL if that is zero or not finite, or the result is not accurate.
+# Of a symmetric matrix. NULL if that is zero or not finite, or the result is not accurate.
 try_eigen <- function(x, only.values = FALSE) {
   n <- nrow(x)
   scale <- scale_of(x)
@@ -88,9 +80,9 @@ try_eigen <- function(x, only.values = FALSE) {
     return(NULL)
   }
   x <- x / scale
-  reduced <- factor_by("tridiagonal", x)
-  band <- reduced[, n + 1:2]
-  values <- sort(as.vector(ordinary(factor_by("eigenvalues", band))), decreasing = TRUE)
+  reduced <- perform("Tridiagonalize", list(x), n = n)
+  band <- reduced[[2]]
+  values <- sort(ordinary(perform("Bisect", list(band), n = n)), decreasing = TRUE)
   if (only.values) {
     return(list(values = values * scale))
   }
@@ -98,17 +90,17 @@ try_eigen <- function(x, only.values = FALSE) {
   # Just beside a cluster of values, all of its vectors grow alike and so stay independent.
   shifts <- values + 3 * precision_of(x) * size
   iterate <- function(...) {
-    orthonormal_rows(factor_by("inverse iteration", band, shifts, ...), FALSE)$Q
+    step <- perform("InverseIteration", list(band, shifts, ...), n = n, random_start = nargs() == 0)
+    orthonormal_rows(step, FALSE)$Q
   }
   rows <- iterate()
-  whole <- mirrored(x)
   for (attempt in 1:3) {
     rows <- if (!is.null(rows)) iterate(rows)
     if (is.null(rows)) {
       break
     }
-    vectors <- reflect(reduced[, seq_len(n)], 1, t(rows))
-    if (is_small_residual(whole %*% vectors - sweep(vectors, 2, values, "*"), size)) {
+    vectors <- reflect(reduced[[1]], 1, t(rows))
+    if (is_small_residual(x %*% vectors - sweep(vectors, 2, values, "*"), size)) {
       return(list(values = values * scale, vectors = vectors))
     }
   }
@@ -122,10 +114,7 @@ stand_in("svd", function(x, nu = min(NROW(x), NCOL(x)), nv = min(NROW(x), NCOL(x
     all(counts >= 0 & counts <= min(NROW(x), NCOL(x)))
   is_wide <- NROW(x) < NCOL(x)
   found <- if (fits && is_for_device(x)) {
-    unless_unavailable(try_svd(
-      if (is_wide) as_real(x) else t(as_real(x)),
-      if (is_wide) rev(counts) else counts
-    ))
+    try_svd(if (is_wide) as_real(x) else t(as_real(x)), if (is_wide) rev(counts) else counts)
   }
   if (is.null(found)) {
     return(in_lapack("svd", x, nu, nv, has_failed = fits))
@@ -135,7 +124,7 @@ stand_in("svd", function(x, nu = min(NROW(x), NCOL(x)), nv = min(NROW(x), NCOL(x
   } else {
     list(u = found$long, v = found$short)
   }
-  c(list(d = found$d), lapply(Filter(Negate(is.null), sides), settled))
+  c(list(d = found$d), checkpoint(Filter(Negate(is.null), sides)))
 })
 
 # Of a wide matrix, with `counts` vectors of the longer side and of the shorter.
@@ -169,6 +158,8 @@ whole_svd <- function(x, factors = orthonormal_rows(x), core = svd_of_triangle(f
   }
 }
 
+# With the polar decomposition R = U H, the eigenvectors V of the symmetric H give R = (U V) D t(V)
+# (Nakatsukasa and Higham, "Stable and efficient spectral divide and conquer algorithms", 2013).
 svd_of_triangle <- function(R) {
   if (!is_for_device(R, least_side = 2)) {
     return(in_lapack("svd", R))
@@ -198,8 +189,10 @@ svd_of_triangle <- function(R) {
   }
 }
 
-# The orthogonal factor of a triangle whose norm is at most 1, by the dynamically weighted Halley
-# iteration of Nakatsukasa, Bai and Gygi. It works on the transpose.
+# The orthogonal factor of a triangle whose norm is at most 1, by QDWH: the QR-based dynamically
+# weighted Halley iteration (Nakatsukasa, Bai and Gygi, "Optimizing Halley's iteration for computing
+# the matrix polar decomposition", 2010). Each step keeps the singular vectors and moves all
+# singular values towards 1; `least` bounds them from below. It works on the transpose.
 polar_factor <- function(R) {
   n <- nrow(R)
   identity <- identity_like(R, dim(R))
@@ -221,8 +214,7 @@ polar_factor <- function(R) {
       }
       step <- crossprod(Q[, n + seq_len(n)], Q[, seq_len(n)]) / sqrt(weight)
     } else {
-      factor <- factor_by("cholesky", identity + weight * tcrossprod(X))
-      step <- solve_triangle(factor, solve_triangle(factor, X, TRUE, transposed = TRUE), TRUE)
+      step <- cholesky_solve(cholesky(identity + weight * tcrossprod(X)), X)
     }
     X <- b / weight * X + (a - b / weight) * step
     least <- min(1, least * (a + b * least^2) / (1 + weight * least^2))

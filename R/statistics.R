@@ -29,23 +29,22 @@
 distance <- function(x, y, method = "euclidean") {
   metric <- metric_of(method) %or%
     abort("argument", "`method` must be one of ", toString(metrics), ".")
-  x <- if (has_device_class(x) && is.matrix(x)) {
-    x
-  } else {
-    as.gpuMatrix(x, if (gives_floats(list(y))) "float")
+  as_matrix <- function(z, other) {
+    if (has_device_class(z) && is.matrix(z)) {
+      z
+    } else {
+      as.gpuMatrix(z, if (gives_floats(list(other))) "float")
+    }
   }
-  y <- if (has_device_class(y) && is.matrix(y)) {
-    y
-  } else {
-    as.gpuMatrix(y, if (gives_floats(list(x))) "float")
-  }
+  x <- as_matrix(x, y)
+  y <- as_matrix(y, x)
   if (ncol(x) != ncol(y)) {
     abort("shape", "`x` has ", ncol(x), " columns and `y` has ", ncol(y), ".")
   }
   result <- if (min(dim(x), dim(y)) == 0) {
     gpuMatrix(NA_real_, nrow(x), nrow(y))
   } else {
-    measure(as_real(x, y), as_real(y, x), metric)
+    distances_between(as_real(x, y), as_real(y, x), metric)
   }
   shaped_like(result, x, rownames(x), rownames(y))
 }
@@ -65,10 +64,19 @@ few_columns <- 16
 # Up to this many terms, a wait for the device costs about as much as a product that is not used.
 few_terms <- 2^34
 
-measure <- function(x, y, metric) {
+distances_between <- function(x, y, metric) {
   about <- function(centre) {
     products <- if (!is.null(centre)) centred_products(x, y, centre)
-    native(rust_distances(metric, c(list(x, y %or% x), products), is.null(y)))
+    perform(
+      "Distances",
+      c(list(x, y %or% x), products),
+      metric = metric,
+      m = nrow(x),
+      n = nrow(y %or% x),
+      k = ncol(x),
+      packed = is.null(y),
+      uses_products = !is.null(products)
+    )
   }
   if (!metric %in% metrics[1:2] || ncol(x) <= few_columns) {
     return(about(NULL))
@@ -97,10 +105,9 @@ has_exact_products <- function(X) {
 
 # Whether more elements are whole, or equal to the next, than chance would make so.
 is_discrete <- function(X) {
-  count <- length(X) - 1
-  elements <- function(first) native(rust_pick(X, list(first), NULL, c(0, count, 1, 0), NULL))
-  own <- elements(1)
-  sum(own == round(own) | own == elements(2), na.rm = TRUE) > count / 1000
+  count <- min(length(X), .Machine$integer.max) - 1
+  own <- gather(X, list(1:count))
+  sum(own == round(own) | own == gather(X, list(2:(count + 1))), na.rm = TRUE) > count / 1000
 }
 
 stand_in("dist", function(x, method = "euclidean", diag = FALSE, upper = FALSE, p = 2) {
@@ -110,7 +117,7 @@ stand_in("dist", function(x, method = "euclidean", diag = FALSE, upper = FALSE, 
     on_host("dist", list(x, method, diag, upper, p), kind = "value")
   } else {
     labels <- if (is.matrix(x)) rownames(x) else names(x)
-    distances <- measure(as_real(x), NULL, metric)
+    distances <- declassed(distances_between(as_real(x), NULL, metric))
     structure(
       distances,
       Size = NROW(x),
@@ -147,9 +154,9 @@ stand_in("kronecker", pair = TRUE, function(X, Y, FUN = "*", make.dimnames = FAL
   stretch <- function(Z, other, each) {
     Z <- if (is_real || is.double(Z)) as_real(Z, other) else gpuMatrix(Z, nrow(Z), ncol(Z))
     indices <- lapply(1:2, function(margin) {
-      (spread(NULL, 0, c(shape[margin], 1)) - 1L) %/% each[margin] %% dim(Z)[margin] + 1L
+      (broadcast(NULL, 0, c(shape[margin], 1)) - 1L) %/% each[margin] %% dim(Z)[margin] + 1L
     })
-    native(rust_pick(Z, indices[[1]], indices[[2]], c(nrow(Z), shape, 0), shape))
+    gather(Z, indices)
   }
   match.fun(FUN)(stretch(X, Y, each = dim(Y)), stretch(Y, X, each = c(1L, 1L)), ...)
 })

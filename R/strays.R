@@ -20,7 +20,7 @@ declassed <- function(x) {
   if (!holds_numbers(x)) {
     return(ordinary(x))
   }
-  `attributes<-`(native(rust_bare(x, typeof(x))), plain_attributes(x))
+  `attributes<-`(native(.External(C_bare, x, typeof(x))), plain_attributes(x))
 }
 
 stand_in("I", function(x) base::I(declassed(x)))

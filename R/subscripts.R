@@ -20,14 +20,23 @@
 #' @name subscripts
 NULL
 
+# These two take one or two *resolved* subscripts: integers from 1 or NA, or TRUE for a whole
+# extent. src/rust/src/subscripts.rs has the other half.
+gather <- function(x, subscripts, drop = FALSE) {
+  count <- length(subscripts)
+  native(.External(C_gather, x, subscripts[[1]], subscripts[[count]], count, drop, TRUE))
+}
+
+scatter <- function(x, subscripts, value) {
+  count <- length(subscripts)
+  native(.External(C_scatter, x, subscripts[[1]], subscripts[[count]], count, value, TRUE))
+}
+
 is_within <- function(index, extent) {
-  if (!is.numeric(index) || length(index) == 0 || (is.object(index) && !has_device_class(index))) {
-    FALSE
-  } else if (has_device_class(index) && length(index) > 1) {
-    isTRUE(fold_all(index >= 1 & index <= extent, "min") == 1)
-  } else {
-    isTRUE(min(index) >= 1 && max(index) <= extent)
+  if (!has_device_class(index) || length(index) < 2) {
+    return(.External(C_is_within, ordinary(index), extent))
   }
+  is.numeric(index) && isTRUE(reduce_all(index >= 1 & index <= extent, "min") == 1)
 }
 
 as_indices <- function(index) {
@@ -36,16 +45,16 @@ as_indices <- function(index) {
 
 # A logical value on the device as positions, with NA where it is NA.
 mask_indices <- function(mask) {
-  places <- spread(NULL, 0, c(length(mask), 1))
+  positions <- broadcast(NULL, 0, c(length(mask), 1))
   missing <- reshape(is.na(mask), NULL)
-  compact(mask | is.na(mask), native(rust_ternary("replace", missing, NA, places)))
+  compact(mask | is.na(mask), ternary("replace", missing, NA, positions))
 }
 
 is_device_mask <- function(index, extent) {
   is.logical(index) && length(index) == extent && extent > 1 && has_device_class(index)
 }
 
-# One margin's subscript as integers from 1, or NA. Base R settles all but the plain cases.
+# One margin's subscript as integers from 1, or NA. Base R resolves all but the plain cases.
 resolve_margin <- function(index, x, margin) {
   extent <- dim(x)[margin]
   if (is_within(index, extent)) {
@@ -54,15 +63,15 @@ resolve_margin <- function(index, x, margin) {
   if (is_device_mask(index, extent)) {
     return(mask_indices(index))
   }
-  places <- matrix(seq_len(extent), extent, 1, dimnames = list(dimnames(x)[[margin]], NULL))
-  as.vector(on_host("[", list(places, index, 1)))
+  positions <- matrix(seq_len(extent), extent, 1, dimnames = list(dimnames(x)[[margin]], NULL))
+  as.vector(on_host("[", list(positions, index, 1)))
 }
 
-# What a single subscript selects: `i`, and `j` if it pairs rows with columns, and any `names`.
+# The positions `i` that a single subscript selects, and any `names`.
 resolve_elements <- function(index, x) {
   pairs <- is.matrix(x) && is.matrix(index) && ncol(index) == 2 && !is.logical(index)
   if (pairs && is_within(index[, 1], nrow(x)) && is_within(index[, 2], ncol(x))) {
-    return(list(i = as_indices(index[, 1]), j = as_indices(index[, 2])))
+    return(list(i = as_indices(index[, 1]) + (as_indices(index[, 2]) - 1L) * nrow(x)))
   }
   if (!pairs && is.null(names(x))) {
     if (is_within(index, length(x))) {
@@ -72,13 +81,13 @@ resolve_elements <- function(index, x) {
       return(list(i = mask_indices(index)))
     }
   }
-  places <- seq_along(x)
-  attributes(places) <- attributes(x)[c(
+  positions <- seq_along(x)
+  attributes(positions) <- attributes(x)[c(
     if (pairs) c("dim", if (!is.null(dimnames(x))) "dimnames"),
     if (!is.null(names(x))) "names"
   )]
-  places <- on_host("[", list(places, index))
-  list(i = as.vector(places), names = names(places))
+  positions <- on_host("[", list(positions, index))
+  list(i = as.vector(positions), names = names(positions))
 }
 
 is_subscriptable <- function(x) {
@@ -103,21 +112,23 @@ subscripts_of <- function(count, frame = parent.frame()) {
     return(read_by("[", c(list(x), subscripts_of(count), drop = drop)))
   }
   if (!missing(i) || !missing(j)) {
-    result <- rust_pick_plain(
+    result <- .External(
+      C_gather,
       x,
       if (missing(i)) TRUE else i,
       if (missing(j)) TRUE else j,
       count,
-      drop
+      drop,
+      FALSE
     )
     if (!is.null(result)) {
       return(if (isS4(result)) result else native(result))
     }
   }
-  pick_by_any(x, subscripts_of(count), drop)
+  gather_by_any(x, subscripts_of(count), drop)
 }
 
-pick_by_any <- function(x, subscripts, drop) {
+gather_by_any <- function(x, subscripts, drop) {
   count <- length(subscripts)
   is_given <- !vapply(subscripts, identical, NA, substitute())
   if (!any(is_given) && count < 2 + is.null(dim(x))) {
@@ -130,11 +141,12 @@ pick_by_any <- function(x, subscripts, drop) {
     return(on_host("[", c(list(x), subscripts, drop = drop)))
   }
   if (count == 1) {
-    return(pick_elements(x, resolve_elements(subscripts[[1]], x)))
+    return(gather_elements(x, resolve_elements(subscripts[[1]], x)))
   }
-  rows <- if (is_given[1]) resolve_margin(subscripts[[1]], x, 1)
-  cols <- if (is_given[2]) resolve_margin(subscripts[[2]], x, 2)
-  pick_block(x, rows, cols, !isFALSE(as.logical(drop)[1]))
+  resolved <- lapply(1:2, function(at) {
+    if (is_given[at]) resolve_margin(subscripts[[at]], x, at) else TRUE
+  })
+  gather_block(x, resolved, !isFALSE(as.logical(drop)[1]))
 }
 
 #' @rdname subscripts
@@ -143,65 +155,44 @@ pick_by_any <- function(x, subscripts, drop) {
   if (!is_subscriptable(x)) {
     return(on_host("[[", list(x, ...)))
   }
-  native(rust_runs(x, one_place(x, ...) - 1, 1))
+  gather(x, list(one_position(x, ...)))
 }
 
 # Base R's `[[` on a stand-in checks the subscripts, and tells which element they mean.
-one_place <- function(x, ...) {
+one_position <- function(x, ...) {
   if (...length() == 1 && is_one_number(..1) && is_within(..1, length(x))) {
     return(trunc(as.double(..1)))
   }
-  places <- seq_along(x)
-  attributes(places) <- attributes(x)[intersect(names(attributes(x)), shape_attributes)]
-  as.double(as_base(places[[...]]))
+  positions <- seq_along(x)
+  attributes(positions) <- attributes(x)[intersect(names(attributes(x)), shape_attributes)]
+  as.double(as_base(positions[[...]]))
 }
 
-element_at <- function(x, row, col, height) {
-  if (is.na(row) || is.na(col)) {
-    return(as.vector(NA, typeof(x)))
-  }
-  native(rust_runs(x, row - 1 + (col - 1) * height, 1))
+gather_elements <- function(x, selected) {
+  result <- gather(x, list(selected$i))
+  if (is.null(selected$names)) result else `names<-`(result, selected$names)
 }
 
-pick_elements <- function(x, selected) {
-  height <- if (is.null(selected$j)) 0 else nrow(x)
-  count <- length(selected$i)
-  result <- if (count == 1) {
-    element_at(x, selected$i, selected$j %or% 1, height)
-  } else {
-    native(rust_pick(x, selected$i, selected$j, c(height, count, 1, 1), NULL))
-  }
-  if (!is.null(selected$names)) {
-    names(result) <- selected$names
-  }
-  result
+selected_counts <- function(resolved, extents) {
+  base::ifelse(vapply(resolved, is.logical, NA), extents, lengths(resolved))
 }
 
-block_shape <- function(x, rows, cols) {
-  c(if (is.null(rows)) nrow(x) else length(rows), if (is.null(cols)) ncol(x) else length(cols))
-}
-
-pick_block <- function(x, rows, cols, drop) {
-  shape <- block_shape(x, rows, cols)
-  labels <- dimnames(x)
-  if (!is.null(labels)) {
-    select <- function(names, index) {
-      if (is.null(index) || is.null(names)) names else names[ordinary(index)]
-    }
-    labels <- Map(select, labels, list(rows, cols))
+gather_block <- function(x, resolved, drop) {
+  if (is.null(dimnames(x))) {
+    return(gather(x, resolved, drop))
   }
+  shape <- selected_counts(resolved, dim(x))
+  labels <- Map(
+    function(names, index) if (length(names)) names[ordinary(index)],
+    dimnames(x),
+    resolved
+  )
   if (all(shape == 1)) {
-    one <- matrix(element_at(x, rows %or% 1, cols %or% 1, nrow(x)), dimnames = labels)
-    return(one[1, 1, drop = drop])
-  }
-  drops <- drop && any(shape == 1)
-  result <- native(rust_pick(x, rows, cols, c(nrow(x), shape, 0), if (!drops) shape))
-  if (is.null(labels)) {
-    result
-  } else if (drops) {
-    `names<-`(result, if (length(result) > 0) labels[[which(shape != 1)]])
+    `dimnames<-`(gather(x, resolved), labels)[1, 1, drop = drop]
+  } else if (drop && any(shape == 1)) {
+    `names<-`(gather(x, resolved, TRUE), if (all(shape > 0)) labels[[which(shape != 1)]])
   } else {
-    `dimnames<-`(result, labels)
+    `dimnames<-`(gather(x, resolved), labels)
   }
 }
 
@@ -215,12 +206,14 @@ pick_block <- function(x, rows, cols, drop) {
     return(eval.parent(call))
   }
   count <- nargs() - 2
-  result <- rust_assign_plain(
+  result <- .External(
+    C_scatter,
     x,
     if (missing(i)) TRUE else i,
     if (missing(j)) TRUE else j,
     count,
-    value
+    value,
+    FALSE
   )
   if (!is.null(result)) {
     return(if (isS4(result)) result else native(result))
@@ -228,11 +221,10 @@ pick_block <- function(x, rows, cols, drop) {
   result <- if (!is_subscriptable(x) || !is_plain(value) || count > 1 + is.matrix(x)) {
     NULL
   } else if (count == 2) {
-    rows <- if (!missing(i)) resolve_margin(i, x, 1)
-    cols <- if (!missing(j)) resolve_margin(j, x, 2)
-    replace_at(x, rows, cols, c(nrow(x), block_shape(x, rows, cols), 0), value)
+    rows <- if (missing(i)) TRUE else resolve_margin(i, x, 1)
+    replace_at(x, list(rows, if (missing(j)) TRUE else resolve_margin(j, x, 2)), dim(x), value)
   } else if (missing(i)) {
-    replace_at(x, NULL, NULL, c(0, length(x), 1, 0), value)
+    replace_at(x, list(TRUE), length(x), value)
   } else {
     replace_elements(x, i, value)
   }
@@ -247,7 +239,7 @@ pick_block <- function(x, rows, cols, drop) {
 #' @export
 `[[<-.gpuObject` <- function(x, ..., value) {
   fits <- is_subscriptable(x) && is_plain(value) && length(value) == 1
-  place <- if (fits) tryCatch(one_place(x, ...), oclmatrix_error = function(error) NA) else NA
+  place <- if (fits) tryCatch(one_position(x, ...), oclmatrix_error = function(error) NA) else NA
   if (!is.na(place)) {
     return(`[<-`(x, place, value = value))
   }
@@ -262,23 +254,16 @@ replace_elements <- function(x, index, value) {
   }
   selected <- resolve_elements(index, x)
   if (is_device_mask(index, length(x)) || !anyNA(selected$i)) {
-    height <- if (is.null(selected$j)) 0 else nrow(x)
-    # Rows may repeat among pairs, so pairs are told apart by their place.
-    places <- if (height > 0) selected$i + (selected$j - 1L) * height else selected$i
-    replace_at(x, places, NULL, c(0, length(places), 1, 0), value, distinct = is.logical(index))
+    replace_at(x, list(selected$i), length(x), value, distinct = is.logical(index))
   }
 }
 
-replace_at <- function(x, rows, cols, layout, value, distinct = FALSE) {
-  count <- layout[2] * layout[3]
-  if (count %% length(value) != 0 || (length(value) > 1 && (anyNA(rows) || anyNA(cols)))) {
+replace_at <- function(x, resolved, extents, value, distinct = FALSE) {
+  count <- prod(selected_counts(resolved, extents))
+  if (count %% length(value) != 0 || (length(value) > 1 && any(vapply(resolved, anyNA, NA)))) {
     return(NULL)
   }
-  if (!distinct) {
-    rows <- keep_last(rows, if (layout[1] > 0) nrow(x) else length(x))
-    cols <- keep_last(cols, ncol(x))
-  }
-  native(rust_assign(x, rows, cols, layout, value))
+  scatter(x, if (distinct) resolved else Map(keep_last, resolved, extents), value)
 }
 
 # Of two values for one element, the last counts, so NA takes the place of the others' subscripts.
@@ -299,7 +284,7 @@ is_distinct <- function(index, extent) {
     return(!anyDuplicated(ordinary(index), incomparables = NA))
   }
   # Subscripts that repeat write the same mark, so their order does not matter.
-  blank <- spread(FALSE, 0, c(extent, 1))
-  marks <- native(rust_assign(blank, index, NULL, c(0, length(index), 1, 0), TRUE))
+  blank <- broadcast(FALSE, 0, c(extent, 1))
+  marks <- scatter(blank, list(index), TRUE)
   sum(marks) == sum(!is.na(index))
 }

@@ -19,7 +19,7 @@
 gpuTune <- function(seconds = 50, quiet = FALSE) {
   deadline <- Sys.time() + check_count(seconds, "seconds")
   on.exit(native(rust_close_sandbox()))
-  kernels <- native(rust_contenders())
+  kernels <- native(rust_tunable_kernels())
   outcomes <- list()
   bar <- if (!isTRUE(quiet) && length(kernels) > 0) {
     utils::txtProgressBar(max = length(kernels), style = 3, file = stderr())

@@ -16,7 +16,7 @@
 As in base R, on the device.
 }
 \description{
-\code{sweep()}, \code{scale()} and \code{outer()} never build their expanded operand: it is folded into whatever
+\code{sweep()}, \code{scale()} and \code{outer()} never build their expanded operand: it is fused into whatever
 uses it. \code{apply()} runs on the device for \code{sum}, \code{mean}, \code{prod}, \code{min}, \code{max}, \code{var} and \code{sd},
 with \code{na.rm}; any other function gets ordinary vectors from a download.
 }

@@ -49,6 +49,17 @@ int oclmatrix_is_unshared(SEXP x) {
   return !ALTREP(x) && !MAYBE_SHARED(x);
 }
 
+// R keeps a:b as an ALTREP vector whose data1 is its length, start and stride, and whose data2 is
+// NULL until something asks for a pointer.
+int oclmatrix_is_range(SEXP x, double start_and_stride[2]) {
+  if (!ALTREP(x) || TYPEOF(x) != INTSXP || R_altrep_data2(x) != R_NilValue) return 0;
+  SEXP info = R_altrep_data1(x);
+  if (TYPEOF(info) != REALSXP || XLENGTH(info) != 3 || REAL(info)[0] != XLENGTH(x)) return 0;
+  start_and_stride[0] = REAL(info)[1];
+  start_and_stride[1] = REAL(info)[2];
+  return INTEGER_NO_NA(x) && INTEGER_IS_SORTED(x) == REAL(info)[2];
+}
+
 static SEXP exposed(SEXP x, enum Access access) {
   if (R_altrep_data2(x) == R_NilValue) {
     SEXP copy = PROTECT(Rf_allocVector(TYPEOF(x), XLENGTH(x)));

@@ -7,11 +7,8 @@ void register_extendr_panic_hook(void);
 void R_init_oclmatrix(DllInfo *dll) {
   register_extendr_panic_hook();
   R_init_oclmatrix_extendr(dll);
-  static const R_ExternalMethodDef operations[] = {
-    {"oclmatrix_operate", (DL_FUNC) &oclmatrix_operate, -1}, {NULL, NULL, 0}
-  };
   // This adds to extendr's routines, but turns the search for unregistered ones on again.
-  R_registerRoutines(dll, NULL, NULL, NULL, operations);
+  R_registerRoutines(dll, NULL, NULL, NULL, oclmatrix_entries());
   R_useDynamicSymbols(dll, FALSE);
   oclmatrix_register_altrep(dll);
 }

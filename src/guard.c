@@ -34,3 +34,9 @@ void oclmatrix_resume(void) {
   holding = 0;
   R_ContinueUnwind(continuation);
 }
+
+// R code calls this once Rust has returned.
+SEXP oclmatrix_resume_entry(SEXP call) {
+  oclmatrix_resume();
+  return R_NilValue;
+}

@@ -3,7 +3,7 @@
 #include "oclmatrix.h"
 #include <string.h>
 
-// As Regard in warning.rs.
+// As WarningHandling in caller.rs.
 enum { IGNORED, AT_ONCE, LATER };
 
 static int has(SEXP frame, const char *name) {
@@ -27,27 +27,27 @@ static int takes_warnings(SEXP frame) {
 }
 
 // `frames` is what sys.frames() gives, the outermost first.
-int oclmatrix_regard_for_warnings(SEXP frames) {
+int oclmatrix_warning_handling(SEXP frames) {
   SEXP option = Rf_GetOption1(Rf_install("warn"));
   const int level = option == R_NilValue ? 0 : Rf_asInteger(option);
-  int regard = level >= 2 ? AT_ONCE : level < 0 ? IGNORED : LATER;
+  int handling = level >= 2 ? AT_ONCE : level < 0 ? IGNORED : LATER;
   int is_muffler = 0;
   for (PROTECT(frames); frames != R_NilValue; frames = CDR(frames)) {
     SEXP frame = CAR(frames);
     if (!takes_warnings(frame)) continue;
     if (has(frame, "tryCatchList")) {
-      regard = AT_ONCE;
+      handling = AT_ONCE;
     } else if (!has(frame, "handlers")) {
       // suppressWarnings(), whose own calling handler comes next.
-      regard = IGNORED;
+      handling = IGNORED;
       is_muffler = 1;
     } else if (is_muffler) {
       is_muffler = 0;
-    } else if (regard == IGNORED) {
+    } else if (handling == IGNORED) {
       // A calling handler sees the warning before it is dropped.
-      regard = AT_ONCE;
+      handling = AT_ONCE;
     }
   }
   UNPROTECT(1);
-  return regard;
+  return handling;
 }

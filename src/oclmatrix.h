@@ -18,7 +18,8 @@ void oclmatrix_holder_access(const Holder *holder, enum Access access);
 // Points to an element as R stores it, if it is among the first. Otherwise it returns NULL.
 const void *oclmatrix_holder_peek(const Holder *holder, R_xlen_t at);
 
-SEXP oclmatrix_operate(SEXP call);
+// The table of entries.rs.
+const R_ExternalMethodDef *oclmatrix_entries(void);
 
 void oclmatrix_register_altrep(DllInfo *dll);
 // Lets a jump that oclmatrix_guard() has held up go on; returns if there is none.

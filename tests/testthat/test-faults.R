@@ -29,8 +29,8 @@ run_job <- function(drivers, timeout = 30, ...) {
 
 points <- list(
   "listing devices" = list(at = "list"),
-  "building" = list(at = "build", match = "product_portable"),
-  "checking a new program" = list(at = "launch", match = "product_portable"),
+  "building" = list(at = "build", match = "gemm_portable"),
+  "checking a new program" = list(at = "launch", match = "gemm_portable"),
   "computing" = list(at = "launch", least = large_launch),
   "copying" = list(at = "transfer", least = large_copy)
 )
@@ -120,7 +120,7 @@ test_that("a driver that goes wrong later is caught: at once if asked, else by r
 
 test_that("a failed build is never launched, and its operation alone leaves the device", {
   drivers <- local_drivers(
-    faulty = list(at = "build", action = "error", match = "product_portable")
+    faulty = list(at = "build", action = "error", match = "gemm_portable")
   )
   session <- in_new_session(variables = drivers, {
     A <- gpuMatrix(as.double(1:400), 20)
@@ -320,7 +320,7 @@ test_that("the policy decides between a warning, silence and an error", {
 
 test_that("a proven fault is remembered by later sessions, until the cache is reset", {
   drivers <- local_drivers(
-    faulty = list(at = "build", action = "abort", match = "product_portable")
+    faulty = list(at = "build", action = "abort", match = "gemm_portable")
   )
   cache <- withr::local_tempdir()
   run_job(drivers, cache = cache)

@@ -71,7 +71,7 @@ test_that("no function but on_host() hands a download to base R", {
   methods <- lapply(as.list(namespace$stand_ins), `[[`, "ours")
   functions <- c(Filter(function(x) is.function(x) && !isS4(x), as.list(namespace)), methods)
   downloads <- vapply(functions, function(fun) "ordinary" %in% all.names(body(fun)), NA)
-  asked_for <- c("pick_by_any", "as.matrix.gpuObject", "frame_as_matrix", "print.gpuObject")
+  asked_for <- c("gather_by_any", "as.matrix.gpuObject", "frame_as_matrix", "print.gpuObject")
   no_numbers <- c("declassed", "ifelse_in_base", "plain_attributes", "reshape")
   single_numbers <- c(
     "associate",
@@ -80,7 +80,14 @@ test_that("no function but on_host() hands a download to base R", {
     "scalar_argument",
     "Summary.gpuObject"
   )
-  subscripts <- c("is_distinct", "pairwise_moments", "permute", "pick_block", "which")
+  subscripts <- c(
+    "is_distinct",
+    "is_within",
+    "pairwise_moments",
+    "permute",
+    "gather_block",
+    "which"
+  )
   one_for_each_column <- c(
     "column_scales",
     "determinant.gpuObject",

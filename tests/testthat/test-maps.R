@@ -1,7 +1,14 @@
 operations <- as.data.frame(oclmatrix:::rust_operations())
 operations <- operations[vapply(operations$name, exists, NA, envir = asNamespace("stats")), ]
 operations <- operations[operations$arity < 3, ]
-tolerances <- c(Exact = 0, Rounded = 0, Jumpy = 1e-15, Library = 1e-14, Wavy = 1e-14, Loose = 1e-12)
+tolerances <- c(
+  Exact = 0,
+  Rounded = 0,
+  Discontinuous = 1e-15,
+  Library = 1e-14,
+  Periodic = 1e-14,
+  Loose = 1e-12
+)
 
 call_of <- function(row, ...) {
   as.call(c(as.name(row$name), list(...)[seq_len(row$arity)]))
@@ -10,7 +17,7 @@ call_of <- function(row, ...) {
 # Where an NA meets a NaN, base R's answer depends on the machine; so does a huge remainder.
 is_settled <- function(row, x, y) {
   meets <- is.na(x) & is.na(y) & is.nan(x) != is.nan(y)
-  huge <- row$accuracy == "Jumpy" &
+  huge <- row$accuracy == "Discontinuous" &
     is.finite(x) &
     is.finite(y) &
     y != 0 &
@@ -22,7 +29,7 @@ is_settled <- function(row, x, y) {
 test_everywhere("every row of the table agrees with base R on special values of every type", {
   for (row in split(operations, seq_len(nrow(operations)))) {
     # Integers reach the mathematical functions through one cast, which a few rows show.
-    is_exact <- row$accuracy %in% c("Exact", "Rounded", "Jumpy")
+    is_exact <- row$accuracy %in% c("Exact", "Rounded", "Discontinuous")
     for (type in if (currentDevice()$device_type != "cpu") {
       names(special)
     } else {
@@ -30,7 +37,7 @@ test_everywhere("every row of the table agrees with base R on special values of 
     }) {
       pairs <- expand.grid(X = special[[type]], Y = special[[type]])
       pairs <- pairs[is_settled(row, pairs$X, pairs$Y), ]
-      floor <- if (row$accuracy %in% c("Loose", "Jumpy")) 1 else 1e-300
+      floor <- if (row$accuracy %in% c("Loose", "Discontinuous")) 1 else 1e-300
       expect_as_base(
         list(call_of(row, quote(X), quote(Y))),
         as.list(pairs),

@@ -140,7 +140,7 @@ test_everywhere("a transposed operand is not copied", {
     unlist(profile[c("launches", "bytes_up", "bytes_down")], use.names = FALSE),
     c(3, 0, 0)
   )
-  expect_match(profile$kernels$kernel, "product")
+  expect_match(profile$kernels$kernel, "gemm|product")
   expect_identical(unique(profile$kernels$device), currentDevice()$device)
 })
 

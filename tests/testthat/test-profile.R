@@ -10,7 +10,7 @@ test_on_devices("a profile counts launches, builds and bytes, and can be nested"
   expect_identical(unlist(inner[counts], use.names = FALSE), c(1, 0, 0, 0, 0))
   expect_identical(unlist(outer[counts], use.names = FALSE), c(2, 0, 8 * 50 * 40, 8 * 40 * 40, 0))
   expect_gt(outer$kernels$seconds, 0)
-  expect_output(gpuProfile(crossprod(A)), "launches: 1 .*product_")
+  expect_output(gpuProfile(crossprod(A)), "launches: 1 .*gemm_")
 })
 
 test_on_devices("a matrix takes its own size, until it is dead", {

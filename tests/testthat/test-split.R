@@ -20,7 +20,7 @@ split_profile <- function(form, expr) {
 }
 
 was_split <- function(profile) {
-  any(startsWith(profile$kernels$kernel, "multiply"))
+  any(startsWith(profile$kernels$kernel, "gemm_split"))
 }
 
 skip_without_form <- function(form) {

@@ -140,12 +140,12 @@ test_that("a spoiled fold, subscript or conversion is caught", {
 
 test_that("a spoiled product, factorization or distance is caught", {
   expect_caught(c(
-    cases("product_portable", reals, alist(X %*% Y, crossprod(X), tcrossprod(Long) + 1)),
-    cases("product_thin", reals, alist(X %*% Y[, 1])),
+    cases("gemm_portable", reals, alist(X %*% Y, crossprod(X), tcrossprod(Long) + 1)),
+    cases("gemv", reals, alist(X %*% Y[, 1])),
     cases("restore_na", reals, alist(Gaps %*% Y)),
     cases("factor_block", reals, alist(chol(S), qr.R(qr(S)))),
-    cases("factor_pivots", reals, alist(determinant(S)$modulus)),
-    cases("substitute", reals, alist(backsolve(S, Y), forwardsolve(S, Y, transpose = TRUE))),
+    cases("factor_small_block", reals, alist(determinant(S)$modulus)),
+    cases("trsm_block", reals, alist(backsolve(S, Y), forwardsolve(S, Y, transpose = TRUE))),
     cases("reflect", "double", alist(eigen(S, only.values = TRUE)$values)),
     cases("bisect", "double", alist(eigen(S, only.values = TRUE)$values)),
     cases("iterate", "double", alist(eigen(S))),

@@ -1,9 +1,9 @@
 //! Entry points that describe and choose devices, and tell what they did.
 
-use crate::object::Object;
+use crate::r::{self, Protected};
+use crate::readers;
 use crate::session::{call, operate};
-use crate::{r, readers};
-use engine::{Fallback, Place, Slot};
+use engine::{FallbackPolicy, KnownDevice, Target, custom};
 use extendr_api::prelude::*;
 use ops::{Fault, Platform};
 
@@ -28,23 +28,22 @@ fn fault(subject: &str, fault: Option<&Fault>) -> List {
     )
 }
 
-fn device(slot: &Slot) -> List {
-    let Slot { info, health, .. } = slot;
-    let verdicts = health
-        .verdicts
-        .iter()
-        .map(|(operation, verdict)| fault(&operation.to_string(), verdict.as_ref()));
+fn device(device: &KnownDevice) -> List {
+    let KnownDevice { info, health, .. } = device;
+    let verdicts = health.verdicts.borrow();
+    let verdicts =
+        verdicts.iter().map(|(kind, verdict)| fault(&kind.to_string(), verdict.as_ref()));
     list!(
-        platform = slot.platform as i32,
-        index = slot.index as i32,
+        platform = device.platform as i32,
+        index = device.index as i32,
         kind = info.kind.name(),
         version = &info.version,
         driver = &info.driver_version,
-        reason = slot.obstacle(),
+        reason = device.obstacle(),
         portable = health.portable,
         verdicts = List::from_values(verdicts),
         checks = List::from_values(
-            health.checks.iter().map(|(program, failure)| fault(program, failure.as_ref()))
+            health.programs.iter().map(|(program, failure)| fault(program, failure.as_ref()))
         ),
         faults =
             List::from_values(health.faults.iter().map(|happened| fault("fault", Some(happened)))),
@@ -69,73 +68,65 @@ fn device(slot: &Slot) -> List {
 #[extendr]
 fn rust_listing() -> Robj {
     call(|engine| {
-        let roster = engine.roster()?;
-        let failures = roster
-            .listing
-            .failures
-            .iter()
-            .map(|failure| fault(&failure.library, Some(&failure.fault)));
-        let listing = list!(
-            platforms = List::from_values(roster.listing.platforms.iter().map(platform)),
-            devices = List::from_values(roster.slots.iter().map(device)),
+        let (listing, known) = engine.devices.list()?;
+        let failures =
+            listing.failures.iter().map(|failed| fault(&failed.library, Some(&failed.fault)));
+        Ok(list!(
+            platforms = List::from_values(listing.platforms.iter().map(platform)),
+            devices = List::from_values(known.iter().map(device)),
             failures = List::from_values(failures),
-            has_loader = roster.listing.has_loader,
+            has_loader = listing.has_loader,
             threads = ops::parallel::threads() as f64,
             memory = ops::memory::total() as f64
-        );
-        Ok(listing.into())
+        ))
     })
 }
 
 #[extendr]
 fn rust_context() -> Robj {
-    call(|engine| {
-        let index = match engine.chosen()? {
-            Place::Device(slot) => slot,
-            Place::Host => engine.roster()?.slots.len(),
-        };
-        Ok((index as i32 + 1).into())
+    call(|engine| match engine.target()? {
+        Target::Device(id) => Ok(id as i32 + 1),
+        Target::Host => Ok(engine.devices.list()?.1.len() as i32 + 1),
     })
 }
 
 #[extendr]
 fn rust_choose(wanted: &str) -> Robj {
-    call(|engine| engine.choose(wanted).map(|_| ().into()))
+    call(|engine| engine.choice.choose(wanted, &mut engine.devices).map(drop))
 }
 
 #[extendr]
 fn rust_examine() -> Robj {
-    call(|engine| {
-        (0..engine.roster()?.slots.len()).try_for_each(|slot| engine.examine(slot)).map(Robj::from)
-    })
+    call(|engine| (0..engine.devices.list()?.1.len()).try_for_each(|id| engine.examine(id)))
 }
 
 #[extendr]
 fn rust_reset_cache() -> Robj {
     call(|engine| {
-        engine.reset_cache();
-        Ok(().into())
+        engine.devices.reset_cache();
+        Ok(())
     })
 }
 
 #[extendr]
-fn rust_contenders() -> Robj {
-    call(|engine| Ok(engine.contenders()?.into()))
+fn rust_tunable_kernels() -> Robj {
+    call(custom::tunable_kernels)
 }
 
-// Operations a second, or why the contender is rejected.
+// Operations a second, or why the kernel is rejected.
 #[extendr]
-fn rust_measure(contender: usize) -> Robj {
+fn rust_measure(kernel: usize) -> Robj {
     call(|engine| {
-        Ok(engine.measure(contender)?.map_or_else(|fault| fault.to_string().into(), Robj::from))
+        Ok(custom::measure(engine, kernel)?
+            .map_or_else(|fault| fault.to_string().into(), Robj::from))
     })
 }
 
 #[extendr]
 fn rust_close_sandbox() -> Robj {
     call(|engine| {
-        engine.close_sandbox();
-        Ok(().into())
+        engine.sandbox.close();
+        Ok(())
     })
 }
 
@@ -143,21 +134,21 @@ fn rust_close_sandbox() -> Robj {
 fn rust_memory() -> Robj {
     call(|engine| {
         let uses = engine.memory_use()?;
-        let table = list!(
-            device = Vec::from_iter(uses.iter().map(|about| engine.name_of(about.place))),
-            used = doubles(uses.iter().map(|about| about.used)),
-            budget = doubles(uses.iter().map(|about| about.budget))
-        );
-        Ok(table.into())
+        Ok(list!(
+            device = Vec::from_iter(uses.iter().map(|(target, ..)| target.name(&engine.devices))),
+            used = doubles(uses.iter().map(|&(_, used, _)| used)),
+            budget = doubles(uses.iter().map(|&(.., budget)| budget))
+        ))
     })
 }
 
+// How many profiles are being taken.
 #[extendr]
-fn rust_set_profiling(on: bool) -> Robj {
+fn rust_set_profiling(depth: usize) -> Robj {
     call(|engine| {
-        engine.set_profiling(on);
-        readers::set_profiling(engine.is_profiling());
-        Ok(().into())
+        engine.devices.profile.depth = depth;
+        readers::set_profiling(depth > 0);
+        Ok(())
     })
 }
 
@@ -186,15 +177,19 @@ fn rust_profile() -> Robj {
             bytes = Vec::from_iter(profile.host.values().map(|work| work.bytes as f64)),
             seconds = Vec::from_iter(profile.host.values().map(|work| work.seconds))
         );
-        Ok(list!(counts = counts, kernels = kernels, host = host).into())
+        Ok(list!(counts = counts, kernels = kernels, host = host))
     })
 }
 
-// Whether work that leaves the device is refused.
-pub fn rust_refuses_host() -> Object {
+pub fn has_device() -> Protected {
+    operate(|engine| Ok(r::flag(engine.target()? != Target::Host)))
+}
+
+/// Whether work that leaves the device is refused.
+pub fn refuses_host() -> Protected {
     operate(|engine| {
-        let is_forbidden = engine.options.fallback == Fallback::Error;
-        Ok(r::flag(is_forbidden && engine.chosen()? != Place::Host))
+        let is_forbidden = engine.devices.options.fallback == FallbackPolicy::Error;
+        Ok(r::flag(is_forbidden && engine.target()? != Target::Host))
     })
 }
 
@@ -202,11 +197,11 @@ pub fn rust_refuses_host() -> Object {
 #[extendr]
 fn rust_count_fallback(name: &str, reason: &str, kernel: &str, bytes: f64, seconds: f64) -> Robj {
     call(|engine| {
-        engine.count_fallback(name, reason, bytes as usize, seconds);
+        engine.devices.profile.count_fallback(name, reason, bytes as usize, seconds);
         if !kernel.is_empty() {
-            engine.count_on_host(kernel, seconds);
+            engine.devices.profile.count_on_host(kernel, seconds);
         }
-        Ok(().into())
+        Ok(())
     })
 }
 
@@ -217,7 +212,7 @@ extendr_module! {
     fn rust_choose;
     fn rust_examine;
     fn rust_reset_cache;
-    fn rust_contenders;
+    fn rust_tunable_kernels;
     fn rust_measure;
     fn rust_close_sandbox;
     fn rust_memory;

@@ -4,20 +4,21 @@
 //! pointer that it keeps, and no write can be seen as it happens. So once a writable pointer is
 //! out, the copy's checksum is compared before every use of the value.
 
-use crate::object::Object;
-use crate::r::{self, Look};
+use crate::attributes::Attributes;
+use crate::copies::{self, snapshot};
+use crate::r::{self, Protected, R_NilValue};
 use crate::readers;
 use crate::session::{Entry, with_engine};
-use engine::{Engine, Grid, Result, Term, Value};
+use engine::{Engine, Result, Value};
 use extendr_api::SEXP;
-use extendr_api::prelude::*;
-use ops::{Block, Element, Scalar};
+use extendr_api::{Attributes as _, prelude::*};
+use ops::{Element, HostBuffer};
 use std::cell::{Cell, RefCell};
-use std::ffi::{CString, c_char, c_uint, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::time::Instant;
 
 unsafe extern "C" {
-    fn oclmatrix_vector(kind: c_uint, holder: *mut c_void) -> SEXP;
+    fn oclmatrix_vector(kind: extendr_ffi::SEXPTYPE, holder: *mut c_void) -> SEXP;
     fn oclmatrix_tag(x: SEXP, holder: *mut c_void);
     fn oclmatrix_find(x: SEXP, copy: *mut SEXP) -> *const c_void;
 }
@@ -42,7 +43,7 @@ enum Access {
     WritablePointer,
 }
 
-pub struct Holder {
+struct Holder {
     value: RefCell<Value>,
     /// Of R's copy, when it last agreed with the value.
     checksum: Cell<u64>,
@@ -50,7 +51,7 @@ pub struct Holder {
     /// since some code casts its `const` away, and a writable one for good.
     access: Cell<Access>,
     /// The first elements, as R stores them.
-    start: RefCell<Block>,
+    start: RefCell<HostBuffer>,
 }
 
 impl Holder {
@@ -69,12 +70,12 @@ impl Holder {
     }
 
     /// The value that agrees with R's `copy`.
-    fn current(&self, engine: &mut Engine, copy: Option<Object>) -> Result<Value> {
+    fn current(&self, engine: &mut Engine, copy: Option<Protected>) -> Result<Value> {
         if let Some(copy) = copy.as_ref().filter(|_| self.access.get() > Access::Element) {
             let (start, checksum) = (Instant::now(), checksum(copy)?);
             readers::count_comparison(engine, r::bytes(copy)?.len(), start.elapsed());
             if checksum != self.checksum.get() {
-                let element = self.value.borrow().element();
+                let element = self.value.borrow().element;
                 self.value.replace(snapshot(engine, copy, element)?);
                 self.checksum.set(checksum);
             }
@@ -88,156 +89,35 @@ impl Holder {
     }
 }
 
-fn storage(x: &Robj) -> Element {
-    r::storage(x).expect("R code passes only numeric and logical vectors")
-}
-
 fn checksum(x: &Robj) -> Result<u64> {
     r::bytes(x).map(ops::checksum)
-}
-
-/// A value with the elements that `x` has now. Floats stay floats only if that rounds nothing.
-fn snapshot(engine: &mut Engine, x: &Robj, declared: Element) -> Result<Value> {
-    let is_float =
-        |&number: &f64| number.is_nan() || f32::from_double(number).to_double() == number;
-    let floats = declared == Element::Float
-        && storage(x) == Element::Double
-        && bytemuck::cast_slice(r::bytes(x)?).iter().all(is_float);
-    let element = if floats { Element::Float } else { storage(x) };
-    let block = copy_as(engine, x, element)?;
-    Ok(engine.import(element, block))
-}
-
-fn copy_as(engine: &mut Engine, x: &Robj, to: Element) -> Result<Block> {
-    let mut block = engine.host_block(x.len() * to.size())?;
-    match storage(x) {
-        from if from == to => ops::parallel::copy([(block.bytes_mut(), r::bytes(x)?)]),
-        from => host::convert(from, r::bytes(x)?, to, block.bytes_mut()),
-    }
-    Ok(block)
-}
-
-/// A value that later writes to `x` cannot change. A large one goes to the device at once.
-///
-/// A vector that is to become floats does so here, which halves its upload and needs no doubles on
-/// the device. Any other keeps its type.
-fn private_value(engine: &mut Engine, x: &Robj, wanted: Element) -> Result<Value> {
-    let element = if wanted == Element::Float { wanted } else { storage(x) };
-    let is_small = x.len() * element.size() <= r::SMALL_BYTES;
-    if !is_small && element == storage(x) {
-        return engine.import_copy(element, r::bytes(x)?);
-    }
-    let block = copy_as(engine, x, element)?;
-    if is_small { Ok(engine.import(element, block)) } else { engine.import_placed(element, block) }
 }
 
 /// The type that the class of `x` claims, if it is one of ours.
 pub fn declared(x: &Robj) -> Option<Element> {
     let class = r::first_class(x)?;
-    Some(
-        Element::ALL
-            [CLASSES.iter().position(|names| names.iter().any(|name| name.as_bytes() == class))?],
-    )
+    let index =
+        CLASSES.iter().position(|names| names.iter().any(|name| name.as_bytes() == class))?;
+    Some(Element::ALL[index])
 }
 
-/// An argument, which may be a device's value or an ordinary vector.
-pub struct Argument<'a> {
-    vector: &'a Robj,
-    value: Option<Value>,
-    /// Its type, if it has our class. Base functions leak the class onto other types.
-    pub element: Option<Element>,
-}
-
-impl<'a> Argument<'a> {
-    /// Whether we can compute with `x`; another package's S4 object has methods of its own.
-    pub fn accepts(x: &Robj) -> bool {
-        r::storage(x).is_some()
-            && r::first_class(x)
-                .is_none_or(|_| declared(x).is_some() || !(r::is_s4(x) || x.inherits("factor")))
+/// The value that a numeric or logical vector stands for, if any. An ordinary vector whose class
+/// has `declared` a type is given one.
+pub fn value(engine: &mut Engine, x: &Robj, declared: Option<Element>) -> Result<Option<Value>> {
+    let mut copy = R_NilValue;
+    // SAFETY: a holder and R's copy live as long as their vector.
+    if let Some(holder) = unsafe { oclmatrix_find(r::raw(x), &mut copy).cast::<Holder>().as_ref() }
+    {
+        // SAFETY: as above.
+        let copy = (copy != R_NilValue).then(|| unsafe { Protected::new(copy) });
+        return holder.current(engine, copy).map(Some);
     }
-
-    /// Whether it has elements, and no class but ours.
-    pub fn is_plain(x: &Robj) -> bool {
-        r::storage(x).is_some()
-            && x.len() > 0
-            && (r::first_class(x).is_none() || declared(x).is_some())
-    }
-
-    pub fn new(engine: &mut Engine, x: &'a Robj) -> Result<Self> {
-        let (vector, mut copy, declared) = (r::raw(x), std::ptr::null_mut(), declared(x));
-        // SAFETY: a holder lives as long as its vector, and C sets `copy` whenever it finds one.
-        let holder = unsafe { oclmatrix_find(vector, &mut copy).cast::<Holder>().as_ref() };
-        let value = match (holder, declared) {
-            (Some(holder), _) => Some(holder.current(engine, r::unless_null(copy))?),
-            (None, Some(declared)) => {
-                // Anybody may have a pointer to an ordinary vector.
-                let (checksum, value) = (checksum(x)?, snapshot(engine, x, declared)?);
-                let holder = Holder::boxed(value.clone(), checksum, Access::WritablePointer);
-                // SAFETY: R takes the holder over, under guard.
-                r::guard(|| unsafe {
-                    oclmatrix_tag(vector, holder);
-                    r::R_NilValue
-                })?;
-                Some(value)
-            }
-            (None, None) => None,
-        };
-        let is_float = value.as_ref().is_some_and(|value| value.element() == Element::Float);
-        let element = declared.map(|declared| {
-            if is_float && declared == Element::Float { declared } else { storage(x) }
-        });
-        Ok(Self { vector: x, value, element })
-    }
-
-    /// Only a device's double outranks float, so ordinary numbers do not widen floats.
-    pub fn common(arguments: &[Self]) -> Element {
-        match arguments.iter().filter_map(|argument| argument.element).max() {
-            Some(Element::Float) => Element::Float,
-            _ => arguments.iter().map(Self::storage).max().expect("there is an argument"),
-        }
-    }
-
-    /// Its elements as a term.
-    pub fn term(&self, engine: &mut Engine, wanted: Element, access: ops::Access) -> Result<Term> {
-        if self.value.is_none() && self.vector.len() == 1 {
-            let bytes = r::bytes(self.vector)?;
-            return Ok(Term::Number(
-                ops::with_scalar!(self.storage(), T => bytemuck::cast_slice::<u8, T>(bytes)[0].to_double()),
-            ));
-        }
-        Ok(Term::Value(self.value(engine, wanted)?, access))
-    }
-
-    /// How a vector is recycled over a grid.
-    pub fn recycled(&self, (rows, cols): Grid) -> ops::Access {
-        match self.vector.len() {
-            length if length == rows * cols => ops::Access::At,
-            1 => ops::Access::First,
-            length if length == rows => ops::Access::Row,
-            _ => ops::Access::Cycle,
-        }
-    }
-
-    pub fn is_ordinary(&self) -> bool {
-        self.value.is_none()
-    }
-
-    pub fn storage(&self) -> Element {
-        storage(self.vector)
-    }
-
-    /// Its value, which for an ordinary vector is a copy.
-    pub fn value(&self, engine: &mut Engine, wanted: Element) -> Result<Value> {
-        self.value.clone().map_or_else(|| private_value(engine, self.vector, wanted), Ok)
-    }
-
-    /// The same without a copy, for a vector that nothing can write to while the value lives.
-    pub fn borrowed(&self, engine: &mut Engine, wanted: Element) -> Result<Value> {
-        if self.value.is_some() || wanted == Element::Float {
-            return self.value(engine, wanted);
-        }
-        engine.import_placed(self.storage(), r::borrow(self.vector)?)
-    }
+    let Some(declared) = declared else { return Ok(None) };
+    // Anybody may have a pointer to an ordinary vector.
+    let (checksum, value) = (checksum(x)?, snapshot(engine, x, declared)?);
+    let holder = Holder::boxed(value.clone(), checksum, Access::WritablePointer);
+    // SAFETY: R takes the holder over, under guard.
+    r::guarded(|| unsafe { oclmatrix_tag(r::raw(x), holder) }).map(|()| Some(value))
 }
 
 fn class_attribute(element: Element, is_matrix: bool) -> Robj {
@@ -252,67 +132,30 @@ thread_local! {
 }
 
 /// A gpuMatrix, or a gpuVector if it has no dimensions.
-pub fn object(value: Value, look: Look) -> Result<Object> {
-    let classes = &CLASS_ATTRIBUTES.with(|classes| *classes)[value.element() as usize];
-    dressed(value, look, Some(&classes[usize::from(!look.dim.is_empty())]))
+pub fn object(value: Value, attributes: Attributes) -> Result<Protected> {
+    let classes = &CLASS_ATTRIBUTES.with(|classes| *classes)[value.element as usize];
+    vector(value, attributes, Some(&classes[usize::from(!attributes.dim.is_empty())]))
 }
 
 /// A vector of no class whose elements are still on the device.
-pub fn bare(value: Value) -> Result<Object> {
-    dressed(value, Look::default(), None)
+pub fn bare(value: Value) -> Result<Protected> {
+    vector(value, Attributes::default(), None)
 }
 
-fn dressed(value: Value, look: Look, class: Option<&Robj>) -> Result<Object> {
-    let kind = r::type_code(value.element());
-    let holder = Holder::unread(value);
-    // SAFETY: R takes the holder over; `dress` runs this under guard.
-    r::dress(|| unsafe { oclmatrix_vector(kind, holder) }, look, class)
-}
-
-/// Fills a new R vector with runs of `run` elements, one from each of `starts`, and has the user
-/// told the value's warnings.
-pub fn fill(
-    engine: &mut Engine,
-    value: &Value,
-    starts: &[usize],
-    run: usize,
-    vector: &mut Robj,
-) -> Result<()> {
-    read(engine, value, starts, run, r::bytes_mut(vector))?;
-    engine.tell_warnings(value);
-    Ok(())
-}
-
-/// Reads runs of elements as R stores them.
-fn read(
-    engine: &mut Engine,
-    value: &Value,
-    starts: &[usize],
-    run: usize,
-    target: &mut [u8],
-) -> Result<()> {
-    if target.is_empty() {
-        return Ok(());
+fn vector(value: Value, attributes: Attributes, class: Option<&Robj>) -> Result<Protected> {
+    let (kind, holder) = (r::type_code(value.element), Holder::unread(value));
+    // SAFETY: the vector is new, and takes the holder over.
+    unsafe {
+        attributes.give_to_new(|| oclmatrix_vector(kind, holder), class.map_or(R_NilValue, r::raw))
     }
-    let (element, size) = (value.element(), value.element().size());
-    let mut floats: Option<Block> =
-        (element == Element::Float).then(|| engine.host_block(target.len() / 2)).transpose()?;
-    let stored = floats.as_mut().map_or(&mut *target, Block::bytes_mut);
-    let mut runs: Vec<_> =
-        starts.iter().map(|start| start * size).zip(stored.chunks_mut(run * size)).collect();
-    engine.read(value, &mut runs)?;
-    if let Some(floats) = floats {
-        host::convert(element, floats.bytes(), Element::Double, target);
-    }
-    Ok(())
 }
 
-/// The same for other code, which cannot warn, from the first element on.
+/// Reads the first `length` elements for other code, which cannot warn.
 fn read_for_others(holder: &Holder, length: usize, target: &mut [u8]) -> Result<()> {
     let start = Instant::now();
     with_engine(Entry::Altrep, |engine| {
         let value = holder.value.borrow().clone();
-        read(engine, &value, &[0], length, target)?;
+        copies::read(engine, &value, &[0], length, target)?;
         engine.postpone_warnings(&value);
         Ok(())
     })?;
@@ -321,7 +164,7 @@ fn read_for_others(holder: &Holder, length: usize, target: &mut [u8]) -> Result<
 
 #[unsafe(no_mangle)]
 extern "C" fn oclmatrix_holder_length(holder: &Holder) -> isize {
-    holder.value.borrow().length() as isize
+    holder.value.borrow().length as isize
 }
 
 #[unsafe(no_mangle)]
@@ -339,13 +182,13 @@ extern "C" fn oclmatrix_holder_access(holder: &Holder, access: Access) {
 
 #[unsafe(no_mangle)]
 extern "C" fn oclmatrix_holder_peek(holder: &Holder, at: usize) -> *const u8 {
-    let (element, length) = (holder.value.borrow().element(), holder.value.borrow().length());
+    let (element, length) = (holder.value.borrow().element, holder.value.borrow().length);
     let size = r::stored_size(element);
     if at * size >= holder.start.borrow().bytes().len() {
         let count = PEEKS.into_iter().find(|&count| at < count && 8 * count < length);
         // After an error, the download of the whole reports it.
         let Some(start) = count.and_then(|count| {
-            let mut start = Block::zeroed(count * size).ok()?;
+            let mut start = HostBuffer::zeroed(count * size).ok()?;
             read_for_others(holder, count, start.bytes_mut()).ok().map(|()| start)
         }) else {
             return std::ptr::null();
@@ -360,13 +203,16 @@ extern "C" fn oclmatrix_holder_drop(holder: Option<Box<Holder>>) {
     drop(holder);
 }
 
+/// # Safety
+/// `copy` must be a new ordinary vector of the value's type and length.
 #[unsafe(no_mangle)]
-extern "C" fn oclmatrix_holder_expose(holder: &Holder, copy: SEXP) -> *const c_char {
+unsafe extern "C" fn oclmatrix_holder_expose(holder: &Holder, copy: SEXP) -> *const c_char {
     thread_local! {
         static MESSAGE: RefCell<CString> = RefCell::default();
     }
-    let (length, mut copy) = (holder.value.borrow().length(), Object::lent(copy));
-    let target = r::bytes_mut(&mut copy);
+    let (element, length) = (holder.value.borrow().element, holder.value.borrow().length);
+    // SAFETY: the caller vouches for it.
+    let target = unsafe { r::bytes_to_fill(copy, length * r::stored_size(element)) };
     let outcome = read_for_others(holder, length, target);
     holder.checksum.set(ops::checksum(target));
     outcome.err().map_or(std::ptr::null(), |error| {

@@ -1,57 +1,68 @@
 //! The entry point for users' own kernels. R code has checked each argument against its parameter.
 
-use crate::holder;
-use crate::matrices::value_of;
-use crate::r::{self, Look};
-use crate::session::call;
+use crate::attributes::{Attributes, Inherited};
+use crate::decode::{Decoded, FromR};
+use crate::{holder, operand::value_of, r, session::call};
 use extendr_api::prelude::*;
-use ops::{BufferId, ForeignArgument, ForeignCall};
+use ops::{BufferId, CustomArgument, CustomKernel, Scalar};
 
-fn scalar(kind: &str, number: f64) -> Vec<u8> {
-    match kind {
-        "double" => number.to_ne_bytes().into(),
-        "float" => <f32 as ops::Scalar>::from_double(number).to_ne_bytes().into(),
-        "int" | "uint" => (number as i64 as i32).to_ne_bytes().into(),
-        _ => (number as i64).to_ne_bytes().into(),
-    }
+/// How a kernel declares a parameter.
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Parameter {
+    In,
+    Out,
+    Local,
+    Double,
+    Float,
+    #[serde(alias = "uint")]
+    Int,
+    #[serde(alias = "ulong")]
+    Long,
 }
+impl Decoded for Parameter {}
 
-// Each of `kinds` is "in", "out", "local" or a scalar's type. `sizes` are global, and then local.
+// `kernel` is its source, its name and its extensions. `sizes` are global, and then local.
 #[extendr]
-fn rust_run_kernel(kernel: Vec<String>, kinds: Vec<String>, arguments: List, sizes: List) -> Robj {
-    let sizes = Vec::from_iter(sizes.values().map(|size| {
-        Vec::from_iter(size.as_real_slice().unwrap_or_default().iter().map(|&count| count as usize))
-    }));
+fn rust_run_kernel(kernel: Vec<String>, parameters: Robj, arguments: Robj, sizes: Robj) -> Robj {
     let [source, name, extensions @ ..] = &kernel[..] else { unreachable!("R code passes both") };
+    let [global, local] = [0, 1].map(|at| {
+        let counts = r::elements(&sizes)[at].as_real_slice().unwrap_or_default();
+        counts.iter().map(|&count| count as usize).collect()
+    });
+    let (source, name, extensions) = (source.clone(), name.clone(), extensions.into());
+    let mut kernel =
+        CustomKernel { source, name, extensions, arguments: Vec::new(), global, local };
     call(|engine| {
-        let (global, local) = (sizes[0].clone(), sizes[1].clone());
-        let mut request = ForeignCall {
-            source: source.clone(),
-            name: name.clone(),
-            extensions: extensions.into(),
-            arguments: Vec::new(),
-            global,
-            local,
-        };
-        let (mut values, mut models) = (Vec::new(), Vec::new());
-        for (kind, argument) in kinds.iter().zip(arguments.values()) {
-            let number = || argument.as_real_slice().expect("R code passes a double")[0];
-            request.arguments.push(match kind.as_str() {
-                "in" | "out" => {
-                    values.push((value_of(engine, &argument)?, kind == "out"));
-                    models.extend((kind == "out").then_some(argument));
-                    ForeignArgument::Buffer(BufferId(values.len() as u64 - 1))
+        let (mut values, mut outputs) = (Vec::new(), Vec::new());
+        for (parameter, x) in
+            r::elements(&parameters).iter().map(Parameter::from_r).zip(r::elements(&arguments))
+        {
+            let number = || x.as_real_slice().expect("R code passes a double")[0];
+            kernel.arguments.push(match parameter {
+                Parameter::In | Parameter::Out => {
+                    values.push((value_of(engine, x)?, parameter == Parameter::Out));
+                    outputs.extend((parameter == Parameter::Out).then_some(x));
+                    CustomArgument::Buffer(BufferId(values.len() as u64 - 1))
                 }
-                "local" => ForeignArgument::Local(number() as usize),
-                kind => ForeignArgument::Scalar(scalar(kind, number())),
+                Parameter::Local => CustomArgument::Local(number() as usize),
+                Parameter::Double => CustomArgument::Scalar(number().to_ne_bytes().into()),
+                Parameter::Float => {
+                    CustomArgument::Scalar(f32::from_double(number()).to_ne_bytes().into())
+                }
+                Parameter::Int => {
+                    CustomArgument::Scalar((number() as i64 as i32).to_ne_bytes().into())
+                }
+                Parameter::Long => CustomArgument::Scalar((number() as i64).to_ne_bytes().into()),
             });
         }
-        let results = engine.run_foreign(&request, &values)?.into_iter().zip(&models);
-        let dressed = results.map(|(value, model)| {
-            holder::object(value, Look { dim: r::dim(model), operands: &[model], lend_all: false })
-                .map(|object| Robj::clone(&object))
-        });
-        Ok(List::from_values(dressed.collect::<engine::Result<Vec<_>>>()?).into())
+        let mut results = Vec::new();
+        for (value, x) in engine::custom::run(engine, &kernel, &values)?.into_iter().zip(outputs) {
+            let attributes =
+                Attributes { dim: r::dim(x), operands: &[x], inherited: Inherited::Names };
+            results.push(Robj::clone(&*holder::object(value, attributes)?));
+        }
+        Ok(List::from_values(results))
     })
 }
 

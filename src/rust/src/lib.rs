@@ -1,18 +1,18 @@
-//! The bridge to R. An entry point never raises an R error: it returns its value, or a list that
-//! `native()` in `R/conditions.R` turns into warnings, an error or the value.
+//! The bridge to R. An entry point never raises an R error: it returns its value, or an outcome
+//! that `native()` in `R/conditions.R` turns into warnings, an error or the value.
 
 // R's objects are only ever passed by pointer.
 #![allow(improper_ctypes)]
 
+mod attributes;
+mod copies;
+mod decode;
 mod devices;
-mod factors;
+mod entries;
 mod holder;
-
 mod kernels;
 mod maps;
-mod matrices;
-mod object;
-mod operate;
+mod operand;
 mod options;
 mod products;
 mod r;
@@ -20,17 +20,16 @@ mod readers;
 mod reserve;
 mod session;
 mod subscripts;
+mod tasks;
+mod values;
 
 use extendr_api::prelude::*;
 
 extendr_module! {
     mod oclmatrix;
     use devices;
-    use factors;
     use kernels;
     use maps;
-    use matrices;
-
     use session;
-
+    use values;
 }

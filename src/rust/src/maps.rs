@@ -1,176 +1,145 @@
-//! Entry points for elementwise operations and reductions.
+//! Entry points for elementwise operations, broadcasts and reductions.
 
-use crate::holder::{self, Argument};
-use crate::matrices::{element_named, result, shaped, value_of};
-use crate::object::Object;
-use crate::r::{self, Look};
-use crate::session::operate;
-use engine::{Engine, Error, ErrorKind, Grid, Result, Term};
+use crate::attributes::{Attributes, Inherited};
+use crate::operand::{Operand, grid_of, is_plain, value_of};
+use crate::r::{self, Protected};
+use crate::{holder, session::operate, values::result};
+use engine::maps::{self, Term};
+use engine::{Engine, Error, ErrorKind, Result};
 use extendr_api::prelude::*;
-use ops::{Access, Element, Fold, Margin, Op, Rule};
-
-/// A matrix's shape; anything else is one column.
-pub fn grid_of(x: &Robj) -> Grid {
-    match *r::dim(x) {
-        [rows, cols] => (rows as usize, cols as usize),
-        _ => (x.len(), 1),
-    }
-}
+use ops::Element;
+use ops::map::{Broadcast, Margin, Op, Reduce, Reduction, Rule, Sink};
 
 /// The operand that gives a binary operation its shape. Cases that are rare, or that base R
 /// refuses in words of its own, are left to it.
 fn leader<'a>(x: &'a Robj, y: &'a Robj) -> Result<Option<&'a Robj>> {
-    let (shapes, lengths) = ([r::dim(x), r::dim(y)], [x.len(), y.len()]);
+    let shapes = [r::dim(x), r::dim(y)];
     Ok(match shapes.map(<[i32]>::is_empty) {
         [false, false] if shapes[0] != shapes[1] => {
-            let [x, y] = shapes
-                .map(|shape| shape.iter().map(i32::to_string).collect::<Vec<_>>().join(" x "));
-            return Err(Error::new(
-                ErrorKind::Shape,
-                format!("non-conformable arrays: {x} and {y}"),
-            ));
+            let [x, y] =
+                shapes.map(|shape| Vec::from_iter(shape.iter().map(i32::to_string)).join(" x "));
+            let message = format!("non-conformable arrays: {x} and {y}");
+            return Err(Error::new(ErrorKind::Shape, message));
         }
-        _ if lengths.contains(&0) => None,
-        [false, _] => Some(x).filter(|_| lengths[0] >= lengths[1]),
-        [_, false] => Some(y).filter(|_| lengths[1] >= lengths[0]),
-        _ => Some(if lengths[0] >= lengths[1] { x } else { y }),
+        [false, _] => (x.len() >= y.len()).then_some(x),
+        [_, false] => (y.len() >= x.len()).then_some(y),
+        _ => Some(if x.len() >= y.len() { x } else { y }),
     })
 }
 
 /// `leader` gives the result its shape and, unless there are two operands, its attributes.
-pub fn apply(engine: &mut Engine, op: Op, operands: &[&Robj], leader: &Robj) -> Result<Object> {
-    let arguments =
-        operands.iter().map(|x| Argument::new(engine, x)).collect::<Result<Vec<_>>>()?;
-    let rule = op.row().rule;
-    let common = Argument::common(&arguments[usize::from(rule == Rule::Choice)..]);
-    let (grid, (types, element)) = (grid_of(leader), op.types(common));
-    let terms = arguments
-        .iter()
-        .zip(types)
-        .map(|(argument, wanted)| argument.term(engine, wanted, argument.recycled(grid)));
+pub fn apply(engine: &mut Engine, op: Op, vectors: &[&Robj], leader: &Robj) -> Result<Protected> {
+    let operands = vectors.iter().map(|x| Operand::new(engine, x)).collect::<Result<Vec<_>>>()?;
+    let (rule, grid) = (op.row().rule, grid_of(leader));
+    let common = Operand::common_type(&operands[usize::from(rule == Rule::Choice)..]);
+    let terms =
+        operands.iter().zip(op.types(common).0).map(|(x, wanted)| x.recycled(engine, wanted, grid));
     let terms = terms.collect::<Result<Vec<_>>>()?;
-    let value = engine.apply(op, common, terms, grid)?;
-    if operands.len() == 2 && operands.iter().any(|x| leader.len() % x.len() != 0) {
+    let value = maps::apply(engine, op, common, terms, grid)?;
+    if vectors.len() == 2 && vectors.iter().any(|x| leader.len() % x.len() != 0) {
         engine.warn("longer object length is not a multiple of shorter object length");
     }
-    // Comparisons and logic keep only names, and so does the sign of a logical.
-    let lend_all = match (rule, operands) {
-        (Rule::Number | Rule::Logic, [x]) if op.row().name != "abs" => {
-            (r::storage(x) == Some(Element::Logical)) == (element == Element::Logical)
+    // Comparisons and logic keep only names. So does a unary operator that changes a logical to a
+    // number, or a number to a logical.
+    let keeps_all = match op {
+        Op::Plus | Op::Negate | Op::Not => {
+            (common == Element::Logical) == (value.element == Element::Logical)
         }
         _ => !matches!(rule, Rule::Test | Rule::Logic),
     };
-    let lenders = if operands.len() == 2 { operands } else { &[leader] };
-    result(engine, value, Look { dim: r::dim(leader), operands: lenders, lend_all })
+    let inherited = if keeps_all { Inherited::All } else { Inherited::Names };
+    let operands = if vectors.len() == 2 { vectors } else { &[leader] };
+    result(engine, value, Attributes { dim: r::dim(leader), operands, inherited })
 }
 
 /// NULL if the operation or its operands are not for us.
-fn apply_named(name: &str, operands: &[&Robj]) -> Object {
-    let Some(op) =
-        Op::find(name, operands.len()).filter(|_| operands.iter().all(|x| Argument::is_plain(x)))
-    else {
-        return Object::null();
-    };
+fn try_apply(op: Option<Op>, operands: &[&Robj]) -> Protected {
+    let Some(op) = op.filter(|_| operands.iter().all(|x| is_plain(x))) else { return r::null() };
     operate(|engine| {
         let leader = if let [x, y] = operands { leader(x, y)? } else { Some(operands[0]) };
-        leader.map_or(Ok(Object::null()), |leader| apply(engine, op, operands, leader))
+        leader.map_or_else(|| Ok(r::null()), |leader| apply(engine, op, operands, leader))
     })
 }
 
-pub fn rust_unary(name: &str, x: Object) -> Object {
-    apply_named(name, &[&x])
+pub fn unary(name: &str, x: &Robj) -> Protected {
+    try_apply(Op::find(name, 1), &[x])
 }
 
-pub fn rust_binary(name: &str, x: Object, y: Object) -> Object {
-    let is_two = || {
-        r::first_class(&y).is_none()
-            && r::dim(&y).is_empty()
-            && x.len() > 1
-            && y.as_real() == Some(2.0)
-    };
-    // A square needs no `pow`, which is slow and has crashed compilers.
-    if name == "^" && is_two() {
-        apply_named("square", &[&x])
-    } else {
-        apply_named(name, &[&x, &y])
+pub fn binary(name: &str, x: &Robj, y: &Robj) -> Protected {
+    let is_two = || r::first_class(y).is_none() && r::dim(y).is_empty() && y.as_real() == Some(2.0);
+    match Op::find(name, 2) {
+        // A square needs no `pow`, which is slow and has crashed compilers.
+        Some(Op::Power) if x.len() > 1 && is_two() => try_apply(Some(Op::Square), &[x]),
+        op => try_apply(op, &[x, y]),
     }
 }
 
-// `x` gives the result its shape and attributes.
-pub fn rust_ternary(name: &str, x: Object, y: Object, z: Object) -> Object {
-    apply_named(name, &[&x, &y, &z])
+/// `x` gives the result its shape and attributes.
+pub fn ternary(name: &str, x: &Robj, y: &Robj, z: &Robj) -> Protected {
+    try_apply(Op::find(name, 3), &[x, y, z])
 }
 
-// `x` at every place of a `rows` x `cols` grid: by row (1), by column (2) or recycled (0). If it
-// is NULL, the row, the column or the place itself is there.
-pub fn rust_spread(
-    x: Object,
-    margin: usize,
+/// `x` over a `rows` x `cols` grid: an element for each row or each column, or recycled over all.
+/// If it is NULL, the number of the row, the column or the position itself is there.
+pub fn broadcast(
+    x: &Robj,
+    margin: Margin,
     rows: usize,
     cols: usize,
-    element: &str,
-    dim: Object,
-) -> Object {
+    element: Element,
+    as_matrix: bool,
+) -> Protected {
     operate(|engine| {
-        let (access, element) =
-            ([Access::At, Access::Row, Access::Col][margin], element_named(element));
-        let term = if x.is_null() {
-            Term::Sequence(access, [1.0, 1.0])
-        } else {
-            let argument = Argument::new(engine, &x)?;
-            argument.term(
-                engine,
-                element,
-                if margin == 0 { argument.recycled((rows, cols)) } else { access },
-            )?
+        let along = match margin {
+            Margin::All => Broadcast::Elementwise,
+            Margin::Rows => Broadcast::ByRow,
+            Margin::Cols => Broadcast::ByCol,
         };
-        holder::object(engine.spread(term, element, (rows, cols))?, shaped(&dim))
+        let term = match margin {
+            _ if x.is_null() => Term::Sequence(along, [1.0, 1.0]),
+            Margin::All => Operand::new(engine, x)?.recycled(engine, element, (rows, cols))?,
+            _ => Operand::new(engine, x)?.term(engine, element, along)?,
+        };
+        let (value, dim) =
+            (maps::broadcast(engine, term, element, (rows, cols))?, [rows as i32, cols as i32]);
+        holder::object(value, Attributes::shaped(if as_matrix { &dim } else { &[] }))
     })
 }
 
-fn fold_named(name: &str) -> Fold {
-    Fold::ALL.into_iter().find(|fold| fold.name() == name).expect("R code names a fold")
-}
-
-// Over everything (0), each row (1) or each column (2) of a value that is not empty.
-pub fn rust_reduce(x: Object, fold: &str, margin: usize, skip_missing: bool) -> Object {
+/// Of a value that is not empty.
+fn reduce_by(x: &Robj, sink: Sink) -> Protected {
     operate(|engine| {
-        let (value, margin) =
-            (value_of(engine, &x)?, [Margin::All, Margin::Rows, Margin::Cols][margin]);
-        let reduced = engine.reduce(&value, grid_of(&x), fold_named(fold), margin, skip_missing)?;
-        result(engine, reduced, Look::default())
+        let value = value_of(engine, x)?;
+        let reduced = maps::reduce(engine, &value, grid_of(x), sink)?;
+        result(engine, reduced, Attributes::default())
     })
 }
 
-// The plain case of colSums() and its kin, or NULL.
-pub fn rust_sum_lines(x: Object, fold: &str, margin: usize, skip_missing: Object) -> Object {
-    let is_plain = Argument::is_plain(&x) && r::dim(&x).len() == 2 && !r::has_names(&x);
-    skip_missing
-        .as_bool()
-        .filter(|_| is_plain)
-        .map_or(Object::null(), |skip| rust_reduce(x, fold, margin, skip))
+pub fn reduce(x: &Robj, reduction: Reduction, margin: Margin, skip_missing: bool) -> Protected {
+    reduce_by(x, Sink::Reduce(Reduce { reduction, margin, skip_missing }))
 }
 
-pub fn rust_scan(x: Object, fold: &str) -> Object {
-    operate(|engine| {
-        let value = value_of(engine, &x)?;
-        let scanned = engine.scan(&value, fold_named(fold))?;
-        result(engine, scanned, Look::default())
-    })
+/// The plain case of `colSums()` and its kin, or NULL.
+pub fn reduce_plain(x: &Robj, reduction: Reduction, margin: Margin, na_rm: &Robj) -> Protected {
+    let is_plain = is_plain(x) && r::dim(x).len() == 2 && !r::has_names(x);
+    let skip_missing = na_rm.as_bool().filter(|_| is_plain);
+    skip_missing.map_or_else(r::null, |skips| reduce(x, reduction, margin, skips))
 }
 
+pub fn scan(x: &Robj, reduction: Reduction) -> Protected {
+    reduce_by(x, Sink::Scan(reduction))
+}
+
+// The table of elementwise operations, for the tests.
 #[extendr]
-fn rust_operations() -> Robj {
-    let rows = || Op::all().map(Op::row);
-    let name = Vec::from_iter(rows().map(|row| row.name));
-    let accuracy = Vec::from_iter(rows().map(|row| format!("{:?}", row.accuracy)));
+fn rust_operations() -> List {
+    let rows = || Op::ALL.iter().map(|op| op.row());
     list!(
-        name = name,
+        name = Vec::from_iter(rows().map(|row| row.name)),
         arity = Vec::from_iter(rows().map(|row| row.arity as i32)),
         rule = Vec::from_iter(rows().map(|row| format!("{:?}", row.rule))),
-        accuracy = accuracy
+        accuracy = Vec::from_iter(rows().map(|row| format!("{:?}", row.accuracy)))
     )
-    .into()
 }
 
 extendr_module! {

@@ -1,8 +1,7 @@
 //! The user's settings, read from R's options and the environment at each call.
 
 use crate::r;
-use engine::{Error, ErrorKind, Fallback, Options, Result};
-use extendr_api::SEXP;
+use engine::{Error, ErrorKind, FallbackPolicy, Options, Result};
 use extendr_api::prelude::*;
 use ops::Splitting;
 use std::ffi::CStr;
@@ -24,11 +23,11 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 /// An option's name, and its symbol, which is looked up once.
-type Name = (&'static CStr, SEXP);
+type Name = (&'static CStr, r::OptionName);
 
 macro_rules! name {
     ($name:literal) => {{
-        thread_local!(static SYMBOL: SEXP = r::symbol($name));
+        thread_local!(static SYMBOL: r::OptionName = r::OptionName::new($name));
         ($name, SYMBOL.with(|symbol| *symbol))
     }};
 }
@@ -44,7 +43,7 @@ fn read<T>(
             format!("The option {} must be {expected}.", name.to_string_lossy()),
         )
     };
-    r::option(symbol).map(|value| parse(&value).ok_or_else(refuse)).transpose()
+    symbol.value().map(|value| parse(&value).ok_or_else(refuse)).transpose()
 }
 
 fn at_least(least: f64) -> impl Fn(&Robj) -> Option<f64> {
@@ -57,29 +56,29 @@ fn flag(name: Name) -> Result<bool> {
     Ok(read(name, "TRUE or FALSE", Robj::as_bool)?.unwrap_or_default())
 }
 
-fn fallback() -> Result<Fallback> {
+fn fallback() -> Result<FallbackPolicy> {
     const CHOICES: &str = "\"warn\", \"quiet\" or \"error\"";
     let parse = |text: &str| match text.trim().to_ascii_lowercase().as_str() {
-        "warn" => Some(Fallback::Warn),
-        "quiet" => Some(Fallback::Quiet),
-        "error" => Some(Fallback::Error),
+        "warn" => Some(FallbackPolicy::Warn),
+        "quiet" => Some(FallbackPolicy::Quiet),
+        "error" => Some(FallbackPolicy::Error),
         _ => None,
     };
     if let Some(chosen) =
-        read(name!(c"oclmatrix.fallback"), CHOICES, |value| parse(value.as_str()?))?
+        read(name!(c"oclmatrix.fallback"), CHOICES, |value| parse(r::text(value)?))?
     {
         return Ok(chosen);
     }
     let refuse =
         || Error::new(ErrorKind::Argument, format!("OCLMATRIX_FALLBACK must be {CHOICES}."));
     variable("OCLMATRIX_FALLBACK")
-        .map_or(Ok(Fallback::Warn), |text| parse(&text).ok_or_else(refuse))
+        .map_or(Ok(FallbackPolicy::Warn), |text| parse(&text).ok_or_else(refuse))
 }
 
 fn splitting() -> Result<Splitting> {
     let parse = |value: &Robj| match (
         value.as_bool(),
-        value.as_str().map(str::to_ascii_lowercase).as_deref(),
+        r::text(value).map(str::to_ascii_lowercase).as_deref(),
     ) {
         (Some(true), _) => Some(Splitting::Timed),
         (Some(false), _) => Some(Splitting::Off),

@@ -1,24 +1,27 @@
 //! Products and transposes, with base R's rules for operands that are not matrices.
 
-use crate::holder::{self, Argument};
-use crate::matrices::{result, value_of};
-use crate::object::Object;
-use crate::r::{self, Look};
-use crate::session::operate;
-use engine::{Engine, Error, ErrorKind, Operand, Place, Result};
-use extendr_api::prelude::*;
-use ops::Element;
+use crate::attributes::Attributes;
+use crate::operand::{Operand, is_numbers, value_of};
+use crate::r::{self, Protected};
+use crate::{decode::Decoded, holder, session::operate, values::result};
+use engine::products::{self, Matrix};
+use engine::{Engine, Error, ErrorKind, Result, Target};
+use extendr_api::{Attributes as _, prelude::*};
 
 type Shape = (usize, usize);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+pub enum Form {
+    #[serde(rename = "%*%")]
     Plain,
-    /// `crossprod`: the left operand is transposed.
+    /// The left operand is transposed.
+    #[serde(rename = "crossprod")]
     Cross,
-    /// `tcrossprod`: the right one is.
+    /// The right one is.
+    #[serde(rename = "tcrossprod")]
     TransposedCross,
 }
+impl Decoded for Form {}
 
 /// Any array but a matrix counts as a vector.
 #[derive(Clone, Copy)]
@@ -71,7 +74,7 @@ fn shapes(form: Form, x: Extent, y: Extent) -> (Shape, Shape) {
     }
 }
 
-fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Object> {
+fn product(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Protected> {
     let extents = [Extent::of(x)?, Extent::of(y)?];
     let (left, right) = shapes(form, extents[0], extents[1]);
     let (transpose_a, transpose_b) = (form == Form::Cross, form == Form::TransposedCross);
@@ -79,51 +82,39 @@ fn multiply(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Objec
     let (depth, n) = if transpose_b { (right.1, right.0) } else { right };
     if k != depth {
         let [x, y] = extents.map(Extent::describe);
-        return Err(Error::new(
-            ErrorKind::Shape,
-            format!("non-conformable arguments: {x} and {y}"),
-        ));
+        let message = format!("non-conformable arguments: {x} and {y}");
+        return Err(Error::new(ErrorKind::Shape, message));
     }
-    let arguments = [Argument::new(engine, x)?, Argument::new(engine, y)?];
-    let element = Some(Argument::common(&arguments))
-        .filter(|common| common.is_real())
-        .unwrap_or(Element::Double);
-    let [first, second] = arguments;
+    let operands = [Operand::new(engine, x)?, Operand::new(engine, y)?];
+    let element = Operand::common_type(&operands).real();
     // The host multiplies before this call returns, and its result has no history.
     let value_of =
-        if engine.chosen()? == Place::Host { Argument::borrowed } else { Argument::value };
-    let a = value_of(&first, engine, element)?;
-    let b = if r::raw(x) == r::raw(y) { a.clone() } else { value_of(&second, engine, element)? };
-    let a = Operand { value: a, rows: left.0, cols: left.1, transposed: transpose_a };
-    let b = Operand { value: b, rows: right.0, cols: right.1, transposed: transpose_b };
-    let product = engine.multiply(a, b, element)?;
-    result(engine, product, Look::shaped(&[m as i32, n as i32]))
+        if engine.target()? == Target::Host { Operand::borrowed } else { Operand::value };
+    let a = value_of(&operands[0], engine, element)?;
+    let b =
+        if r::raw(x) == r::raw(y) { a.clone() } else { value_of(&operands[1], engine, element)? };
+    let a = Matrix { value: a, rows: left.0, cols: left.1, transposed: transpose_a };
+    let b = Matrix { value: b, rows: right.0, cols: right.1, transposed: transpose_b };
+    let product = products::multiply(engine, a, b, element)?;
+    result(engine, product, Attributes::shaped(&[m as i32, n as i32]))
 }
 
-// NULL if an operand is not one for us, or has another class that R code has yet to look at.
-pub fn rust_multiply(x: Object, y: Object, form: &str, takes_classes: bool) -> Object {
-    let form = match form {
-        "crossprod" => Form::Cross,
-        "tcrossprod" => Form::TransposedCross,
-        _ => Form::Plain,
-    };
-    let is_ours = |x: &Robj| r::first_class(x).is_none() || holder::declared(x).is_some();
-    if ![x, y].iter().all(|x| Argument::accepts(x) && (takes_classes || is_ours(x))) {
-        return Object::null();
-    }
-    operate(|engine| multiply(engine, &x, &y, form))
+/// NULL if an operand is not for us. Base R's products ignore an S3 class, and with `takes_classes`
+/// so does this; R code first looks whether the class has a method.
+pub fn multiply(x: &Robj, y: &Robj, form: Form, takes_classes: bool) -> Protected {
+    let has_s3_class = |x: &Robj| r::storage(x).is_some() && !r::is_s4(x) && !x.inherits("factor");
+    let fit = [x, y].into_iter().all(|x| is_numbers(x) || (takes_classes && has_s3_class(x)));
+    if fit { operate(|engine| product(engine, x, y, form)) } else { r::null() }
 }
 
-pub fn rust_transpose(x: Object) -> Object {
+pub fn transpose(x: &Robj) -> Protected {
     operate(|engine| {
-        let (rows, cols) = match Extent::of(&x)? {
+        let (rows, cols) = match Extent::of(x)? {
             Extent::Matrix(shape) => shape,
             Extent::Vector(length) => (length, 1),
         };
-        let value = value_of(engine, &x)?;
-        holder::object(
-            engine.transpose(&value, rows, cols)?,
-            Look::shaped(&[cols as i32, rows as i32]),
-        )
+        let value = value_of(engine, x)?;
+        let transposed = products::transpose(engine, &value, rows, cols)?;
+        holder::object(transposed, Attributes::shaped(&[cols as i32, rows as i32]))
     })
 }

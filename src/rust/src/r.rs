@@ -1,155 +1,263 @@
 //! R's C API, called so that its errors and interrupts become ours.
 
-use crate::object::Object;
-use engine::{Error, ErrorKind, Regard, Result};
+use engine::{Error, ErrorKind, Result, WarningHandling};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
-use ops::{Block, Element};
+use extendr_ffi::{
+    DATAPTR_RO, R_CHAR, REprintf, Rf_allocVector, Rf_cons, Rf_getAttrib, Rf_install, Rf_isS4,
+    Rf_lcons, Rf_protect, Rf_unprotect, Rf_xlength, SET_VECTOR_ELT, SEXPTYPE, STRING_ELT,
+};
+use ops::{Element, HostBuffer};
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ops::Deref;
 
 unsafe extern "C" {
     fn oclmatrix_guard(body: extern "C" fn(*mut c_void) -> SEXP, data: *mut c_void) -> SEXP;
-    fn oclmatrix_is_holding() -> c_int;
-    fn oclmatrix_elements(x: SEXP) -> *mut c_void;
+    /// Whether R is waiting to jump, for an interrupt or an error of its own.
+    pub safe fn oclmatrix_is_holding() -> c_int;
+    pub fn oclmatrix_elements(x: SEXP) -> *mut c_void;
     fn oclmatrix_is_unshared(x: SEXP) -> c_int;
-    fn oclmatrix_regard_for_warnings(frames: SEXP) -> c_int;
-    pub fn oclmatrix_resume();
+    fn oclmatrix_is_range(x: SEXP, start_and_stride: &mut [f64; 2]) -> c_int;
+    fn oclmatrix_warning_handling(frames: SEXP) -> c_int;
 
-    pub static R_NilValue: SEXP;
-    static R_BaseEnv: SEXP;
-    static R_ClassSymbol: SEXP;
-    static R_DimSymbol: SEXP;
-    static R_DimNamesSymbol: SEXP;
-    static R_NamesSymbol: SEXP;
-    fn R_CHAR(x: SEXP) -> *const c_char;
-    fn STRING_ELT(x: SEXP, at: isize) -> SEXP;
-    fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
-    fn Rf_xlength(x: SEXP) -> isize;
-    fn DATAPTR_RO(x: SEXP) -> *const c_void;
+    // R sets these before any package loads.
+    pub safe static R_NilValue: SEXP;
+    pub safe static R_ClassSymbol: SEXP;
+    pub safe static R_DimSymbol: SEXP;
+    pub safe static R_DimNamesSymbol: SEXP;
+    pub safe static R_NamesSymbol: SEXP;
+    safe static R_BaseEnv: SEXP;
+
+    // extendr-ffi lacks these.
     fn R_CheckUserInterrupt();
+    fn R_FindNamespace(name: SEXP) -> SEXP;
     fn R_FlushConsole();
     fn R_ParseEvalString(code: *const c_char, environment: SEXP) -> SEXP;
-    fn REprintf(format: *const c_char, ...);
     fn Rf_GetOption1(name: SEXP) -> SEXP;
-    fn R_FindNamespace(name: SEXP) -> SEXP;
-    fn Rf_ScalarReal(number: f64) -> SEXP;
-    fn Rf_cons(first: SEXP, rest: SEXP) -> SEXP;
-    fn Rf_eval(call: SEXP, environment: SEXP) -> SEXP;
-    fn Rf_lcons(function: SEXP, arguments: SEXP) -> SEXP;
-    fn Rf_mkString(text: *const c_char) -> SEXP;
     fn Rf_ScalarLogical(flag: c_int) -> SEXP;
-    fn Rf_allocVector(kind: c_uint, length: isize) -> SEXP;
-    fn Rf_asS4(x: SEXP, flag: c_int, complete: c_int) -> SEXP;
-    fn Rf_getAttrib(x: SEXP, name: SEXP) -> SEXP;
-    fn Rf_install(name: *const c_char) -> SEXP;
-    fn Rf_isS4(x: SEXP) -> c_int;
-    pub fn Rf_protect(x: SEXP) -> SEXP;
-    fn Rf_setAttrib(x: SEXP, name: SEXP, value: SEXP) -> SEXP;
-    pub fn Rf_unprotect(count: c_int);
+    fn Rf_ScalarReal(number: f64) -> SEXP;
+    fn Rf_eval(call: SEXP, environment: SEXP) -> SEXP;
+    fn Rf_mkString(text: *const c_char) -> SEXP;
+    fn Rf_unprotect_ptr(x: SEXP);
 }
 
 /// Vectors up to this size are copied, and uploaded only when they are needed.
 pub const SMALL_BYTES: usize = 64 << 10;
 
-/// Whether R is waiting to jump, for an interrupt or an error of its own.
-pub fn is_leaving() -> bool {
-    // SAFETY: it reads a flag.
-    unsafe { oclmatrix_is_holding() != 0 }
+/// Keeps an object alive on R's own stack, outside extendr's table of owners. It is for the span of
+/// one entry point, since R unwinds that stack too.
+#[repr(transparent)]
+pub struct Protected(SEXP);
+
+impl Protected {
+    /// # Safety
+    /// `x` must be an object that R has not collected.
+    pub unsafe fn new(x: SEXP) -> Self {
+        // SAFETY: the caller vouches for it.
+        Self(unsafe { Rf_protect(x) })
+    }
+
+    pub fn of(x: &Robj) -> Self {
+        // SAFETY: an Robj is alive.
+        unsafe { Self::new(raw(x)) }
+    }
+}
+
+impl Deref for Protected {
+    type Target = Robj;
+
+    fn deref(&self) -> &Robj {
+        // SAFETY: both are a transparent SEXP, and a borrowed Robj is never dropped.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+}
+
+impl Drop for Protected {
+    fn drop(&mut self) {
+        // SAFETY: `new` has put it on the stack; this finds it at any depth.
+        unsafe { Rf_unprotect_ptr(self.0) }
+    }
+}
+
+/// An ordinary vector that nobody else has yet, and so may be written.
+pub struct NewVector(Protected);
+
+impl NewVector {
+    pub fn new(element: Element, length: usize) -> Result<Self> {
+        // SAFETY: a plain call, under guard, whose result is protected at once.
+        let vector = unsafe {
+            Protected::new(guard(|| Rf_allocVector(type_code(element), length as isize))?)
+        };
+        Ok(Self(vector))
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: only this structure has the vector.
+        unsafe { bytes_to_fill(raw(&self.0), byte_length(&self.0)) }
+    }
+
+    pub fn finish(self) -> Protected {
+        self.0
+    }
+}
+
+/// # Safety
+/// `x` must be an ordinary numeric or logical vector of so many bytes, which stays alive and which
+/// nothing else reads or writes while the result is in use.
+pub unsafe fn bytes_to_fill<'a>(x: SEXP, length: usize) -> &'a mut [u8] {
+    if length == 0 {
+        return bytemuck::cast_slice_mut::<f64, u8>(&mut []);
+    }
+    // SAFETY: the caller vouches for it.
+    let bytes = unsafe { std::slice::from_raw_parts_mut(oclmatrix_elements(x).cast(), length) };
+    ops::memory::make_resident(bytes);
+    bytes
 }
 
 /// Runs calls that may jump. `Copy` keeps destructors out of the frames that a jump skips.
-pub fn guard<F: FnOnce() -> SEXP + Copy>(mut body: F) -> Result<SEXP> {
+///
+/// # Safety
+/// `body` must return an object that R has not collected.
+pub unsafe fn guard<F: FnOnce() -> SEXP + Copy>(mut body: F) -> Result<SEXP> {
     extern "C" fn call<F: FnOnce() -> SEXP + Copy>(body: *mut c_void) -> SEXP {
         // SAFETY: `guard` passes its own `body`.
         unsafe { (*body.cast::<F>())() }
     }
     // SAFETY: `call` takes the pointer as what it is.
     let result = unsafe { oclmatrix_guard(call::<F>, (&raw mut body).cast()) };
-    if result.is_null() {
-        Err(Error::new(ErrorKind::Interrupted, "Interrupted."))
-    } else {
-        Ok(result)
-    }
+    (!result.is_null())
+        .then_some(result)
+        .ok_or_else(|| Error::new(ErrorKind::Interrupted, "Interrupted."))
+}
+
+/// The same for calls that give no object.
+pub fn guarded<T: Copy + Default>(body: impl FnOnce() -> T + Copy) -> Result<T> {
+    let outcome = &Cell::new(T::default());
+    let keep = move || {
+        outcome.set(body());
+        R_NilValue
+    };
+    // SAFETY: R's NULL is never collected.
+    unsafe { guard(keep) }.map(|_| outcome.get())
 }
 
 pub fn raw(x: &Robj) -> SEXP {
-    // SAFETY: callers use the pointer only while they have `x`.
+    // SAFETY: it only gives out a pointer.
     unsafe { x.get() }
 }
 
 pub fn check_interrupt() -> Result<()> {
     // SAFETY: a plain call, under guard.
-    guard(|| unsafe {
-        R_CheckUserInterrupt();
-        R_NilValue
-    })
-    .map(drop)
+    guarded(|| unsafe { R_CheckUserInterrupt() })
 }
 
 pub fn collect_garbage(full: bool) -> Result<()> {
     let code = if full { c"gc(FALSE, FALSE, TRUE)" } else { c"gc(FALSE, FALSE, FALSE)" };
     // SAFETY: a plain call, under guard.
-    guard(|| unsafe { R_ParseEvalString(code.as_ptr(), R_BaseEnv) }).map(drop)
+    unsafe { guard(|| R_ParseEvalString(code.as_ptr(), R_BaseEnv)) }.map(drop)
 }
 
-/// Evaluates a call of one of the package's R functions.
-fn evaluate(function: &CStr, numbers: &[f64]) -> SEXP {
-    // SAFETY: callers run this under guard, and what is allocated is protected.
+/// Calls one of the package's R functions.
+pub fn call(function: &CStr, numbers: &[f64]) -> Result<Protected> {
+    // SAFETY: under guard, with what is allocated protected.
     unsafe {
-        let namespace = R_FindNamespace(Rf_protect(Rf_mkString(c"oclmatrix".as_ptr())));
-        let mut arguments = R_NilValue;
-        for &number in numbers.iter().rev() {
-            arguments = Rf_protect(Rf_cons(Rf_ScalarReal(number), arguments));
-        }
-        let result = Rf_eval(Rf_protect(Rf_lcons(symbol(function), arguments)), namespace);
-        Rf_unprotect(2 + numbers.len() as c_int);
-        result
+        let result = guard(|| {
+            let namespace = R_FindNamespace(Rf_protect(Rf_mkString(c"oclmatrix".as_ptr())));
+            let mut arguments = R_NilValue;
+            for &number in numbers.iter().rev() {
+                arguments = Rf_protect(Rf_cons(Rf_ScalarReal(number), arguments));
+            }
+            let call = Rf_protect(Rf_lcons(Rf_install(function.as_ptr()), arguments));
+            let result = Rf_eval(call, namespace);
+            Rf_unprotect(2 + numbers.len() as c_int);
+            result
+        });
+        Ok(Protected::new(result?))
     }
 }
 
-pub fn call(function: &CStr, numbers: &[f64]) -> Result<()> {
-    guard(|| evaluate(function, numbers)).map(drop)
-}
-
-pub fn regard_for_warnings() -> Result<Regard> {
-    let regard = &Cell::new(0);
+pub fn warning_handling() -> Result<WarningHandling> {
+    use WarningHandling::*;
+    let frames = call(c"frames_for_warnings", &[])?;
     // SAFETY: a plain call, under guard.
-    guard(|| unsafe {
-        regard.set(oclmatrix_regard_for_warnings(evaluate(c"frames_for_warnings", &[])));
-        R_NilValue
-    })?;
-    Ok([Regard::Ignored, Regard::AtOnce, Regard::Later][regard.get() as usize])
+    Ok([Ignored, AtOnce, Later]
+        [guarded(|| unsafe { oclmatrix_warning_handling(raw(&frames)) })? as usize])
 }
 
 pub fn show_status(text: &str) {
     // SAFETY: the format is ours, and the precision bounds the text.
-    guard(|| unsafe {
+    _ = guarded(|| unsafe {
         REprintf(c"%.*s".as_ptr(), text.len() as c_int, text.as_ptr());
         R_FlushConsole();
-        R_NilValue
-    })
-    .ok();
+    });
 }
 
-pub fn unless_null(x: SEXP) -> Option<Object> {
-    // SAFETY: R's NULL is set before any package loads.
-    (x != unsafe { R_NilValue }).then(|| Object::lent(x))
+pub fn null() -> Protected {
+    // SAFETY: R's NULL is never collected.
+    unsafe { Protected::new(R_NilValue) }
 }
 
-pub fn flag(holds: bool) -> Object {
+pub fn flag(holds: bool) -> Protected {
     // SAFETY: R keeps one TRUE and one FALSE, so nothing is allocated.
-    Object::lent(unsafe { Rf_ScalarLogical(holds.into()) })
+    unsafe { Protected::new(Rf_ScalarLogical(holds.into())) }
 }
 
-pub fn symbol(name: &CStr) -> SEXP {
-    // SAFETY: the name is a C string; symbols are never collected.
-    unsafe { Rf_install(name.as_ptr()) }
+pub fn string(text: &str) -> Result<Protected> {
+    let text = std::ffi::CString::new(text).unwrap_or_default();
+    // SAFETY: a plain call, under guard, whose result is protected at once.
+    unsafe { Ok(Protected::new(guard(|| Rf_mkString(text.as_ptr()))?)) }
 }
 
-pub fn option(symbol: SEXP) -> Option<Object> {
-    // SAFETY: a look-up by a symbol.
-    unless_null(unsafe { Rf_GetOption1(symbol) })
+pub fn list(elements: &[Protected]) -> Result<Protected> {
+    // SAFETY: the list is made under guard and protected at once, and the indices are within it.
+    unsafe {
+        let list =
+            Protected::new(guard(|| Rf_allocVector(SEXPTYPE::VECSXP, elements.len() as isize))?);
+        (0..).zip(elements).for_each(|(at, element)| _ = SET_VECTOR_ELT(list.0, at, element.0));
+        Ok(list)
+    }
+}
+
+/// The name of an option, as R's symbol. Those are never collected.
+#[derive(Clone, Copy)]
+pub struct OptionName(SEXP);
+
+impl OptionName {
+    pub fn new(name: &CStr) -> Self {
+        // SAFETY: the name is a C string.
+        Self(unsafe { Rf_install(name.as_ptr()) })
+    }
+
+    pub fn value(self) -> Option<Protected> {
+        // SAFETY: a look-up by a symbol, whose result R keeps alive.
+        unsafe {
+            Some(Rf_GetOption1(self.0)).filter(|&x| x != R_NilValue).map(|x| Protected::new(x))
+        }
+    }
+}
+
+/// Those of a list; anything else has none.
+pub fn elements(x: &Robj) -> &[Robj] {
+    if !x.is_list() || x.len() == 0 {
+        return &[];
+    }
+    // SAFETY: an Robj is a transparent SEXP, and the list keeps its elements alive.
+    unsafe { std::slice::from_raw_parts(DATAPTR_RO(raw(x)).cast(), x.len()) }
+}
+
+/// extendr's `as_str` lets its caller choose any lifetime; this ties it to the object.
+pub fn text(x: &Robj) -> Option<&str> {
+    x.as_str()
+}
+
+pub fn names(x: &Robj) -> Vec<&str> {
+    // SAFETY: names are strings that live as long as their vector.
+    unsafe {
+        let names = Rf_getAttrib(raw(x), R_NamesSymbol);
+        let name = |at| CStr::from_ptr(R_CHAR(STRING_ELT(names, at))).to_str().unwrap_or_default();
+        (0..Rf_xlength(names)).map(name).collect()
+    }
 }
 
 // These run several times in every operation, so they leave their answers unwrapped.
@@ -173,17 +281,14 @@ pub fn first_class(x: &Robj) -> Option<&[u8]> {
 }
 
 pub fn has_names(x: &Robj) -> bool {
-    // SAFETY: look-ups on a live object.
-    unsafe {
-        [R_NamesSymbol, R_DimNamesSymbol]
-            .iter()
-            .any(|&name| Rf_getAttrib(raw(x), name) != R_NilValue)
-    }
+    // SAFETY: a look-up on a live object.
+    let has = |name| unsafe { Rf_getAttrib(raw(x), name) } != R_NilValue;
+    has(R_NamesSymbol) || has(R_DimNamesSymbol)
 }
 
 pub fn is_s4(x: &Robj) -> bool {
     // SAFETY: it reads a flag of a live object.
-    unsafe { Rf_isS4(raw(x)) != 0 }
+    unsafe { Rf_isS4(raw(x)).into() }
 }
 
 /// How R stores a vector, if it is numeric or logical.
@@ -197,11 +302,11 @@ pub fn storage(x: &Robj) -> Option<Element> {
 }
 
 /// R's code for the type that it sees; it sees floats as doubles.
-pub fn type_code(element: Element) -> c_uint {
+pub fn type_code(element: Element) -> SEXPTYPE {
     match element {
-        Element::Logical => 10,
-        Element::Integer => 13,
-        Element::Float | Element::Double => 14,
+        Element::Logical => SEXPTYPE::LGLSXP,
+        Element::Integer => SEXPTYPE::INTSXP,
+        Element::Float | Element::Double => SEXPTYPE::REALSXP,
     }
 }
 
@@ -219,34 +324,19 @@ pub fn bytes(x: &Robj) -> Result<&[u8]> {
     if x.len() == 0 {
         return Ok(bytemuck::cast_slice::<f64, u8>(&[]));
     }
-    let (vector, start) = (raw(x), &Cell::new(std::ptr::null()));
     // SAFETY: under guard, as an ALTREP class may allocate. The pointer stays valid as long as the
     // vector does.
     unsafe {
-        guard(|| {
-            start.set(DATAPTR_RO(vector));
-            R_NilValue
-        })?;
-        Ok(std::slice::from_raw_parts(start.get().cast(), byte_length(x)))
+        let start = guarded(|| Some(DATAPTR_RO(raw(x))))?.expect("the call has returned");
+        Ok(std::slice::from_raw_parts(start.cast(), byte_length(x)))
     }
 }
 
-/// The elements of a vector that was just allocated, to be filled.
-pub fn bytes_mut(x: &mut Robj) -> &mut [u8] {
-    if x.len() == 0 {
-        return bytemuck::cast_slice_mut::<f64, u8>(&mut []);
-    }
-    // SAFETY: the vector is an ordinary one that nobody else has yet.
-    let bytes = unsafe {
-        std::slice::from_raw_parts_mut(oclmatrix_elements(raw(x)).cast(), byte_length(x))
-    };
-    ops::memory::make_resident(bytes);
-    bytes
-}
-
-pub fn allocate(element: Element, length: usize) -> Result<Object> {
-    // SAFETY: a plain call, under guard.
-    guard(|| unsafe { Rf_allocVector(type_code(element), length as isize) }).map(Object::kept)
+/// The start and the stride of integers that R has not written out, as those of `a:b`.
+pub fn compact_range(x: &Robj) -> Option<[f64; 2]> {
+    let mut range = [0.0; 2];
+    // SAFETY: it only reads fields of a live object.
+    (unsafe { oclmatrix_is_range(raw(x), &mut range) } != 0).then_some(range)
 }
 
 struct Lent {
@@ -262,74 +352,18 @@ impl AsRef<[u8]> for Lent {
 }
 
 /// The vector's own memory, which nobody else may reach for as long as the block is used.
-pub fn borrow(x: &Robj) -> Result<Block> {
+pub fn borrow(x: &Robj) -> Result<HostBuffer> {
     let elements = bytes(x)?;
     if elements.len() <= SMALL_BYTES {
-        return Ok(Block::copy_of(elements)?);
+        return Ok(HostBuffer::copy_of(elements)?);
     }
-    Ok(Block::borrowed(Box::new(Lent { _vector: x.clone(), bytes: elements })))
+    Ok(HostBuffer::borrowed(Box::new(Lent { _vector: x.clone(), bytes: elements })))
 }
 
 /// Whether a variable that has been evaluated is the one way to its elements. An ALTREP vector may
 /// share its own.
 pub fn is_unshared(name: &Robj, frame: &Robj) -> bool {
-    // SAFETY: it looks a variable up, and reads flags of its value.
-    unsafe { oclmatrix_is_unshared(Rf_eval(raw(name), raw(frame))) != 0 }
-}
-
-/// The attributes of a result.
-#[derive(Clone, Copy, Default)]
-pub struct Look<'a> {
-    pub dim: &'a [i32],
-    /// Those that are as long as the result lend it their names; the first has the last word.
-    pub operands: &'a [&'a Robj],
-    /// Whether they lend their other attributes too.
-    pub lend_all: bool,
-}
-
-impl<'a> Look<'a> {
-    pub fn shaped(dim: &'a [i32]) -> Self {
-        Self { dim, ..Self::default() }
-    }
-}
-
-/// Gives the new vector that `make` returns its attributes, and an S4 class if there is one.
-pub fn dress(
-    make: impl FnOnce() -> SEXP + Copy,
-    look: Look,
-    class: Option<&Robj>,
-) -> Result<Object> {
-    // SAFETY: under guard, with what is allocated protected. Nobody else uses the vector, so it
-    // may change in place.
-    guard(|| unsafe {
-        let vector = Rf_protect(make());
-        if !look.dim.is_empty() {
-            let dim =
-                Rf_protect(Rf_allocVector(type_code(Element::Integer), look.dim.len() as isize));
-            oclmatrix_elements(dim).cast::<i32>().copy_from(look.dim.as_ptr(), look.dim.len());
-            Rf_setAttrib(vector, R_DimSymbol, dim);
-            Rf_unprotect(1);
-        }
-        let labels = if look.dim.is_empty() { R_NamesSymbol } else { R_DimNamesSymbol };
-        for operand in look
-            .operands
-            .iter()
-            .rev()
-            .map(|x| raw(x))
-            .filter(|&x| Rf_xlength(x) == Rf_xlength(vector))
-        {
-            if look.lend_all {
-                Rf_copyMostAttrib(operand, vector);
-            }
-            let names = Rf_getAttrib(operand, labels);
-            if names != R_NilValue {
-                Rf_setAttrib(vector, labels, names);
-            }
-        }
-        Rf_setAttrib(vector, R_ClassSymbol, class.map_or(R_NilValue, raw));
-        let dressed = Rf_asS4(vector, class.is_some().into(), 0);
-        Rf_unprotect(1);
-        dressed
-    })
-    .map(Object::kept)
+    // SAFETY: under guard, it looks a variable up and reads flags of its value.
+    guarded(|| unsafe { oclmatrix_is_unshared(Rf_eval(raw(name), raw(frame))) != 0 })
+        .unwrap_or(false)
 }

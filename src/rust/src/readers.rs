@@ -20,7 +20,9 @@ pub fn set_profiling(on: bool) {
 }
 
 pub fn count_download(bytes: usize, time: Duration) -> Result<()> {
-    ACCESSES.get().map_or(Ok(()), |_| r::call(c"count_read", &[bytes as f64, time.as_secs_f64()]))
+    ACCESSES
+        .get()
+        .map_or(Ok(()), |_| r::call(c"count_read", &[bytes as f64, time.as_secs_f64()]).map(drop))
 }
 
 /// For a read of elements that R has already.
@@ -38,6 +40,11 @@ pub fn count_access(by_pointer: bool, bytes: impl FnOnce() -> usize) {
 pub fn count_comparison(engine: &mut Engine, bytes: usize, time: Duration) {
     if bytes > r::SMALL_BYTES {
         let reason = "other code can write to it; gpuMatrix() or gpuVector() makes a private one";
-        engine.count_host_work("checking a value for changes", reason, bytes, time.as_secs_f64());
+        engine.devices.profile.count_host_work(
+            "checking a value for changes",
+            reason,
+            bytes,
+            time.as_secs_f64(),
+        );
     }
 }

@@ -1,11 +1,11 @@
 //! The one engine of an R process, and what surrounds each call into it.
 
-use crate::object::{Object, keeping};
-use crate::{options, r, reserve};
-use engine::{Caller, Engine, Error, ErrorKind, Notice, Regard, Result};
+use crate::r::{self, Protected};
+use crate::{options, reserve};
+use engine::{Caller, Engine, Error, ErrorKind, Notice, Result, WarningHandling};
 use extendr_api::prelude::*;
 use ops::cache::Cache;
-use ops::{Attendant, Fault, Stage};
+use ops::{Fault, Progress, Stage};
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -26,18 +26,18 @@ pub enum Entry {
 }
 
 /// The state of the call that is under way.
-struct Visit {
+struct Call {
     interactive: bool,
     entry: Cell<Entry>,
     started: Cell<Instant>,
-    attended: Cell<Instant>,
+    reported: Cell<Instant>,
     /// The width of the progress line on the console.
     shown: Cell<usize>,
 }
 
 struct Session {
     engine: Engine,
-    visit: Rc<Visit>,
+    current: Rc<Call>,
 }
 
 thread_local! {
@@ -45,7 +45,7 @@ thread_local! {
     static SESSION: ManuallyDrop<RefCell<Option<Session>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
-impl Visit {
+impl Call {
     fn show(&self, line: &str) {
         let width = self.shown.replace(line.chars().count());
         if width > 0 || !line.is_empty() {
@@ -54,33 +54,28 @@ impl Visit {
     }
 }
 
-impl Attendant for Visit {
-    fn attend(&self, place: &str, stage: Stage) -> ops::Result<()> {
-        if self.attended.get().elapsed() < INTERRUPT_INTERVAL {
+impl Progress for Call {
+    fn report(&self, device: &str, stage: Stage) -> ops::Result<()> {
+        if self.reported.get().elapsed() < INTERRUPT_INTERVAL {
             return Ok(());
         }
-        self.attended.set(Instant::now());
+        self.reported.set(Instant::now());
         let waited = self.started.get().elapsed();
         if self.interactive && waited >= PROGRESS_AFTER {
-            self.show(&format!(
-                "Waiting for {place}: {} ({} s)",
-                stage.describe(),
-                waited.as_secs()
-            ));
+            let (stage, seconds) = (stage.describe(), waited.as_secs());
+            self.show(&format!("Waiting for {device}: {stage} ({seconds} s)"));
         }
         r::check_interrupt().map_err(|_| Fault::interrupted())
     }
 }
 
-struct RCaller(Rc<Visit>);
-
-impl Caller for RCaller {
-    fn regard_for_warnings(&self) -> Result<Regard> {
-        r::regard_for_warnings()
+impl Caller for Call {
+    fn warning_handling(&self) -> Result<WarningHandling> {
+        r::warning_handling()
     }
 
     fn collect(&self, full: bool) -> bool {
-        self.0.entry.get() == Entry::Function && r::collect_garbage(full).is_ok()
+        self.entry.get() == Entry::Function && r::collect_garbage(full).is_ok()
     }
 }
 
@@ -91,18 +86,21 @@ pub fn with_engine<T>(entry: Entry, body: impl FnOnce(&mut Engine) -> Result<T>)
             "oclmatrix cannot be used from a handler or finalizer that interrupts its own work.";
         let mut session =
             session.try_borrow_mut().map_err(|_| Error::new(ErrorKind::Internal, busy))?;
-        let Session { engine, visit } =
+        let Session { engine, current } =
             session.as_mut().expect("loading the package sets the session up");
         reserve::renew()?;
         let now = Instant::now();
-        visit.entry.set(entry);
-        visit.started.set(now);
-        visit.attended.set(now);
-        engine.options = options::options()?;
-        engine.prefer(|| options::variable("OCLMATRIX_DEVICE"));
+        current.entry.set(entry);
+        current.started.set(now);
+        current.reported.set(now);
+        engine.leave_inherited_workers();
+        engine.devices.options = options::options()?;
+        if engine.choice.chosen.is_none() {
+            engine.choice.wanted = options::variable("OCLMATRIX_DEVICE");
+        }
         ops::parallel::set_threads(options::threads()?);
         let outcome = catching(|| body(engine));
-        visit.show("");
+        current.show("");
         outcome
     })
 }
@@ -110,82 +108,69 @@ pub fn with_engine<T>(entry: Entry, body: impl FnOnce(&mut Engine) -> Result<T>)
 /// Turns a panic into an error.
 pub fn catching<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
-        let text = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
-        Err(Error::new(
-            ErrorKind::Internal,
-            format!("This is a bug in oclmatrix: {}.", text.unwrap_or("a panic")),
-        ))
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        Err(Error::new(ErrorKind::Internal, format!("This is a bug in oclmatrix: {text}.")))
     })
 }
 
 /// The body of one of extendr's entry points.
-pub fn call(body: impl FnOnce(&mut Engine) -> Result<Robj>) -> Robj {
-    keeping(|| Robj::clone(&operate(|engine| body(engine).map(Object::from))))
+pub fn call<T: Into<Robj>>(body: impl FnOnce(&mut Engine) -> Result<T>) -> Robj {
+    Robj::clone(&operate(|engine| Ok(Protected::of(&body(engine)?.into()))))
 }
 
-/// The body of an operation.
-pub fn operate(body: impl FnOnce(&mut Engine) -> Result<Object>) -> Object {
+/// The body of one of our own.
+pub fn operate(body: impl FnOnce(&mut Engine) -> Result<Protected>) -> Protected {
     let mut notices = Vec::new();
-    let outcome = with_engine(Entry::Function, |engine| {
-        let outcome = body(engine);
-        notices = engine.take_notices();
-        outcome
+    let result = with_engine(Entry::Function, |engine| {
+        let result = body(engine);
+        notices = std::mem::take(&mut engine.notices);
+        result
     });
-    if r::is_leaving() {
-        return Robj::from(list!(leaving = true)).into();
-    }
+    outcome(result, &notices)
+}
+
+/// The value itself if all went well, and otherwise a list with a class, for `native()` in R.
+pub fn outcome(result: Result<Protected>, notices: &[Notice]) -> Protected {
     let warning = |notice: &Notice| {
         let kind = format!("{:?}", notice.kind).to_lowercase();
         list!(kind = kind, message = &notice.message, origin = notice.function)
     };
     let warnings = || List::from_values(notices.iter().map(warning));
-    match outcome {
-        Ok(value) if notices.is_empty() && !value.is_list() => value,
-        Ok(value) => Robj::from(list!(warnings = warnings(), value = Robj::clone(&value))).into(),
+    let mut list = match result {
+        _ if r::oclmatrix_is_holding() != 0 => list!(leaving = true),
+        Ok(value) if notices.is_empty() => return value,
+        Ok(value) => list!(warnings = warnings(), value = Robj::clone(&value)),
         Err(Error { kind, message }) => {
             let error = list!(kind = format!("{kind:?}").to_lowercase(), message = message);
-            Robj::from(list!(warnings = warnings(), error = error)).into()
+            list!(warnings = warnings(), error = error)
         }
-    }
+    };
+    Protected::of(list.set_class(["oclmatrix_outcome"]).expect("a list takes any class").as_robj())
 }
 
 #[extendr]
 fn rust_set_up(worker: &str, cache: &str, scratch: &str, interactive: bool) {
-    let now = Cell::new(Instant::now());
-    let entry = Cell::new(Entry::Function);
-    let visit = Rc::new(Visit {
+    let (now, entry) = (Cell::new(Instant::now()), Cell::new(Entry::Function));
+    let current = Rc::new(Call {
         interactive,
         entry,
         started: now.clone(),
-        attended: now,
+        reported: now,
         shown: Cell::new(0),
     });
     let workers = link::Workers::new(link::Setup {
         executable: worker.into(),
         cache: Cache::new(cache),
         scratch: Path::new(scratch).into(),
-        attendant: visit.clone(),
+        progress: current.clone(),
     });
-    let (host, caller) = (host::Host::new(visit.clone()), RCaller(visit.clone()));
-    let engine =
-        Engine::new(Box::new(host), Box::new(workers), Box::new(caller), Cache::new(cache));
+    let engine = Engine::new(Box::new(workers), current.clone(), Cache::new(cache));
     // If the namespace is loaded again, its values must find their engine.
-    SESSION.with(|session| {
-        session.borrow_mut().get_or_insert(Session { engine, visit });
-    });
-}
-
-#[extendr]
-fn rust_resume() {
-    // SAFETY: no frame between here and R has anything to drop.
-    unsafe { r::oclmatrix_resume() }
+    SESSION.with(|session| _ = session.borrow_mut().get_or_insert(Session { engine, current }));
 }
 
 extendr_module! {
     mod session;
     fn rust_set_up;
-    fn rust_resume;
 }

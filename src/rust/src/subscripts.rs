@@ -1,221 +1,183 @@
 //! Entry points that read and replace elements.
 //!
-//! The plain cases, numbers within their extent, come here straight from the method. For all
-//! others, R code first turns the subscripts into integers from 1, or NA.
-//! A whole extent is TRUE in the first case and NULL in the second.
+//! A method first calls them with the user's own subscripts. They take the *plain* ones, numbers
+//! within their extent, and otherwise give NULL. R code then *resolves* the subscripts into
+//! integers from 1 or NA, ordinary or on the device, and calls again. TRUE is a whole extent.
 
-use crate::holder::{self, Argument};
-use crate::maps::{self, grid_of};
-use crate::matrices::{result, shaped, value_of};
-use crate::object::Object;
-use crate::r::{self, Look};
-use crate::session::operate;
-use engine::{Engine, Grid, Result, Subscripts, Term};
+use crate::attributes::Attributes;
+use crate::operand::{Operand, grid_of, is_plain, value_of};
+use crate::r::{self, Protected};
+use crate::{holder, maps::apply, session::operate, values};
+use engine::maps::{self, Subscripts, Term};
+use engine::{Engine, Result, transfer};
 use extendr_api::prelude::*;
-use ops::{Access, Block, Element, Op, Scalar, with_scalar};
+use ops::map::{Broadcast, Op};
+use ops::{Element, HostBuffer, Scalar, with_scalar};
 
-/// Evenly spaced subscripts, which need no upload.
-#[derive(Clone, Copy)]
-struct Progression {
-    start: f64,
-    stride: f64,
-    count: usize,
+enum Subscript<'a> {
+    /// Evenly spaced, so it needs no upload.
+    Range {
+        start: f64,
+        stride: f64,
+        count: usize,
+    },
+    Listed(HostBuffer),
+    Resolved(&'a Robj),
 }
 
-impl Progression {
-    /// `extent` is what TRUE stands for, and what no subscript may exceed.
-    fn of(subscript: &Robj, extent: usize) -> Option<Self> {
-        let storage = r::storage(subscript).filter(|_| r::first_class(subscript).is_none())?;
+impl<'a> Subscript<'a> {
+    fn range(x: &Robj, storage: Element, extent: usize) -> Option<Self> {
+        let [start, stride] = r::compact_range(x).or_else(|| {
+            with_scalar!(storage, T => {
+                let indices: &[T] = bytemuck::cast_slice(r::bytes(x).ok()?);
+                let (at, last) = (|i: usize| indices[i].to_double().trunc(), indices.len().checked_sub(1)?);
+                let stride = at(last.min(1)) - at(0);
+                (1..=last).all(|i| at(i) - at(i - 1) == stride).then(|| [at(0), stride])
+            })
+        })?;
+        let ends = [start, start + stride * (x.len() - 1) as f64];
+        let is_within = ends.iter().all(|end| (1.0..=extent as f64).contains(end));
+        is_within.then_some(Self::Range { start, stride, count: x.len() })
+    }
+
+    fn plain(x: &Robj, extent: usize) -> Option<Self> {
+        let storage = r::storage(x).filter(|_| r::first_class(x).is_none())?;
         if storage == Element::Logical {
-            return (subscript.as_bool() == Some(true)).then_some(Self {
-                start: 1.0,
-                stride: 1.0,
-                count: extent,
-            });
+            return x.as_bool()?.then_some(Self::Range { start: 1.0, stride: 1.0, count: extent });
         }
-        with_scalar!(storage, T => {
-            let indices: &[T] = bytemuck::cast_slice(r::bytes(subscript).ok()?);
-            let at = |place: usize| indices[place].to_double().trunc();
-            let (count, last) = (indices.len(), indices.len().checked_sub(1)?);
-            let (start, stride) = (at(0), at(last.min(1)) - at(0));
-            let within = [start, at(last)].iter().all(|end| (1.0..=extent as f64).contains(end));
-            (within && (1..count).all(|place| at(place) - at(place - 1) == stride)).then_some(Self { start, stride, count })
+        Self::range(x, storage, extent).or_else(|| {
+            let mut indices = HostBuffer::zeroed(4 * x.len()).ok().filter(|_| x.len() > 1)?;
+            ops::convert(storage, r::bytes(x).ok()?, Element::Integer, indices.bytes_mut());
+            let is_within = |&index: &i32| index >= 1 && index as usize <= extent;
+            indices.elements().iter().all(is_within).then_some(Self::Listed(indices))
         })
     }
 
-    fn term(self, access: Access) -> Term {
-        Term::Sequence(access, [self.start, self.stride])
-    }
-}
-
-/// Numbers within their extent.
-enum Plain {
-    Even(Progression),
-    Listed(Block),
-}
-
-impl Plain {
-    fn of(subscript: &Robj, extent: usize) -> Option<Self> {
-        if let Some(progression) = Progression::of(subscript, extent) {
-            return Some(Self::Even(progression));
+    /// One subscript counts through all the elements of `x`; two are a row and a column.
+    fn all(x: &Robj, [i, j]: [&'a Robj; 2], count: usize, is_resolved: bool) -> Option<Vec<Self>> {
+        let of = |index: &'a Robj, extent| {
+            Self::plain(index, extent).or(is_resolved.then_some(Self::Resolved(index)))
+        };
+        let (rows, cols) = grid_of(x);
+        match (count, r::dim(x).len()) {
+            _ if !is_resolved && (!is_plain(x) || i32::try_from(x.len()).is_err()) => None,
+            (1, 0 | 2) if is_resolved || r::dim(i).is_empty() => Some(vec![of(i, x.len())?]),
+            (2, 2) => Some(vec![of(i, rows)?, of(j, cols)?]),
+            _ => None,
         }
-        let storage = r::storage(subscript).filter(|&storage| {
-            storage != Element::Logical && r::first_class(subscript).is_none()
-        })?;
-        let mut indices = Block::zeroed(4 * subscript.len()).ok()?;
-        host::convert(storage, r::bytes(subscript).ok()?, Element::Integer, indices.bytes_mut());
-        let within =
-            indices.elements::<i32>().iter().all(|&index| index >= 1 && index as usize <= extent);
-        (within && subscript.len() > 1).then_some(Self::Listed(indices))
     }
 
     fn count(&self) -> usize {
         match self {
-            Self::Even(progression) => progression.count,
+            Self::Range { count, .. } => *count,
             Self::Listed(indices) => indices.elements::<i32>().len(),
+            Self::Resolved(indices) => indices.len(),
         }
     }
 
     /// Whether it is known not to repeat itself.
     fn is_distinct(&self) -> bool {
         match self {
-            Self::Even(progression) => progression.count == 1 || progression.stride != 0.0,
+            Self::Range { stride, count, .. } => *count == 1 || *stride != 0.0,
             Self::Listed(indices) => {
                 indices.elements::<i32>().is_sorted_by(|earlier, later| earlier < later)
             }
+            Self::Resolved(_) => false,
         }
     }
 
-    fn term(self, engine: &mut Engine, access: Access) -> Term {
+    fn term(self, engine: &mut Engine, along: Broadcast) -> Result<Term> {
         match self {
-            Self::Even(progression) => progression.term(access),
-            Self::Listed(indices) => Term::Value(engine.import(Element::Integer, indices), access),
+            Self::Range { start, stride, .. } => Ok(Term::Sequence(along, [start, stride])),
+            Self::Listed(indices) => {
+                Ok(Term::Value(transfer::import(engine, Element::Integer, indices), along))
+            }
+            Self::Resolved(indices) => {
+                Operand::new(engine, indices)?.term(engine, Element::Integer, along)
+            }
         }
     }
 }
 
-/// One subscript counts through all the elements; two are a row and a column.
-fn plain_subscripts(x: &Robj, i: &Robj, j: &Robj, arity: usize) -> Option<[Plain; 2]> {
-    let (rows, cols) = grid_of(x);
-    if !Argument::is_plain(x) || i32::try_from(x.len()).is_err() {
-        return None;
-    }
-    match (arity, r::dim(x).len()) {
-        (1, 0 | 2) if r::dim(i).is_empty() => Some([
-            Plain::of(i, x.len())?,
-            Plain::Even(Progression { start: 1.0, stride: 0.0, count: 1 }),
-        ]),
-        (2, 2) => Some([Plain::of(i, rows)?, Plain::of(j, cols)?]),
-        _ => None,
-    }
-}
-
-fn crossed(engine: &mut Engine, x: &Robj, [i, j]: [Plain; 2]) -> Subscripts {
-    let grid = (i.count(), j.count());
-    Subscripts {
-        height: grid_of(x).0,
-        at: [i.term(engine, Access::Row), j.term(engine, Access::Col)],
-        grid,
-    }
-}
-
-// NULL unless the case is plain.
-pub fn rust_pick_plain(x: Object, i: Object, j: Object, arity: usize, drops: Object) -> Object {
-    let drops = drops.as_bool().filter(|_| !r::has_names(&x));
-    let Some((drops, plain)) =
-        drops.and_then(|drops| Some((drops, plain_subscripts(&x, &i, &j, arity)?)))
-    else {
-        return Object::null();
-    };
-    let dim = plain.each_ref().map(|subscript| subscript.count() as i32);
-    let look = Look::shaped(if arity == 1 || (drops && dim.contains(&1)) { &[] } else { &dim });
-    operate(|engine| {
-        let value = value_of(engine, &x)?;
-        if let ([Plain::Even(i), Plain::Even(j)], [1, 1]) = (&plain, dim) {
-            let mut number = r::allocate(value.element(), 1)?;
-            let offset = i.start as usize - 1 + (j.start as usize - 1) * grid_of(&x).0;
-            holder::fill(engine, &value, &[offset], 1, &mut number)?;
-            return r::dress(|| r::raw(&number), look, None);
-        }
-        let subscripts = crossed(engine, &x, plain);
-        holder::object(engine.pick(&value, subscripts)?, look)
-    })
-}
-
-fn assign(engine: &mut Engine, x: &Robj, subscripts: Subscripts, value: &Robj) -> Result<Object> {
-    let arguments = [Argument::new(engine, x)?, Argument::new(engine, value)?];
-    let element = Argument::common(&arguments);
-    let base = arguments[0].value(engine, element)?;
-    let term = arguments[1].term(engine, element, arguments[1].recycled(subscripts.grid))?;
-    let assigned = engine.assign(&base, subscripts, term, element)?;
-    holder::object(assigned, Look { dim: r::dim(x), operands: &[x], lend_all: true })
-}
-
-// NULL unless the case is plain.
-pub fn rust_assign_plain(x: Object, i: Object, j: Object, arity: usize, value: Object) -> Object {
-    if !Argument::is_plain(&value) || !Argument::is_plain(&x) {
-        return Object::null();
-    }
-    let is_mask = arity == 1 && r::storage(&i) == Some(Element::Logical) && Argument::is_plain(&i);
-    if is_mask && i.len() == x.len() && x.len() > 1 && value.len() == 1 {
-        // One value under a mask is an elementwise operation, and fuses as one.
-        let replace = Op::find("replace", 3).expect("the table has it");
-        return operate(|engine| maps::apply(engine, replace, &[&i, &value, &x], &x));
-    }
-    let fits = |[i, j]: &[Plain; 2]| {
-        i.is_distinct() && j.is_distinct() && i.count() * j.count() % value.len() == 0
-    };
-    plain_subscripts(&x, &i, &j, arity).filter(fits).map_or(Object::null(), |plain| {
-        operate(|engine| {
-            let subscripts = crossed(engine, &x, plain);
-            assign(engine, &x, subscripts, &value)
-        })
-    })
-}
-
-fn term(engine: &mut Engine, subscript: &Robj, access: Access) -> Result<Term> {
-    // A list of one number stands for the subscripts from there on, which R need not write out.
-    let first = match subscript.rtype() {
-        Rtype::Null => Some(1.0),
-        Rtype::List => Object::lent(r::raw(subscript)).elements()[0].as_real(),
-        _ => None,
-    };
-    if let Some(first) = first {
-        return Ok(Term::Sequence(access, [first, 1.0]));
-    }
-    match Progression::of(subscript, i32::MAX as usize) {
-        Some(progression) => Ok(progression.term(access)),
-        None => Argument::new(engine, subscript)?.term(engine, Element::Integer, access),
-    }
-}
-
-/// `layout` is `c(height, rows, cols, paired)`. With `height` 0, `i` counts through all the
-/// elements. Otherwise `i` and `j` are rows and columns, which are crossed unless `paired`.
-fn subscripts(engine: &mut Engine, i: &Robj, j: &Robj, layout: &Robj) -> Result<Subscripts> {
-    let Some(&[height, rows, cols, paired]) = layout.as_real_slice() else {
-        unreachable!("R code passes four doubles")
-    };
-    let (height, grid): (usize, Grid) = (height as usize, (rows as usize, cols as usize));
-
-    let at = match (height, paired != 0.0) {
-        (0, _) => [term(engine, i, Access::At)?, Term::Number(1.0)],
-        (_, true) => [term(engine, i, Access::At)?, term(engine, j, Access::At)?],
-        _ => [term(engine, i, Access::Row)?, term(engine, j, Access::Col)?],
+fn terms(engine: &mut Engine, x: &Robj, mut given: Vec<Subscript>) -> Result<Subscripts> {
+    let (i, height) = (given.remove(0), grid_of(x).0);
+    let grid = (i.count(), given.first().map_or(1, Subscript::count));
+    let at = match given.pop() {
+        Some(j) => [i.term(engine, Broadcast::ByRow)?, j.term(engine, Broadcast::ByCol)?],
+        None => [i.term(engine, Broadcast::Elementwise)?, Term::Number(1.0)],
     };
     Ok(Subscripts { height, at, grid })
 }
 
-pub fn rust_pick(x: Object, i: Object, j: Object, layout: Object, dim: Object) -> Object {
+/// Whether an ordinary subscript is numbers within their extent.
+pub fn is_within(index: &Robj, extent: usize) -> Protected {
+    r::flag(!index.is_logical() && Subscript::plain(index, extent).is_some())
+}
+
+/// The result has no names; R code sees to those.
+pub fn gather(
+    x: &Robj,
+    i: &Robj,
+    j: &Robj,
+    count: usize,
+    drop: &Robj,
+    is_resolved: bool,
+) -> Protected {
+    let Some(drops) = drop.as_bool().filter(|_| is_resolved || !r::has_names(x)) else {
+        return r::null();
+    };
+    let Some(given) = Subscript::all(x, [i, j], count, is_resolved) else { return r::null() };
+    let dim = Vec::from_iter(given.iter().map(|subscript| subscript.count() as i32));
+    let attributes =
+        Attributes::shaped(if count == 1 || (drops && dim.contains(&1)) { &[] } else { &dim });
+    // One element is read at once, without a kernel.
+    let offsets = given.iter().zip([1, grid_of(x).0]).map(|(subscript, stride)| match subscript {
+        &Subscript::Range { start, count: 1, .. } => Some((start as usize - 1) * stride),
+        _ => None,
+    });
+    let only_offset: Option<usize> = offsets.sum();
     operate(|engine| {
-        let (value, subscripts) = (value_of(engine, &x)?, subscripts(engine, &i, &j, &layout)?);
-        let picked = engine.pick(&value, subscripts)?;
-        result(engine, picked, shaped(&dim))
+        let value = value_of(engine, x)?;
+        if let Some(offset) = only_offset {
+            return attributes.give_to(values::read(engine, &value, &[offset], 1)?);
+        }
+        let subscripts = terms(engine, x, given)?;
+        let gathered = maps::gather(engine, &value, subscripts)?;
+        values::result(engine, gathered, attributes)
     })
 }
 
-pub fn rust_assign(x: Object, i: Object, j: Object, layout: Object, value: Object) -> Object {
+/// Resolved subscripts must not repeat, and `value` must fit them.
+pub fn scatter(
+    x: &Robj,
+    i: &Robj,
+    j: &Robj,
+    count: usize,
+    value: &Robj,
+    is_resolved: bool,
+) -> Protected {
+    if !is_plain(value) || !is_plain(x) {
+        return r::null();
+    }
+    let is_mask = count == 1 && i.is_logical() && is_plain(i) && i.len() == x.len();
+    if is_mask && x.len() > 1 && value.len() == 1 {
+        // One value under a mask is an elementwise operation, and fuses as one.
+        return operate(|engine| apply(engine, Op::Replace, &[i, value, x], x));
+    }
+    let fits = |given: &Vec<Subscript>| {
+        let length: usize = given.iter().map(Subscript::count).product();
+        is_resolved || (given.iter().all(Subscript::is_distinct) && length % value.len() == 0)
+    };
+    let Some(given) = Subscript::all(x, [i, j], count, is_resolved).filter(fits) else {
+        return r::null();
+    };
     operate(|engine| {
-        let subscripts = subscripts(engine, &i, &j, &layout)?;
-        assign(engine, &x, subscripts, &value)
+        let subscripts = terms(engine, x, given)?;
+        let operands = [Operand::new(engine, x)?, Operand::new(engine, value)?];
+        let element = Operand::common_type(&operands);
+        let base = operands[0].value(engine, element)?;
+        let term = operands[1].recycled(engine, element, subscripts.grid)?;
+        let assigned = maps::scatter(engine, &base, subscripts, term, element)?;
+        holder::object(assigned, Attributes { operands: &[x], ..Attributes::shaped(r::dim(x)) })
     })
 }

@@ -29,8 +29,7 @@
 
 static struct _cl_icd_dispatch pocl;
 static cl_platform_id platform;
-static void *arguments[256];
-static cl_uint last_argument;
+static cl_mem last_argument;
 static size_t allocated;
 
 static FILE *open_beside(const char *suffix, const char *mode) {
@@ -176,7 +175,7 @@ static cl_mem allocate(cl_context context, cl_mem_flags flags, size_t bytes, voi
 }
 
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
-  if (bytes == sizeof(void *)) arguments[last_argument = index] = *(void *const *) value;
+  if (bytes == sizeof(void *)) last_argument = *(const cl_mem *) value;
   return pocl.clSetKernelArg(kernel, index, bytes, value);
 }
 
@@ -186,15 +185,10 @@ static int is_named(cl_kernel kernel, const char *wanted) {
   return !strcmp(name, wanted);
 }
 
-// A kernel's last argument is its output, except that a fused product's formula brings its own.
-static cl_mem output_of(cl_kernel kernel) {
-  const cl_uint product_output = 19;
-  return arguments[is_named(kernel, "product_portable") ? product_output : last_argument];
-}
-
-// Changes reals by a few parts in a thousand, and integers by one.
-static void spoil(cl_command_queue queue, cl_kernel kernel, const char *type) {
-  const cl_mem output = output_of(kernel);
+// Changes reals by a few parts in a thousand, and integers by one. A kernel's last argument is
+// its output.
+static void spoil(cl_command_queue queue, const char *type) {
+  const cl_mem output = last_argument;
   size_t bytes;
   pocl.clGetMemObjectInfo(output, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
   void *elements = malloc(bytes);
@@ -214,7 +208,7 @@ static void spoil_if_asked(cl_command_queue queue, cl_kernel kernel) {
   if (!file) return;
   if (fscanf(file, "%63s %15s", wanted, type) == 2 && is_named(kernel, wanted)) {
     record("fault");
-    spoil(queue, kernel, type);
+    spoil(queue, type);
   }
   fclose(file);
 }
@@ -234,7 +228,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dims, con
   if (faulty && does("skip")) return pocl.clEnqueueMarker(queue, done);
   const cl_int status =
       pocl.clEnqueueNDRangeKernel(queue, kernel, dims, offset, items, group, count, after, done);
-  if (faulty && does("wrong")) spoil(queue, kernel, "double");
+  if (faulty && does("wrong")) spoil(queue, "double");
   spoil_if_asked(queue, kernel);
   return status;
 }

@@ -1,131 +1,134 @@
-//! An open device, and the calls that the engine makes on it.
+//! A device's worker, and the calls that the engine makes on it.
 
-use crate::Engine;
-use crate::error::{Attempt, Failure};
+use crate::error::{Attempt, DeviceId, Failure};
+use crate::graph::Node;
+use crate::health::Health;
+use crate::profile::Profile;
 use crate::residency::{Residency, Resident};
-use crate::warning::Watch;
-use ops::{BufferId, Cause, Device, DeviceSettings, Operation, Stage, Task};
+use crate::warning::{self, Watched};
+use ops::{BufferId, Cause, Device, DeviceSettings, Kind, Operation, Stage, Task};
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
-/// A device reports alerts only when it is waited for.
-const MOST_WATCHES: usize = 4096;
+/// A worker reports warning flags only when it is waited for.
+const MOST_WATCHED: usize = 4096;
 
 pub struct Connection {
-    pub device: Box<dyn Device>,
-    pub residency: Rc<Residency>,
+    pub worker: Box<dyn Device>,
+    pub residency: Rc<Residency<Node>>,
     settings: DeviceSettings,
     /// What was last queued.
-    pub latest: Option<Operation>,
+    pub latest: Option<Kind>,
     /// What has run to its end here while tasks were taken one at a time.
-    pub completed: HashSet<Operation>,
+    pub completed: HashSet<Kind>,
     /// For each task that can warn and has not reported yet, the earliest first.
-    pub watches: VecDeque<Watch>,
+    watched: VecDeque<Watched>,
 }
 
-impl Engine {
-    pub(crate) fn settings(&self, slot: usize) -> DeviceSettings {
-        let health = &self.slot(slot).health;
-        DeviceSettings {
-            budget: self.budget(slot),
-            timeout: self.options.timeout,
-            verify: self.options.verify || health.gave_wrong_answer,
-            profile: self.profiling > 0,
-            portable: self.options.portable || health.portable,
-            rebuild: health.is_careful(),
-            splitting: self.options.splitting,
-            tunings: self.tunings,
-        }
+impl Connection {
+    pub fn new(id: DeviceId, worker: Box<dyn Device>, settings: DeviceSettings) -> Self {
+        let (latest, completed, watched) = Default::default();
+        Self { worker, residency: Residency::new(id), settings, latest, completed, watched }
     }
 
-    /// Opens the device if need be, and brings it up to date with the options and with the
-    /// values that have died.
-    pub(crate) fn connect(&mut self, slot: usize) -> Attempt<&mut Connection> {
-        let settings = self.settings(slot);
-        let entry = &mut self.roster.as_mut().expect("slots come from the roster").slots[slot];
-        let connection = match &mut entry.connection {
-            Some(connection) => connection,
-            vacant => vacant.insert(Connection {
-                device: self
-                    .drivers
-                    .open(entry.platform, entry.index, &settings)
-                    .map_err(Failure::of(slot))?,
-                residency: Residency::new(slot),
-                settings: settings.clone(),
-                latest: None,
-                completed: HashSet::new(),
-                watches: VecDeque::new(),
-            }),
-        };
-        for buffer in connection.residency.released.borrow_mut().drain(..) {
-            connection.device.release(buffer);
+    /// Tells the worker of new settings, and of the values that have died.
+    pub fn update(&mut self, settings: DeviceSettings) -> ops::Result<()> {
+        self.residency
+            .released
+            .borrow_mut()
+            .drain(..)
+            .for_each(|buffer| self.worker.release(buffer));
+        if self.settings != settings {
+            self.worker.configure(&settings)?;
+            self.settings = settings;
         }
-        if connection.settings != settings {
-            connection.device.configure(&settings).map_err(Failure::of(slot))?;
-            connection.settings = settings;
-        }
-        Ok(connection)
-    }
-
-    pub(crate) fn prepare(&mut self, slot: usize, task: &Task) -> Attempt<()> {
-        let checks = self.connect(slot)?.device.prepare(task).map_err(|fault| {
-            let alone = fault.cause == Cause::Unsupported
-                || matches!(fault.stage, Some(Stage::Building | Stage::Proving));
-            Failure::Device { slot, fault, culprit: alone.then(|| task.operation()) }
-        })?;
-        self.profile.builds += checks.len() as u64;
-        let record = &mut self.slot_mut(slot).health.checks;
-        record.extend(checks.into_iter().map(|check| (check.program, check.failure)));
         Ok(())
     }
 
-    pub(crate) fn allocate(&mut self, slot: usize, bytes: usize) -> Attempt<Resident> {
-        self.pacer.grow(bytes);
-        let connection = self.connect(slot)?;
-        let resident = connection.residency.admit(bytes);
-        connection.device.allocate(resident.id, bytes).map_err(Failure::of(slot))?;
+    pub fn decide_warnings(&mut self) {
+        for flags in self.worker.take_warning_flags() {
+            warning::decide(&self.watched.pop_front().expect("each report has its task"), flags);
+        }
+    }
+}
+
+/// A connection, together with the records that calls on it keep.
+pub struct Open<'a> {
+    pub id: DeviceId,
+    pub connection: &'a mut Connection,
+    pub health: &'a mut Health,
+    pub profile: &'a mut Profile,
+}
+
+impl Open<'_> {
+    pub fn prepare(&mut self, task: &Task) -> Attempt<()> {
+        let reports = self.connection.worker.prepare(task).map_err(|fault| {
+            let was_alone = fault.cause == Cause::Unsupported
+                || matches!(fault.stage, Some(Stage::Building | Stage::Proving));
+            let culprit = was_alone.then(|| task.signature().kind);
+            Failure::Device { id: self.id, fault, culprit }
+        })?;
+        self.profile.builds += reports.len() as u64;
+        self.health
+            .programs
+            .extend(reports.into_iter().map(|report| (report.program, report.failure)));
+        Ok(())
+    }
+
+    pub fn allocate(&mut self, bytes: usize) -> Attempt<Resident<Node>> {
+        let resident = self.connection.residency.add(bytes);
+        self.connection.worker.allocate(resident.id, bytes).map_err(Failure::of(self.id))?;
         Ok(resident)
     }
 
-    /// Queues a prepared task. After a fault, tasks run one at a time, so that the next fault
-    /// has a culprit.
-    pub(crate) fn launch(
+    /// A new buffer with these runs of bytes, end to end.
+    pub fn send(&mut self, runs: &[&[u8]]) -> Attempt<Resident<Node>> {
+        let bytes = runs.iter().map(|run| run.len()).sum();
+        let resident = self.allocate(bytes)?;
+        self.connection.worker.write(resident.id, 0, runs).map_err(Failure::of(self.id))?;
+        self.profile.bytes_up += bytes as u64;
+        Ok(resident)
+    }
+
+    pub fn receive(
         &mut self,
-        slot: usize,
-        task: &Task,
-        inputs: &[BufferId],
-        output: &Resident,
+        buffer: BufferId,
+        offset: usize,
+        runs: &mut [&mut [u8]],
     ) -> Attempt<()> {
-        let (careful, operation) = (self.slot(slot).health.is_careful(), task.operation());
-        let connection = self.connect(slot)?;
-        connection.latest = Some(operation);
-        let blame = |fault| Failure::Device { slot, fault, culprit: careful.then_some(operation) };
+        self.connection.worker.read(buffer, offset, runs).map_err(Failure::of(self.id))?;
+        self.profile.bytes_down += runs.iter().map(|run| run.len() as u64).sum::<u64>();
+        Ok(())
+    }
+
+    /// Queues a prepared task on its inputs and outputs. After a fault, tasks run one at a time, so
+    /// that the next fault has a culprit.
+    pub fn launch(&mut self, task: &Task, kind: Kind, buffers: [&[BufferId]; 2]) -> Attempt<()> {
+        let (id, careful) = (self.id, self.health.is_careful());
+        self.connection.latest = Some(kind);
+        let blame = |fault| Failure::Device { id, fault, culprit: careful.then_some(kind) };
         if careful {
-            connection.device.finish().map_err(Failure::of(slot))?;
+            self.finish()?;
         }
-        connection.device.run(task, &Vec::from_iter(inputs), &mut { output.id }).map_err(blame)?;
+        self.connection.worker.run(task, buffers[0], buffers[1]).map_err(blame)?;
         if careful {
-            connection.device.finish().map_err(blame)?;
-            connection.completed.insert(operation);
+            self.connection.worker.finish().map_err(blame)?;
+            self.connection.completed.insert(kind);
         }
         Ok(())
     }
 
-    /// Has the alerts of the next task, which can warn, decide the warnings in `watch`.
-    pub(crate) fn watch(&mut self, slot: usize, watch: Watch) -> Attempt<()> {
-        if self.connect(slot)?.watches.len() >= MOST_WATCHES {
-            self.finish(slot)?;
-            self.decide_warnings();
+    /// Has the flags of the next task, which can warn, decide these warnings.
+    pub fn watch(&mut self, watched: Watched) -> Attempt<()> {
+        if self.connection.watched.len() >= MOST_WATCHED {
+            self.finish()?;
+            self.connection.decide_warnings();
         }
-        self.connect(slot).map(|connection| connection.watches.push_back(watch))
+        self.connection.watched.push_back(watched);
+        Ok(())
     }
 
-    pub(crate) fn finish(&mut self, slot: usize) -> Attempt<()> {
-        self.connect(slot)?.device.finish().map_err(Failure::of(slot))
-    }
-
-    pub(crate) fn open_slots(&self) -> Vec<usize> {
-        let slots = self.roster.iter().flat_map(|roster| &roster.slots).enumerate();
-        slots.filter(|(_, slot)| slot.connection.is_some()).map(|(index, _)| index).collect()
+    pub fn finish(&mut self) -> Attempt<()> {
+        self.connection.worker.finish().map_err(Failure::of(self.id))
     }
 }

@@ -1,6 +1,6 @@
 //! What the user is told when something goes wrong.
 
-use ops::{Cause, Fault, Operation};
+use ops::{Cause, Fault, Kind};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -15,8 +15,6 @@ pub enum ErrorKind {
     /// A user's own kernel has failed.
     Kernel,
     Interrupted,
-    /// The host has no such task; the caller has another way.
-    Unavailable,
     Internal,
 }
 
@@ -38,7 +36,6 @@ impl From<Fault> for Error {
         let kind = match fault.cause {
             Cause::Interrupted => ErrorKind::Interrupted,
             Cause::OutOfMemory => ErrorKind::Memory,
-            Cause::Unsupported => ErrorKind::Unavailable,
             _ => ErrorKind::Internal,
         };
         Self::new(kind, fault.message)
@@ -67,22 +64,25 @@ impl Notice {
     }
 }
 
+/// The index of a device among all that are listed.
+pub type DeviceId = usize;
+
 /// Why an attempt ended: a device's fault, after which another can be made, or a final error.
-pub(crate) enum Failure {
+pub enum Failure {
     Device {
-        slot: usize,
+        id: DeviceId,
         fault: Fault,
-        /// The operation at fault, if nothing else was under way.
-        culprit: Option<Operation>,
+        /// The kind of task at fault, if nothing else was under way.
+        culprit: Option<Kind>,
     },
     Final(Error),
 }
 
-pub(crate) type Attempt<T> = std::result::Result<T, Failure>;
+pub type Attempt<T> = std::result::Result<T, Failure>;
 
 impl Failure {
-    pub fn of(slot: usize) -> impl Fn(Fault) -> Self {
-        move |fault| Self::Device { slot, fault, culprit: None }
+    pub fn of(id: DeviceId) -> impl Fn(Fault) -> Self {
+        move |fault| Self::Device { id, fault, culprit: None }
     }
 }
 

@@ -1,10 +1,11 @@
 //! What is known about how a device behaves.
 
 use ops::cache::Cache;
-use ops::{Cause, DeviceInfo, Fault, Operation, Task};
+use ops::{Cause, Fault, Kernels, Kind, Operation, Task};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-/// Faults, and operations given up, at which a device is set aside.
+/// Faults, and kinds of task given up, at which a device is set aside.
 const MOST_STRIKES: usize = 5;
 /// Calls that run their tasks one at a time after a fault.
 const CAREFUL_CALLS: usize = 16;
@@ -15,10 +16,10 @@ const PORTABLE: &str = "portable kernels only";
 pub struct Health {
     /// Why the device is no longer used in this process.
     pub set_aside: Option<Fault>,
-    /// Each operation that was looked up, and why it may not run here.
-    pub verdicts: BTreeMap<Operation, Option<Fault>>,
+    /// Each kind of task that was looked up, and why it may not run here.
+    pub verdicts: RefCell<BTreeMap<Kind, Option<Fault>>>,
     /// Each program that was built, and how it failed.
-    pub checks: BTreeMap<String, Option<Fault>>,
+    pub programs: BTreeMap<String, Option<Fault>>,
     /// The latest faults.
     pub faults: Vec<Fault>,
     /// The vendor's own kernels have failed.
@@ -26,69 +27,66 @@ pub struct Health {
     pub(crate) gave_wrong_answer: bool,
     /// What is left of the memory budget after allocations failed.
     pub(crate) memory_cap: Option<usize>,
-    /// What the user has been warned of.
-    pub(crate) warned: HashSet<String>,
+    /// The fallbacks that the user has been warned of; `None` is one for all kinds.
+    pub(crate) warned_of: HashSet<Option<Kind>>,
+    pub(crate) warned_of_restart: bool,
     /// A restart that the user has not heard of, and what was under way.
-    pub(crate) untold: Option<(Fault, Option<Operation>)>,
-    /// The key and the operations of the chain that was last sent.
-    pub(crate) last_chain: (u64, Vec<Operation>),
-    /// Operations that must run alone before they are fused again.
-    pub(crate) suspects: BTreeSet<Operation>,
+    pub(crate) untold_restart: Option<(Fault, Option<Kind>)>,
+    /// The program key of the fused task that was last sent, and the kinds in it.
+    pub(crate) last_chain: (u64, Vec<Kind>),
+    /// Kinds that must run alone before they are fused again.
+    pub(crate) suspects: BTreeSet<Kind>,
     failed_chains: HashSet<u64>,
     strikes: usize,
     careful_calls: usize,
+    /// Where verdicts outlast the process, and the device's fingerprint, which is their key there.
+    cache: Cache,
+    fingerprint: u64,
 }
 
 impl Health {
-    pub(crate) fn new(device: &DeviceInfo, cache: &Cache) -> Self {
-        let portable = cache.load::<bool>(&(device.fingerprint, PORTABLE)).unwrap_or_default();
-        Self { portable, ..Self::default() }
+    pub(crate) fn new(fingerprint: u64, cache: Cache) -> Self {
+        let portable = cache.load(&(fingerprint, PORTABLE)).unwrap_or_default();
+        Self { portable, cache, fingerprint, ..Self::default() }
     }
 
-    /// Why `operation` may not run on the device, as found in this process or an earlier one.
-    pub(crate) fn verdict(
-        &mut self,
-        operation: Operation,
-        device: &DeviceInfo,
-        cache: &Cache,
-    ) -> Option<&Fault> {
-        let stored = || cache.load(&(device.fingerprint, operation));
-        self.verdicts.entry(operation).or_insert_with(stored).as_ref()
+    /// Why a kind of task may not run on the device, as found in this process or an earlier one.
+    pub(crate) fn verdict(&self, kind: Kind) -> Option<Fault> {
+        let stored = || self.cache.load(&(self.fingerprint, kind));
+        self.verdicts.borrow_mut().entry(kind).or_insert_with(stored).clone()
     }
 
-    /// Gives an operation up. Once a fault has a culprit, it counts as one strike in all.
-    pub(crate) fn condemn(&mut self, operation: Operation, fault: Fault) {
-        self.verdicts.insert(operation, Some(fault.clone()));
+    pub(crate) fn store_verdict(&self, kind: Kind, fault: &Fault) {
+        self.cache.store(&(self.fingerprint, kind), fault);
+    }
+
+    pub(crate) fn store_portable(&self) {
+        self.cache.store(&(self.fingerprint, PORTABLE), &true);
+    }
+
+    /// No longer runs a kind of task here, and counts all its faults as one strike. For a fused
+    /// task, that holds only for this one chain, and the kinds in it are tried singly.
+    pub(crate) fn give_up(&mut self, kind: Kind, fault: Fault) {
+        if kind.kernels == Kernels::Fused {
+            let (key, kinds) = std::mem::take(&mut self.last_chain);
+            self.failed_chains.insert(key);
+            return self.suspects.extend(kinds);
+        }
+        let verdicts = self.verdicts.get_mut();
+        verdicts.insert(kind, Some(fault.clone()));
         if fault.cause != Cause::Unsupported {
-            let verdicts = self.verdicts.values().flatten();
-            self.strikes =
-                verdicts.filter(|verdict| verdict.cause != Cause::Unsupported).count() - 1;
+            self.strikes = verdicts
+                .values()
+                .flatten()
+                .filter(|fault| fault.cause != Cause::Unsupported)
+                .count()
+                - 1;
             self.strike(fault);
         }
     }
 
-    /// The last chain has failed, so its operations are tried singly.
-    pub(crate) fn split_chain(&mut self) {
-        let (key, operations) = std::mem::take(&mut self.last_chain);
-        self.failed_chains.insert(key);
-        self.suspects.extend(operations);
-    }
-
     pub(crate) fn has_failed_as_chain(&self, chain: &Task) -> bool {
-        !self.failed_chains.is_empty() && self.failed_chains.contains(&chain.key())
-    }
-
-    pub(crate) fn store_verdict(
-        operation: Operation,
-        fault: &Fault,
-        device: &DeviceInfo,
-        cache: &Cache,
-    ) {
-        cache.store(&(device.fingerprint, operation), fault);
-    }
-
-    pub(crate) fn store_portable(device: &DeviceInfo, cache: &Cache) {
-        cache.store(&(device.fingerprint, PORTABLE), &true);
+        !self.failed_chains.is_empty() && self.failed_chains.contains(&chain.program_key())
     }
 
     pub(crate) fn strike(&mut self, fault: Fault) {

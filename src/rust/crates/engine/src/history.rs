@@ -1,111 +1,65 @@
 //! Bounds what a value's history keeps alive and what replaying it would cost.
 //!
-//! Measuring a history takes a walk over it, so that is done only once an epoch: when a value
+//! Measuring a history takes a walk over it, so that is done only once an *epoch*: when a value
 //! from an earlier epoch is used. An epoch ends when all work together has added one bound's
-//! worth. A value that is past a bound is copied to the host, and its history dropped.
+//! worth. A value that is past a bound becomes a checkpoint.
 
-use crate::Engine;
-use crate::error::Result;
-use crate::value::{Node, Value};
-use ops::Task;
-use std::collections::HashSet;
-use std::rc::Rc;
+use crate::devices::Devices;
+use crate::graph::{Life, Value};
 
 pub const MOST_NODES: usize = 4096;
 pub const MOST_BYTES: usize = 256 << 20;
 const MOST_SECONDS: f64 = 10.0;
 
 #[derive(Default)]
-struct Load {
+pub struct Cost {
     nodes: usize,
     /// Host memory that only the history holds.
-    bytes: usize,
-    seconds: f64,
+    pub bytes: usize,
+    pub seconds: f64,
 }
 
-impl Load {
+impl Cost {
     fn is_past(&self, most_bytes: usize) -> bool {
         self.nodes >= MOST_NODES || self.bytes >= most_bytes || self.seconds >= MOST_SECONDS
     }
 }
 
 #[derive(Default)]
-pub struct Clock {
-    epoch: u64,
-    added: Load,
+pub struct Epochs {
+    pub current: u64,
+    /// By all work of this epoch.
+    pub added: Cost,
 }
 
-impl Clock {
-    pub fn epoch(&self) -> u64 {
-        self.epoch
-    }
-
+impl Epochs {
     pub fn count_node(&mut self) {
         self.added.nodes += 1;
         if self.added.is_past(MOST_BYTES) {
-            *self = Self { epoch: self.epoch + 1, added: Load::default() };
+            *self = Self { current: self.current + 1, added: Cost::default() };
         }
     }
 
-    pub fn count_task(&mut self, seconds: f64) {
-        self.added.seconds += seconds;
-    }
-
-    pub fn count_import(&mut self, bytes: usize) {
-        self.added.bytes += bytes;
-    }
-}
-
-impl Engine {
-    pub(crate) fn replay_seconds(&self, task: &Task, slot: usize) -> f64 {
-        task.work() / self.slot(slot).info.nominal_speed()
-    }
-
-    pub(crate) fn bound_history(&mut self, value: &Value) -> Result<()> {
-        if value.epoch.replace(self.clock.epoch) == self.clock.epoch {
-            return Ok(());
+    /// Whether a value that is being used must become a checkpoint.
+    pub fn is_due(&self, value: &Value, devices: &Devices) -> bool {
+        if value.node.epoch.replace(self.current) == self.current {
+            return false;
         }
-        // Copying a large value must free more than it takes.
-        if self.load_of(value).is_past(MOST_BYTES.max(4 * value.bytes())) {
-            self.forget_history(value)?;
-        }
-        Ok(())
-    }
-
-    /// Copies a value to the host, so that it is never computed again.
-    pub fn forget_history(&mut self, value: &Value) -> Result<()> {
-        self.resilient(|engine| {
-            engine.compute(value)?;
-            engine.host_copy(value)
-        })?;
-        self.decide_warnings();
-        value.drop_history();
-        Ok(())
-    }
-
-    fn load_of(&self, value: &Value) -> Load {
-        let (mut load, slot) = (Load::default(), value.home());
-        let mut visited: HashSet<*const Node> = HashSet::new();
-        let mut stack = vec![value.node().clone()];
-        while let Some(node) = stack.pop() {
-            match &*node.recipe.borrow() {
-                Some(recipe) => {
-                    load.nodes += 1;
-                    load.bytes += recipe.kept.iter().map(|kept| kept.bytes()).sum::<usize>();
-                    load.seconds +=
-                        slot.map_or(0.0, |slot| self.replay_seconds(&recipe.task, slot));
-                    stack.extend(
-                        recipe
-                            .inputs
-                            .iter()
-                            .filter(|input| visited.insert(Rc::as_ptr(input)))
-                            .cloned(),
-                    );
-                }
-                None if node.is_held() => {}
-                None => load.bytes += node.bytes(),
+        let speed =
+            value.device().map_or(f64::INFINITY, |id| devices.known[id].info.nominal_speed());
+        let mut cost = Cost::default();
+        for node in value.node.history(|_| true) {
+            if let Life::Computed { held, .. } = &*node.life.borrow() {
+                cost.bytes += held.iter().map(|value| value.bytes()).sum::<usize>();
+            }
+            if let Some(recipe) = node.recipe() {
+                cost.nodes += 1;
+                cost.seconds += recipe.signature.work / speed;
+            } else if !node.is_held() {
+                cost.bytes += node.outputs.iter().map(|output| output.bytes()).sum::<usize>();
             }
         }
-        load
+        // Copying a large value must free more than it takes.
+        cost.is_past(MOST_BYTES.max(4 * value.bytes()))
     }
 }

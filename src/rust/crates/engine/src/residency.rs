@@ -1,35 +1,34 @@
-//! The accounts of one worker's buffers.
+//! The accounts of one worker's buffers, each of which belongs to an `Owner`.
 
-use crate::value::Node;
+use crate::error::DeviceId;
 use ops::BufferId;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
-#[derive(Default)]
-pub struct Residency {
-    pub slot: usize,
+pub struct Residency<Owner> {
+    device: DeviceId,
     pub used: Cell<usize>,
     pub peak: Cell<usize>,
     /// Buffers that the device has yet to be told are free.
     pub released: RefCell<Vec<BufferId>>,
-    /// The nodes that have buffers, by the time of their last use.
-    by_use: RefCell<BTreeMap<u64, Weak<Node>>>,
+    /// By the time of their buffer's last use.
+    owners: RefCell<BTreeMap<u64, Weak<Owner>>>,
     time: Cell<u64>,
 }
 
 /// A buffer. It is void once its residency has gone with the worker.
-pub struct Resident {
-    residency: Weak<Residency>,
-    slot: usize,
+pub struct Resident<Owner> {
+    residency: Weak<Residency<Owner>>,
     pub id: BufferId,
     bytes: usize,
     last_use: Cell<u64>,
 }
 
-impl Residency {
-    pub fn new(slot: usize) -> Rc<Self> {
-        Rc::new(Self { slot, ..Self::default() })
+impl<Owner> Residency<Owner> {
+    pub fn new(device: DeviceId) -> Rc<Self> {
+        let (used, peak, released, owners, time) = Default::default();
+        Rc::new(Self { device, used, peak, released, owners, time })
     }
 
     fn tick(&self) -> u64 {
@@ -37,58 +36,48 @@ impl Residency {
         self.time.get()
     }
 
-    pub fn admit(self: &Rc<Self>, bytes: usize) -> Resident {
+    pub fn add(self: &Rc<Self>, bytes: usize) -> Resident<Owner> {
         self.used.set(self.used.get() + bytes);
         self.peak.set(self.peak.get().max(self.used.get()));
         let now = self.tick();
-        Resident {
-            residency: Rc::downgrade(self),
-            slot: self.slot,
-            id: BufferId(now),
-            bytes,
-            last_use: Cell::new(now),
-        }
+        Resident { residency: Rc::downgrade(self), id: BufferId(now), bytes, last_use: now.into() }
     }
 
-    /// The node's buffer here, which now counts as just used.
-    pub fn touch(&self, node: &Rc<Node>) -> Option<BufferId> {
-        let residents = node.residents.borrow();
-        let resident =
-            residents.iter().find(|resident| std::ptr::eq(resident.residency.as_ptr(), self))?;
-        let (mut by_use, now) = (self.by_use.borrow_mut(), self.tick());
-        by_use.remove(&resident.last_use.replace(now));
-        by_use.insert(now, Rc::downgrade(node));
+    /// Counts a buffer as just used, if it is one of these.
+    pub fn touch(&self, resident: &Resident<Owner>) -> Option<BufferId> {
+        std::ptr::eq(resident.residency.as_ptr(), self).then_some(())?;
+        let (mut owners, now) = (self.owners.borrow_mut(), self.tick());
+        let owner = owners.remove(&resident.last_use.replace(now))?;
+        owners.insert(now, owner);
         Some(resident.id)
     }
 
-    pub fn least_recently_used(&self, spared: impl Fn(&Rc<Node>) -> bool) -> Option<Rc<Node>> {
-        self.by_use.borrow().values().filter_map(Weak::upgrade).find(|node| !spared(node))
+    pub fn least_recently_used(&self, is_spared: impl Fn(&Owner) -> bool) -> Option<Rc<Owner>> {
+        self.owners.borrow().values().filter_map(Weak::upgrade).find(|owner| !is_spared(owner))
     }
 }
 
-impl Resident {
-    /// Makes this the buffer of `node`.
-    pub fn attach(self, node: &Rc<Node>) {
+impl<Owner> Resident<Owner> {
+    /// Puts it into one of `owner`'s lists of buffers, and clears that of those that are void.
+    pub fn give_to(self, owner: &Rc<Owner>, list: &RefCell<Vec<Self>>) {
         if let Some(residency) = self.residency.upgrade() {
-            residency.by_use.borrow_mut().insert(self.last_use.get(), Rc::downgrade(node));
-            node.residents.borrow_mut().push(self);
+            residency.owners.borrow_mut().insert(self.last_use.get(), Rc::downgrade(owner));
+            list.borrow_mut().retain(|resident| resident.device().is_some());
+            list.borrow_mut().push(self);
         }
     }
 
-    pub fn is_alive(&self) -> bool {
-        self.residency.strong_count() > 0
-    }
-
-    pub fn slot(&self) -> usize {
-        self.slot
+    /// `None` if it is void.
+    pub fn device(&self) -> Option<DeviceId> {
+        self.residency.upgrade().map(|residency| residency.device)
     }
 }
 
-impl Drop for Resident {
+impl<Owner> Drop for Resident<Owner> {
     fn drop(&mut self) {
         if let Some(residency) = self.residency.upgrade() {
             residency.used.set(residency.used.get() - self.bytes);
-            residency.by_use.borrow_mut().remove(&self.last_use.get());
+            residency.owners.borrow_mut().remove(&self.last_use.get());
             residency.released.borrow_mut().push(self.id);
         }
     }

@@ -4,8 +4,8 @@ use crate::process::Process;
 use crate::protocol::{Piece, Reply, Request};
 use crate::shared::SLOTS;
 use ops::{
-    Alerts, Backend, BufferId, Cause, Check, Device, DeviceSettings, Fault, ForeignCall,
-    KernelTime, Result, Task, parallel,
+    BufferId, Cause, CustomKernel, Device, DeviceSettings, Fault, KernelTime, Operation,
+    ProgramReport, Result, Task, WarningFlags, parallel,
 };
 use std::collections::{HashSet, VecDeque};
 
@@ -77,20 +77,16 @@ fn garbled() -> Fault {
     Fault::new(Cause::Crashed, "the worker gave an answer that was not asked for")
 }
 
-impl Backend for Client {
-    type Buffer = BufferId;
-
-    fn run(&mut self, task: &Task, inputs: &[&BufferId], output: &mut BufferId) -> Result<()> {
-        let inputs = inputs.iter().map(|&&input| input).collect();
-        self.process.send(&Request::Run { task: task.clone(), inputs, output: *output })
-    }
-
-    fn take_alerts(&mut self) -> Vec<Alerts> {
-        std::mem::take(&mut self.process.alerts)
-    }
-}
-
 impl Device for Client {
+    fn run(&mut self, task: &Task, inputs: &[BufferId], outputs: &[BufferId]) -> Result<()> {
+        let (task, inputs, outputs) = (task.clone(), inputs.into(), outputs.into());
+        self.process.send(&Request::Run { task, inputs, outputs })
+    }
+
+    fn take_warning_flags(&mut self) -> Vec<WarningFlags> {
+        std::mem::take(&mut self.process.warning_flags)
+    }
+
     fn configure(&mut self, settings: &DeviceSettings) -> Result<()> {
         self.prepared.clear();
         self.process.timeout = settings.timeout;
@@ -98,18 +94,18 @@ impl Device for Client {
         Ok(())
     }
 
-    fn prepare(&mut self, task: &Task) -> Result<Vec<Check>> {
-        if self.prepared.contains(&task.key()) {
+    fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>> {
+        if self.prepared.contains(&task.program_key()) {
             return Ok(Vec::new());
         }
-        let Reply::Prepared(checks) = self.ask(&Request::Prepare(task.clone()))? else {
+        let Reply::Prepared(reports) = self.ask(&Request::Prepare(task.clone()))? else {
             return Err(garbled());
         };
         if self.prepared.len() == MOST_PREPARED {
             self.prepared.clear();
         }
-        self.prepared.insert(task.key());
-        Ok(checks)
+        self.prepared.insert(task.program_key());
+        Ok(reports)
     }
 
     fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
@@ -174,19 +170,19 @@ impl Device for Client {
         }
     }
 
-    fn run_foreign(&mut self, call: &ForeignCall) -> Result<()> {
-        self.ask(&Request::Foreign(call.clone())).map(drop)
+    fn run_custom(&mut self, call: &CustomKernel) -> Result<()> {
+        self.ask(&Request::Custom(call.clone())).map(drop)
     }
 
-    fn contenders(&mut self) -> Result<Vec<String>> {
-        match self.ask(&Request::Contenders)? {
-            Reply::Contenders(names) => Ok(names),
+    fn tunable_kernels(&mut self) -> Result<Vec<String>> {
+        match self.ask(&Request::TunableKernels)? {
+            Reply::TunableKernels(names) => Ok(names),
             _ => Err(garbled()),
         }
     }
 
-    fn measure(&mut self, contender: usize) -> Result<f64> {
-        match self.ask(&Request::Measure(contender))? {
+    fn measure(&mut self, kernel: usize) -> Result<f64> {
+        match self.ask(&Request::Measure(kernel))? {
             Reply::Speed(speed) => Ok(speed),
             _ => Err(garbled()),
         }

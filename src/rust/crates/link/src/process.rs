@@ -5,7 +5,7 @@ use crate::protocol::{Reply, Request};
 use crate::shared::Shared;
 use crate::system::{self, TICK, passing_file};
 use ops::cache::Cache;
-use ops::{Alerts, Attendant, Cause, Fault, Result};
+use ops::{Cause, Fault, Progress, Result, WarningFlags};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub struct Setup {
     pub cache: Cache,
     /// A private folder that ends with the session.
     pub scratch: PathBuf,
-    pub attendant: Rc<dyn Attendant>,
+    pub progress: Rc<dyn Progress>,
 }
 
 pub struct Process {
@@ -30,10 +30,10 @@ pub struct Process {
     owner: u32,
     channel: Channel,
     log: File,
-    attendant: Rc<dyn Attendant>,
+    progress: Rc<dyn Progress>,
     pub shared: Shared,
     /// Those that have come with replies.
-    pub alerts: Vec<Alerts>,
+    pub warning_flags: Vec<WarningFlags>,
     /// What the user is told that we wait for.
     pub name: String,
     pub timeout: Duration,
@@ -67,9 +67,9 @@ impl Process {
                 owner: std::process::id(),
                 channel: Channel::new(stream),
                 log,
-                attendant: setup.attendant.clone(),
+                progress: setup.progress.clone(),
                 shared,
-                alerts: Vec::new(),
+                warning_flags: Vec::new(),
                 name: name.into(),
                 timeout,
                 stalled: Duration::ZERO,
@@ -95,7 +95,7 @@ impl Process {
     pub fn receive(&mut self) -> Result<Reply> {
         loop {
             match self.persist(Channel::try_receive)? {
-                Reply::Alerts(alerts) => self.alerts.extend(alerts),
+                Reply::WarningFlags(warning_flags) => self.warning_flags.extend(warning_flags),
                 Reply::Failed(fault) => return Err(self.annotate(fault)),
                 reply => return Ok(reply),
             }
@@ -113,7 +113,7 @@ impl Process {
         mut attempt: impl FnMut(&mut Channel) -> io::Result<Option<T>>,
     ) -> Result<T> {
         loop {
-            self.attendant.attend(&self.name, self.shared.stage())?;
+            self.progress.report(&self.name, self.shared.stage())?;
             let start = Instant::now();
             match attempt(&mut self.channel) {
                 Ok(Some(outcome)) => return Ok(outcome),

@@ -5,7 +5,8 @@
 //! unless the device merely does not support a program.
 
 use ops::{
-    Alerts, BufferId, Check, DeviceSettings, Fault, ForeignCall, KernelTime, Platform, Task,
+    BufferId, CustomKernel, DeviceSettings, Fault, KernelTime, Platform, ProgramReport, Task,
+    WarningFlags,
 };
 use serde::{Deserialize, Serialize};
 
@@ -41,18 +42,18 @@ pub enum Request {
     Run {
         task: Task,
         inputs: Vec<BufferId>,
-        output: BufferId,
+        outputs: Vec<BufferId>,
     },
     /// Answered with `Done`.
     Finish,
     /// Answered with `Times`.
     TakeTimes,
-    /// Answered with `Contenders`.
-    Contenders,
+    /// Answered with `TunableKernels`.
+    TunableKernels,
     /// Answered with `Speed`.
     Measure(usize),
     /// Answered with `Done`.
-    Foreign(ForeignCall),
+    Custom(CustomKernel),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -60,11 +61,11 @@ pub enum Reply {
     Done,
     /// `None` where there is no OpenCL loader.
     Platforms(Option<Vec<Platform>>),
-    Prepared(Vec<Check>),
+    Prepared(Vec<ProgramReport>),
     Times(Vec<KernelTime>),
-    Contenders(Vec<String>),
+    TunableKernels(Vec<String>),
     Speed(f64),
     Failed(Fault),
     /// Comes unasked, just before another reply.
-    Alerts(Vec<Alerts>),
+    WarningFlags(Vec<WarningFlags>),
 }

@@ -63,9 +63,10 @@ fn try_serve(driver: impl Driver) -> io::Result<()> {
         if let Some(reply) = outcome.unwrap_or_else(|fault| Some(Reply::Failed(fault))) {
             // The client reads only when it awaits a reply.
             let device = server.device.as_mut().filter(|_| !fatal);
-            let alerts = device.map(|device| device.take_alerts()).unwrap_or_default();
-            if !alerts.is_empty() {
-                channel.queue(&Reply::Alerts(alerts));
+            let warning_flags =
+                device.map(|device| device.take_warning_flags()).unwrap_or_default();
+            if !warning_flags.is_empty() {
+                channel.queue(&Reply::WarningFlags(warning_flags));
             }
             channel.queue(&reply);
             while !channel.try_flush().unwrap_or_else(|_| leave()) {}
@@ -113,8 +114,8 @@ impl<D: Driver> Server<D> {
                 device.release(buffer);
                 return Ok(None);
             }
-            (Request::Run { task, inputs, mut output }, Some(device)) => {
-                return device.run(&task, &Vec::from_iter(&inputs), &mut output).map(|()| None);
+            (Request::Run { task, inputs, outputs }, Some(device)) => {
+                return device.run(&task, &inputs, &outputs).map(|()| None);
             }
             (Request::Prepare(task), Some(device)) => Reply::Prepared(device.prepare(&task)?),
             (Request::Write(piece), Some(device)) => {
@@ -123,13 +124,15 @@ impl<D: Driver> Server<D> {
             (Request::Read(piece), Some(device)) => {
                 device.read(piece.buffer, piece.offset, &mut [slot(piece)]).map(|()| Reply::Done)?
             }
-            (Request::Foreign(call), Some(device)) => {
-                device.run_foreign(&call).map(|()| Reply::Done)?
+            (Request::Custom(call), Some(device)) => {
+                device.run_custom(&call).map(|()| Reply::Done)?
             }
             (Request::Finish, Some(device)) => device.finish().map(|()| Reply::Done)?,
             (Request::TakeTimes, Some(device)) => Reply::Times(device.take_times()?),
-            (Request::Contenders, Some(device)) => Reply::Contenders(device.contenders()?),
-            (Request::Measure(contender), Some(device)) => Reply::Speed(device.measure(contender)?),
+            (Request::TunableKernels, Some(device)) => {
+                Reply::TunableKernels(device.tunable_kernels()?)
+            }
+            (Request::Measure(kernel), Some(device)) => Reply::Speed(device.measure(kernel)?),
         };
         Ok(Some(reply))
     }

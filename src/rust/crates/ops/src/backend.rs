@@ -1,43 +1,26 @@
-//! The interfaces between the engine and whatever computes.
+//! The interfaces between the engine and a device.
 
-use crate::{Alerts, Block, Element, Fault, ForeignCall, Listing, Result, Stage, Task};
+use crate::{CustomKernel, Fault, Listing, Result, Stage, Task, WarningFlags};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
-
-/// Runs tasks on buffers of its own kind. No task with an empty input or output reaches it.
-pub trait Backend {
-    type Buffer;
-
-    /// Fills `output`. A device only queues the work, so a fault may come from a later call.
-    fn run(
-        &mut self,
-        task: &Task,
-        inputs: &[&Self::Buffer],
-        output: &mut Self::Buffer,
-    ) -> Result<()>;
-
-    /// The alerts of each task that can warn and is known to have ended since the last call, in the
-    /// order in which they ran.
-    fn take_alerts(&mut self) -> Vec<Alerts>;
-}
-
-/// A back end that works in the host's own memory. Its outputs start as zeros.
-pub trait HostBackend: Backend<Buffer = Block> {
-    /// Copies the upper triangle of a square matrix onto its lower one.
-    fn mirror(&self, element: Element, side: usize, matrix: &mut Block);
-}
 
 /// Names a buffer on a device; the caller picks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BufferId(pub u64);
 
-/// A back end with memory of its own. Calls take effect in order. After any fault but
+/// Runs tasks on memory of its own. Calls take effect in order. After any fault but
 /// [`Unsupported`](crate::Cause::Unsupported) the device and all its buffers are lost.
-pub trait Device: Backend<Buffer = BufferId> {
+pub trait Device {
     fn configure(&mut self, settings: &DeviceSettings) -> Result<()>;
 
     /// Makes `task` ready to run, and tells which programs were tried for it.
-    fn prepare(&mut self, task: &Task) -> Result<Vec<Check>>;
+    fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>>;
+
+    /// Only queues the work, so a fault in it may come from a later call.
+    fn run(&mut self, task: &Task, inputs: &[BufferId], outputs: &[BufferId]) -> Result<()>;
+
+    /// Those of each task that can warn and is known to have ended since the last call, in order.
+    fn take_warning_flags(&mut self) -> Vec<WarningFlags>;
 
     fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()>;
 
@@ -56,21 +39,21 @@ pub trait Device: Backend<Buffer = BufferId> {
     fn take_times(&mut self) -> Result<Vec<KernelTime>>;
 
     /// The product kernels that can be measured here, the most important first.
-    fn contenders(&mut self) -> Result<Vec<String>>;
+    fn tunable_kernels(&mut self) -> Result<Vec<String>>;
 
     /// Proves and times one of them, and gives its operations a second. The outcome is cached;
     /// a kernel that does not get to the end is never chosen again.
-    fn measure(&mut self, contender: usize) -> Result<f64>;
+    fn measure(&mut self, kernel: usize) -> Result<f64>;
 
     /// Runs a user's kernel to its end. Nothing can check its results, or keep it to its buffers.
-    fn run_foreign(&mut self, call: &ForeignCall) -> Result<()>;
+    fn run_custom(&mut self, call: &CustomKernel) -> Result<()>;
 }
 
 /// The machine's OpenCL drivers.
 pub trait Drivers {
     fn list(&mut self, timeout: Duration) -> Result<Listing>;
 
-    /// Opens a device by its place in the listing.
+    /// Opens a device by its indices in the listing.
     fn open(
         &mut self,
         platform: usize,
@@ -113,7 +96,7 @@ pub enum Splitting {
 
 /// How one program fared at the gate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Check {
+pub struct ProgramReport {
     pub program: String,
     pub failure: Option<Fault>,
 }
@@ -125,17 +108,8 @@ pub struct KernelTime {
     pub seconds: f64,
 }
 
-/// Stands for the user during long work. It is called often, and only on the calling thread.
-pub trait Attendant {
+/// Hears of long work. It is called often, and only on the calling thread.
+pub trait Progress {
     /// Fails if the user wants the work to stop.
-    fn attend(&self, place: &str, stage: Stage) -> Result<()>;
-}
-
-/// An attendant who never interrupts.
-pub struct Unattended;
-
-impl Attendant for Unattended {
-    fn attend(&self, _: &str, _: Stage) -> Result<()> {
-        Ok(())
-    }
+    fn report(&self, device: &str, stage: Stage) -> Result<()>;
 }

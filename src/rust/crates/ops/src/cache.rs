@@ -35,7 +35,7 @@ fn is_private(_: &fs::Metadata) -> bool {
     true
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Cache {
     folder: PathBuf,
 }

@@ -1,9 +1,9 @@
 //! The four element types, and R's NA in each.
 
 use serde::{Deserialize, Serialize};
-use std::ops::{Add, Mul};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Element {
     Logical,
     Integer,
@@ -29,6 +29,26 @@ impl Element {
 
     pub fn is_real(self) -> bool {
         matches!(self, Self::Float | Self::Double)
+    }
+
+    /// The type in which arithmetic that needs fractions is done on such elements.
+    pub fn real(self) -> Self {
+        if self.is_real() { self } else { Self::Double }
+    }
+
+    /// The number as this type holds it.
+    #[inline]
+    pub fn round(self, number: f64) -> f64 {
+        match self {
+            Self::Logical if number.is_nan() => f64::NA,
+            Self::Logical => f64::from(number != 0.0),
+            _ => crate::with_scalar!(self, T => T::from_double(number).to_double()),
+        }
+    }
+
+    /// Of a real type: its machine epsilon, its smallest normal number and its largest number.
+    pub fn limits(self) -> [f64; 3] {
+        crate::with_real!(self, T => [T::EPSILON, T::MIN_POSITIVE, T::MAX].map(T::to_double))
     }
 }
 
@@ -67,11 +87,9 @@ pub trait Scalar: bytemuck::Pod + PartialOrd + Send + Sync {
     fn from_double(value: f64) -> Self;
 }
 
-pub trait Real: Scalar + Add<Output = Self> + Mul<Output = Self> {
-    const EPSILON: f64;
-    const SMALLEST: f64;
-    const LARGEST: f64;
-}
+pub trait Real: Scalar + ndarray::NdFloat {}
+impl Real for f32 {}
+impl Real for f64 {}
 
 impl Scalar for f64 {
     const NA: Self = f64::from_bits(0x7FF8_0000_0000_07A2);
@@ -130,18 +148,6 @@ impl Scalar for i32 {
     fn from_double(value: f64) -> Self {
         if value.abs() < 2_147_483_648.0 { value as i32 } else { Self::NA }
     }
-}
-
-impl Real for f64 {
-    const EPSILON: f64 = f64::EPSILON;
-    const SMALLEST: f64 = f64::MIN_POSITIVE;
-    const LARGEST: f64 = f64::MAX;
-}
-
-impl Real for f32 {
-    const EPSILON: f64 = f32::EPSILON as f64;
-    const SMALLEST: f64 = f32::MIN_POSITIVE as f64;
-    const LARGEST: f64 = f32::MAX as f64;
 }
 
 #[cfg(test)]

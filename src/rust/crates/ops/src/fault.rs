@@ -5,6 +5,9 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Fault>;
 
+/// Long work calls this often. It fails if the user wants the work to stop.
+pub type Interrupt<'a> = &'a dyn Fn() -> Result<()>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
     /// The device has not declared what a program needs. It is otherwise unharmed.

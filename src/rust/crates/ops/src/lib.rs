@@ -1,34 +1,46 @@
-//! The vocabulary that every part of oclmatrix shares: elements, tasks, devices and back ends.
+//! The operations, and the vocabulary that every part of oclmatrix shares.
+//!
+//! Each folder is a family of operations. Its `mod.rs` has their parameters, `host.rs` their
+//! answers on the CPU, and `check.rs` the tests that a device's results must pass.
 
-mod alert;
 mod backend;
-mod block;
+mod buffer;
 pub mod cache;
+pub mod check;
+mod custom;
 mod device;
 mod element;
-mod factor;
 mod fault;
-mod foreign;
+mod host;
 pub mod limits;
-mod map;
+mod matrix;
 pub mod memory;
+mod operation;
 pub mod parallel;
-mod table;
+mod signature;
 mod task;
+pub mod trial;
+mod warning;
 mod window;
 
-pub use alert::{Alert, Alerts};
+pub mod distance;
+pub mod eigen;
+pub mod factor;
+pub mod gemm;
+pub mod map;
+pub mod transpose;
+
 pub use backend::{
-    Attendant, Backend, BufferId, Check, Device, DeviceSettings, Drivers, HostBackend, KernelTime,
-    Splitting, Unattended,
+    BufferId, Device, DeviceSettings, Drivers, KernelTime, ProgramReport, Progress, Splitting,
 };
-pub use block::{Block, checksum, find_na_during};
+pub use buffer::{HostBuffer, checksum, convert, find_na_during};
+pub use custom::{CustomArgument, CustomKernel};
 pub use device::{DeviceInfo, DeviceKind, DriverFailure, Listing, Platform};
 pub use element::{Element, Real, Scalar};
-pub use factor::{Distances, Factor, Method, Metric};
-pub use fault::{Cause, Fault, Result, Stage};
-pub use foreign::{ForeignArgument, ForeignCall};
-pub use map::{Access, Action, Fold, Map, Margin, Sink, Step};
-pub use table::{Accuracy, Missing, Op, Row, Rule};
-pub use task::{Fused, Operation, Product, Task};
+pub use fault::{Cause, Fault, Interrupt, Result, Stage};
+pub use host::HostCall;
+pub use operation::{Operation, host_answer, trial_buffers};
+pub use signature::{Array, Kernels, Kind, Signature};
+pub use task::Task;
+pub use warning::{Warning, WarningFlags};
 pub use window::{Window, cut};

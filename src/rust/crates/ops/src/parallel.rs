@@ -1,6 +1,6 @@
-//! Spreads host work over threads, in a way that survives `fork`.
+//! Shares host work among threads, in a way that survives `fork`.
 
-use crate::Result;
+use crate::{Interrupt, Result};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -50,11 +50,11 @@ fn helpers() -> Option<Rc<Helpers>> {
 }
 
 /// Does `work` on every item, on at most `threads` threads. The calling thread takes its share
-/// and calls `attend` after each item; if that fails, no further item is started.
+/// and calls `interrupt` after each item; if that fails, no further item is started.
 pub fn try_for_each<I: Iterator + Send>(
     items: I,
     threads: usize,
-    attend: &dyn Fn() -> Result<()>,
+    interrupt: Interrupt,
     work: impl Fn(I::Item) + Sync,
 ) -> Result<()> {
     let free = self::threads() - BUSY.get();
@@ -64,7 +64,7 @@ pub fn try_for_each<I: Iterator + Send>(
     let lead = || {
         while let Some(item) = next() {
             work(item);
-            attend().inspect_err(|_| drop(items.lock().map(|mut items| items.take())))?;
+            interrupt().inspect_err(|_| drop(items.lock().map(|mut items| items.take())))?;
         }
         Ok(())
     };

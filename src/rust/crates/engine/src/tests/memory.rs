@@ -1,12 +1,13 @@
 use super::mock::*;
+use crate::graph::host_bytes;
 use crate::history::{MOST_BYTES, MOST_NODES};
-use crate::value::host_bytes;
-use crate::{Engine, ErrorKind, Fallback, Operand};
+use crate::products::{Matrix, multiply};
+use crate::{Engine, ErrorKind, FallbackPolicy};
 use ops::{Cause, Element};
 
 fn strict(lab: &Lab) -> Engine {
     let mut engine = lab.engine();
-    engine.options.fallback = Fallback::Error;
+    engine.devices.options.fallback = FallbackPolicy::Error;
     engine
 }
 
@@ -23,7 +24,7 @@ fn a_long_loop_keeps_a_short_history_that_replays() {
     for _ in 1..100_000 {
         power = times(&mut engine, &power, &a);
     }
-    assert!(engine.profile.bytes_down <= 32 * 100_000 / MOST_NODES as u64);
+    assert!(engine.devices.profile.bytes_down <= 32 * 100_000 / MOST_NODES as u64);
     lab.0.borrow_mut().runs.clear();
     let mut kills = vec![Cause::Killed];
     lab.sabotage(move |_, _, _, _| kills.pop());
@@ -38,9 +39,9 @@ fn history_does_not_hoard_dead_inputs() {
     let (side, turns) = (1024, 150);
     let (data, mut vector) = (identity(side, -1.0), matrix(&mut engine, &vec![1.0; side]));
     for _ in 0..turns {
-        let column = Operand { value: vector, rows: side, cols: 1, transposed: false };
+        let column = Matrix { value: vector, rows: side, cols: 1, transposed: false };
         let fresh = matrix(&mut engine, &data);
-        vector = engine.multiply(square(&fresh), column, Element::Double).unwrap();
+        vector = multiply(&mut engine, square(&fresh), column, Element::Double).unwrap();
         assert!(host_bytes() <= 2 * MOST_BYTES + 2 * fresh.bytes());
     }
     assert_eq!(elements(&mut engine, &vector), vec![1.0; side]);
@@ -55,7 +56,10 @@ fn garbage_is_collected_before_anything_is_evicted() {
         let product = times(&mut engine, &a, &a);
         lab.0.borrow_mut().garbage.push(product);
     }
-    assert_eq!((engine.profile.bytes_up, engine.profile.bytes_down), (a.bytes() as u64, 0));
+    assert_eq!(
+        (engine.devices.profile.bytes_up, engine.devices.profile.bytes_down),
+        (a.bytes() as u64, 0)
+    );
     lab.0.borrow_mut().garbage.clear();
 }
 
@@ -68,8 +72,8 @@ fn the_least_recently_used_values_move_to_the_host() {
     for last in 0..60 {
         powers.push(times(&mut engine, &powers[last], &two));
     }
-    assert!(powers[1].home().is_none() && powers[59].home().is_some());
-    assert_eq!(engine.profile.bytes_up, two.bytes() as u64, "what is in use stays");
+    assert!(powers[1].device().is_none() && powers[59].device().is_some());
+    assert_eq!(engine.devices.profile.bytes_up, two.bytes() as u64, "what is in use stays");
     for (exponent, power) in (1..).zip(&powers) {
         assert_eq!(elements(&mut engine, power), identity(64, 2_f64.powi(exponent)));
     }
@@ -81,9 +85,9 @@ fn the_budget_shrinks_to_what_a_device_really_gives() {
     lab.0.borrow_mut().real_memory = Some(30 << 20);
     let mut engine = strict(&lab);
     let ones = matrix(&mut engine, &[1.0; 512]);
-    let column = |transposed| Operand { value: ones.clone(), rows: 512, cols: 1, transposed };
+    let column = |transposed| Matrix { value: ones.clone(), rows: 512, cols: 1, transposed };
     let squares: Vec<_> = (0..30)
-        .map(|_| engine.multiply(column(false), column(true), Element::Double).unwrap())
+        .map(|_| multiply(&mut engine, column(false), column(true), Element::Double).unwrap())
         .collect();
     assert!(squares.iter().all(|square| elements(&mut engine, square) == vec![1.0; 512 * 512]));
     assert_eq!(lab.0.borrow().opened, 2);
@@ -110,16 +114,16 @@ fn products_beyond_the_device_run_on_it_in_tiles() {
             let lab = Lab::new(vec![gpu("card", 1 << 20)]);
             let results = ["card", "host"].map(|device| {
                 let mut engine = strict(&lab);
-                engine.choose(device).unwrap();
+                engine.choice.choose(device, &mut engine.devices).unwrap();
                 let left = matrix(&mut engine, &a);
                 let right = if m == n { left.clone() } else { matrix(&mut engine, &b) };
                 let operand = |value, rows, cols, transposed| match transposed {
-                    false => Operand { value, rows, cols, transposed },
-                    true => Operand { value, rows: cols, cols: rows, transposed },
+                    false => Matrix { value, rows, cols, transposed },
+                    true => Matrix { value, rows: cols, cols: rows, transposed },
                 };
                 let (left, right) =
                     (operand(left, m, k, transpose_a), operand(right, k, n, transpose_b));
-                let product = engine.multiply(left, right, Element::Double).unwrap();
+                let product = multiply(&mut engine, left, right, Element::Double).unwrap();
                 elements(&mut engine, &product)
             });
             assert!(results[0] == results[1], "{m} x {n} x {k}");
@@ -134,8 +138,8 @@ fn a_result_beyond_every_memory_is_refused_before_any_work() {
     let mut engine = strict(&lab);
     let long = matrix(&mut engine, &vec![1.0; 3_000_000]);
     let column =
-        |transposed| Operand { value: long.clone(), rows: long.length(), cols: 1, transposed };
-    let error = engine.multiply(column(false), column(true), Element::Double).err().unwrap();
+        |transposed| Matrix { value: long.clone(), rows: long.length, cols: 1, transposed };
+    let error = multiply(&mut engine, column(false), column(true), Element::Double).err().unwrap();
     assert_eq!(error.kind, ErrorKind::Memory);
     assert!(error.message.contains("3000000 x 3000000") && lab.0.borrow().runs.is_empty());
 }

@@ -1,7 +1,8 @@
 //! Devices that compute on the host, enforce their limits, and fail on request. Like a real
 //! worker, they report a failed task only at the next wait.
 
-use crate::{Caller, Engine, Operand, Regard, Value};
+use crate::products::{Matrix, multiply};
+use crate::{Caller, Engine, Value, WarningHandling, transfer};
 use ops::cache::Cache;
 use ops::*;
 use std::cell::RefCell;
@@ -18,6 +19,7 @@ pub struct World {
     pub saboteur: Option<Saboteur>,
     /// Less than the devices declare, if set.
     pub real_memory: Option<usize>,
+    pub allows_overdraft: bool,
     pub opened: usize,
     pub runs: Vec<(usize, Task)>,
     /// Values that look alive until a collection.
@@ -48,8 +50,7 @@ impl Lab {
 
     /// As in a new R process.
     pub fn engine(&self) -> Engine {
-        let host = Box::new(host::Host::new(Rc::new(Unattended)));
-        Engine::new(host, Box::new(self.clone()), Box::new(self.clone()), self.1.clone())
+        Engine::new(Box::new(self.clone()), Rc::new(self.clone()), self.1.clone())
     }
 
     pub fn sabotage(
@@ -68,9 +69,15 @@ impl Drop for Lab {
     }
 }
 
+impl Progress for Lab {
+    fn report(&self, _: &str, _: Stage) -> Result<()> {
+        Ok(())
+    }
+}
+
 impl Caller for Lab {
-    fn regard_for_warnings(&self) -> crate::Result<Regard> {
-        Ok(Regard::Later)
+    fn warning_handling(&self) -> crate::Result<WarningHandling> {
+        Ok(WarningHandling::Later)
     }
 
     fn collect(&self, _: bool) -> bool {
@@ -93,8 +100,8 @@ impl Drivers for Lab {
     ) -> Result<Box<dyn Device>> {
         self.0.borrow_mut().opened += 1;
         let (world, settings) = (self.0.clone(), settings.clone());
-        let (buffers, host) = (HashMap::new(), host::Host::new(Rc::new(Unattended)));
-        Ok(Box::new(Mock { world, index, settings, buffers, unreported: None, host }))
+        let (buffers, flags) = Default::default();
+        Ok(Box::new(Mock { world, index, settings, buffers, unreported: None, flags }))
     }
 }
 
@@ -102,9 +109,9 @@ struct Mock {
     world: Rc<RefCell<World>>,
     index: usize,
     settings: DeviceSettings,
-    buffers: HashMap<BufferId, Block>,
+    buffers: HashMap<BufferId, HostBuffer>,
     unreported: Option<Fault>,
-    host: host::Host,
+    flags: Vec<WarningFlags>,
 }
 
 impl Mock {
@@ -120,36 +127,37 @@ impl Mock {
     }
 }
 
-impl Backend for Mock {
-    type Buffer = BufferId;
-
-    fn run(&mut self, task: &Task, inputs: &[&BufferId], output: &mut BufferId) -> Result<()> {
+impl Device for Mock {
+    fn run(&mut self, task: &Task, inputs: &[BufferId], outputs: &[BufferId]) -> Result<()> {
         if let Err(fault) = self.call("run", Some(task), Stage::Computing) {
             self.unreported.get_or_insert(fault);
             return Ok(());
         }
         self.world.borrow_mut().runs.push((self.index, task.clone()));
-        let inputs: Vec<_> =
-            inputs.iter().map(|id| Block::copy_of(self.buffers[id].bytes()).unwrap()).collect();
-        let output = self.buffers.get_mut(output).unwrap();
-        if !task.updates() {
-            output.bytes_mut().fill(0);
+        let mut results = Vec::from_iter(outputs.iter().map(|id| self.buffers.remove(id).unwrap()));
+        let inputs = Vec::from_iter(inputs.iter().map(|id| &self.buffers[id]));
+        let mut call = HostCall::new(&inputs, &mut results, &|| Ok(()));
+        let flags = task.host(&mut call).map(|()| call.flags)?;
+        self.flags.extend((task.signature().warning_flags > 0).then_some(flags));
+        if let (Task::Lu(_), Some(pivots), 1..) = (task, results.get_mut(1), self.index) {
+            // Other devices choose other pivots.
+            pivots.elements_mut::<i32>().reverse();
+            results[0].elements_mut::<f64>().reverse();
         }
-        self.host.run(task, &Vec::from_iter(&inputs), output)
+        self.buffers.extend(outputs.iter().copied().zip(results));
+        Ok(())
     }
 
-    fn take_alerts(&mut self) -> Vec<Alerts> {
-        self.host.take_alerts()
+    fn take_warning_flags(&mut self) -> Vec<WarningFlags> {
+        std::mem::take(&mut self.flags)
     }
-}
 
-impl Device for Mock {
     fn configure(&mut self, settings: &DeviceSettings) -> Result<()> {
         self.settings = settings.clone();
         Ok(())
     }
 
-    fn prepare(&mut self, task: &Task) -> Result<Vec<Check>> {
+    fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>> {
         self.call("prepare", Some(task), Stage::Building).map(|()| Vec::new())
     }
 
@@ -159,12 +167,12 @@ impl Device for Mock {
         assert!(
             bytes > 0
                 && bytes <= world.devices[self.index].max_buffer
-                && used <= self.settings.budget
+                && (used <= self.settings.budget || world.allows_overdraft)
         );
         if world.real_memory.is_some_and(|real| used > real) {
             return Err(Fault::new(Cause::OutOfMemory, "full"));
         }
-        self.buffers.insert(buffer, Block::zeroed(bytes)?);
+        self.buffers.insert(buffer, HostBuffer::zeroed(bytes)?);
         Ok(())
     }
 
@@ -197,38 +205,41 @@ impl Device for Mock {
         self.finish().map(|()| Vec::new())
     }
 
-    fn run_foreign(&mut self, _: &ops::ForeignCall) -> Result<()> {
+    fn run_custom(&mut self, _: &ops::CustomKernel) -> Result<()> {
         unreachable!("users' kernels are tested from R")
     }
 
-    fn contenders(&mut self) -> Result<Vec<String>> {
+    fn tunable_kernels(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
     fn measure(&mut self, _: usize) -> Result<f64> {
-        unreachable!("there are no contenders")
+        unreachable!("there are no tunable_kernels")
     }
 }
 
 pub fn matrix(engine: &mut Engine, elements: &[f64]) -> Value {
-    let value =
-        engine.import(Element::Double, Block::copy_of(bytemuck::cast_slice(elements)).unwrap());
-    engine.place(&value).unwrap();
+    let value = transfer::import(
+        engine,
+        Element::Double,
+        HostBuffer::copy_of(bytemuck::cast_slice(elements)).unwrap(),
+    );
+    transfer::upload(engine, &value).unwrap();
     value
 }
 
-pub fn square(value: &Value) -> Operand {
-    let side = value.length().isqrt();
-    Operand { value: value.clone(), rows: side, cols: side, transposed: false }
+pub fn square(value: &Value) -> Matrix {
+    let side = value.length.isqrt();
+    Matrix { value: value.clone(), rows: side, cols: side, transposed: false }
 }
 
 pub fn times(engine: &mut Engine, a: &Value, b: &Value) -> Value {
-    engine.multiply(square(a), square(b), Element::Double).unwrap()
+    multiply(engine, square(a), square(b), Element::Double).unwrap()
 }
 
 pub fn elements(engine: &mut Engine, value: &Value) -> Vec<f64> {
-    let mut elements = vec![0.0; value.length()];
-    engine.read(value, &mut [(0, bytemuck::cast_slice_mut(&mut elements))]).unwrap();
+    let mut elements = vec![0.0; value.length];
+    transfer::read(engine, value, &mut [(0, bytemuck::cast_slice_mut(&mut elements))]).unwrap();
     elements
 }
 

@@ -1,3 +1,4 @@
 mod memory;
 mod mock;
 mod recovery;
+mod replay;

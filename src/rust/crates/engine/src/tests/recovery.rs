@@ -1,5 +1,6 @@
 use super::mock::*;
-use crate::{ErrorKind, Fallback, NoticeKind, Place};
+use crate::products::{multiply, transpose};
+use crate::{ErrorKind, FallbackPolicy, NoticeKind, Target, transfer};
 use ops::{Cause, DeviceInfo, DeviceKind, Element, Task};
 
 fn one_gpu() -> Lab {
@@ -7,7 +8,7 @@ fn one_gpu() -> Lab {
 }
 
 fn is_product(task: Option<&Task>) -> bool {
-    matches!(task, Some(Task::Product(_)))
+    matches!(task, Some(Task::Gemm(_)))
 }
 
 /// Squares the shear in a new engine, and returns what the user is told.
@@ -18,7 +19,7 @@ fn square_shear(lab: &Lab) -> Vec<NoticeKind> {
         let product = times(&mut engine, &a, &a);
         assert_eq!(elements(&mut engine, &product), [1.0, 0.0, 2.0, 1.0]);
     }
-    engine.take_notices().iter().map(|notice| notice.kind).collect()
+    engine.notices.iter().map(|notice| notice.kind).collect()
 }
 
 #[test]
@@ -27,19 +28,22 @@ fn the_default_is_the_best_gpu_and_never_a_cpu_device() {
     let integrated =
         DeviceInfo { shares_memory: true, compute_units: 999, ..gpu("integrated", 1 << 30) };
     let mut engine = Lab::new(vec![cpu.clone(), integrated, gpu("GeForce 4090", 1 << 30)]).engine();
-    assert_eq!(engine.chosen().unwrap(), Place::Device(2));
+    assert_eq!(engine.target().unwrap(), Target::Device(2));
     for (wanted, place) in [
-        ("CPU", Place::Device(0)),
-        ("4090", Place::Device(2)),
-        ("2", Place::Device(1)),
-        ("4", Place::Host),
+        ("CPU", Target::Device(0)),
+        ("4090", Target::Device(2)),
+        ("2", Target::Device(1)),
+        ("4", Target::Host),
     ] {
-        assert_eq!(engine.choose(wanted).unwrap(), place);
+        assert_eq!(engine.choice.choose(wanted, &mut engine.devices).unwrap(), place);
     }
     for wanted in ["9", "0", "", "radeon"] {
-        assert_eq!(engine.choose(wanted).unwrap_err().kind, ErrorKind::Device);
+        assert_eq!(
+            engine.choice.choose(wanted, &mut engine.devices).unwrap_err().kind,
+            ErrorKind::Device
+        );
     }
-    assert_eq!(Lab::new(vec![cpu]).engine().chosen().unwrap(), Place::Host);
+    assert_eq!(Lab::new(vec![cpu]).engine().target().unwrap(), Target::Host);
 }
 
 #[test]
@@ -62,7 +66,7 @@ fn only_a_fault_that_recurs_is_remembered() {
         assert_eq!(square_shear(&lab), [NoticeKind::Fallback], "{call} {cause:?}");
         lab.sabotage(|_, _, _, _| None);
         assert_eq!(square_shear(&lab).len(), usize::from(stored), "{call} {cause:?}");
-        lab.engine().reset_cache();
+        lab.engine().devices.reset_cache();
         assert_eq!(square_shear(&lab), []);
     }
 }
@@ -82,12 +86,12 @@ fn work_goes_to_the_next_gpu_and_the_rest_stays() {
     let mut engine = lab.engine();
     let a = matrix(&mut engine, &SHEAR);
     let product = times(&mut engine, &a, &a);
-    let transposed = engine.transpose(&product, 2, 2).unwrap();
+    let transposed = transpose(&mut engine, &product, 2, 2).unwrap();
     assert_eq!(elements(&mut engine, &transposed), [1.0, 2.0, 0.0, 1.0]);
     assert_eq!(Vec::from_iter(lab.0.borrow().runs.iter().map(|(device, _)| *device)), [1, 0]);
-    engine.options.fallback = Fallback::Error;
+    engine.devices.options.fallback = FallbackPolicy::Error;
     assert_eq!(
-        engine.multiply(square(&a), square(&a), Element::Double).err().unwrap().kind,
+        multiply(&mut engine, square(&a), square(&a), Element::Double).err().unwrap().kind,
         ErrorKind::Fallback
     );
 }
@@ -118,7 +122,7 @@ fn a_device_that_keeps_failing_is_set_aside() {
         assert_eq!(elements(&mut engine, &product)[2], 2.0);
     }
     assert_eq!(lab.0.borrow().opened, 5);
-    assert!(engine.roster().unwrap().slots[0].obstacle().unwrap().contains("kept failing"));
+    assert!(engine.devices.known[0].obstacle().unwrap().contains("kept failing"));
 }
 
 #[test]
@@ -129,19 +133,20 @@ fn an_interrupt_loses_no_value_and_blames_nobody() {
     let product = times(&mut engine, &a, &a);
     lab.sabotage(|_, _, _, _| Some(Cause::Interrupted));
     assert_eq!(
-        engine.read(&product, &mut [(0, &mut [0; 8])]).unwrap_err().kind,
+        transfer::read(&mut engine, &product, &mut [(0, &mut [0; 8])]).unwrap_err().kind,
         ErrorKind::Interrupted
     );
     lab.sabotage(|_, _, _, _| None);
     assert_eq!(elements(&mut engine, &product)[2], 2.0);
-    assert!(engine.take_notices().is_empty());
+    assert!(engine.notices.is_empty());
 }
 
 #[test]
 fn a_replay_does_not_see_later_writes_to_the_source() {
     let lab = one_gpu();
     let (mut engine, mut data) = (lab.engine(), SHEAR);
-    let a = engine.import_copy(Element::Double, bytemuck::cast_slice(&data)).unwrap();
+    let a =
+        transfer::import_copy(&mut engine, Element::Double, bytemuck::cast_slice(&data)).unwrap();
     let product = times(&mut engine, &a, &a);
     data.fill(9.0);
     lab.sabotage(|_, name, _, _| (name == "read").then_some(Cause::Killed));

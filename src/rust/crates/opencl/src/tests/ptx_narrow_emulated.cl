@@ -13,11 +13,11 @@ uint4 halves(float8 x) {
   return bits;
 }
 
-#define WORD_OF(stage, line, chunk) \
-  ((local const uint *)((stage) + PLACE((line) + ITEM % 32 / 4, chunk)))[ITEM % 4]
-#define LOAD_BLOCK(to, stage, line, chunk)                                        \
-  to = (uint4)(WORD_OF(stage, line, chunk), WORD_OF(stage, (line) + 8, chunk),    \
-               WORD_OF(stage, line, (chunk) + 1), WORD_OF(stage, (line) + 8, (chunk) + 1))
+#define WORD_OF(stage, outer, chunk) \
+  ((local const uint *)((stage) + SWIZZLED((outer) + ITEM % 32 / 4, chunk)))[ITEM % 4]
+#define LOAD_BLOCK(to, stage, outer, chunk)                                        \
+  to = (uint4)(WORD_OF(stage, outer, chunk), WORD_OF(stage, (outer) + 8, chunk),    \
+               WORD_OF(stage, outer, (chunk) + 1), WORD_OF(stage, (outer) + 8, (chunk) + 1))
 
 #ifdef USES_DOUBLE
 #define ADD_WORDS(sum, a, b) sum = dot_bytes(a.x, b.x, dot_bytes(a.y, b.y, sum))

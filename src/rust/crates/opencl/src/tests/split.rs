@@ -1,52 +1,37 @@
 //! Split products on any device, with the tensor cores' instructions emulated.
 
-use super::kernels::{open, runnable};
-use crate::gate::{Proven, admit};
-use crate::oracle::element_at;
-use crate::queue::Queue;
-use crate::routines::{Plan, Routine, Split};
-use ops::{Block, Element, Product, Task};
+use super::Recorded;
+use super::kernels::{open, prove};
+use crate::gemm::Split;
+use crate::runtime::{Plan, Prepared, Runtime};
+use ops::check::POISON;
+use ops::gemm::Gemm;
+use ops::{Element, HostBuffer};
 
 struct Bench {
-    queue: Queue,
-    split: Split,
-    proven: Proven,
-    product: Product,
+    runtime: Runtime,
+    prepared: Prepared,
+    gemm: Gemm,
 }
 
 impl Bench {
     fn new(element: Element) -> Self {
-        let (mut queue, split) = (open(), Split::tiny(element));
-        let program = runnable(split.program(), &queue.context.info);
-        let built = admit(program, &queue.context.info).unwrap().build(&queue.context, None);
-        let built = built.unwrap_or_else(|fault| panic!("{}", fault.log));
-        let proven = built.prove(&split.trials(), &mut queue, None).unwrap();
-        Self {
-            queue,
-            split,
-            proven,
-            product: Product { transpose_a: true, ..Product::new(element, 3, 2, 64) },
-        }
+        let (mut runtime, split) = (open(), Split::tiny(element));
+        let program = prove(Recorded::of(&split), &mut runtime);
+        let program = program.unwrap_or_else(|fault| panic!("{fault}: {}", fault.log));
+        let prepared =
+            Prepared::new(program, move |gemm, _| split.plan(gemm, 1024, 0, Some(Plan::default())));
+        Self { runtime, prepared, gemm: Gemm { transpose_a: true, ..Gemm::new(element, 3, 2, 64) } }
     }
 
-    /// Three lines times two. A declined product leaves its output poisoned, and gives `None`.
+    /// Three rows times two columns. A declined product leaves its output poisoned, and gives
+    /// `None`.
     fn multiply(&mut self, a: &[f64], b: &[f64]) -> Option<Vec<f64>> {
-        let element = self.product.element;
-        let inputs = [a, b].map(|numbers| {
-            let mut block = Block::zeroed(numbers.len() * element.size()).unwrap();
-            host::convert(
-                Element::Double,
-                bytemuck::cast_slice(numbers),
-                element,
-                block.bytes_mut(),
-            );
-            block
-        });
-        let plan = self.split.launches(&self.product, 1024, 0, Some(Plan::default()));
-        let bytes = Task::Product(self.product).output_bytes();
-        let output = self.queue.run_once(self.proven.kernels(), &plan, &inputs, bytes).unwrap();
-        let ran = output.bytes().iter().any(|&byte| byte != 0x5A);
-        ran.then(|| (0..6).map(|index| element_at(element, &output, index)).collect())
+        let element = self.gemm.element;
+        let inputs = [a, b].map(|numbers| HostBuffer::of(element, numbers).unwrap());
+        let output = self.runtime.run_unchecked(&self.prepared, &self.gemm.into(), &inputs);
+        let ran = output.bytes().iter().any(|&byte| byte != POISON);
+        ran.then(|| output.numbers(element).collect())
     }
 }
 

@@ -1,0 +1,194 @@
+//! Which device is chosen, and where work falls back to when that one cannot do it.
+
+use crate::caller::FallbackPolicy;
+use crate::devices::{Devices, KnownDevice};
+use crate::error::{DeviceId, Error, ErrorKind, Notice, NoticeKind, Result};
+use ops::{DeviceKind, Kind, Listing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Device(DeviceId),
+    Host,
+}
+
+impl Target {
+    pub fn name(self, devices: &Devices) -> &str {
+        if let Self::Device(id) = self { &devices.known[id].info.name } else { "host" }
+    }
+}
+
+/// Why work does not run where it should.
+#[derive(Clone)]
+pub struct Fallback {
+    /// `None` for a GPU that was never chosen.
+    pub from: Option<DeviceId>,
+    pub name: String,
+    pub reason: String,
+    /// Whether the reason holds for every kind of task.
+    pub is_general: bool,
+}
+
+impl Fallback {
+    /// Why a kind of task cannot run on a device, if it cannot.
+    pub fn of(devices: &Devices, id: DeviceId, kind: Kind) -> Option<Self> {
+        let device = &devices.known[id];
+        let (reason, is_general) = match device.obstacle() {
+            Some(reason) => (reason, true),
+            None => (device.health.verdict(kind)?.to_string(), false),
+        };
+        Some(Self { from: Some(id), name: device.info.name.clone(), reason, is_general })
+    }
+
+    pub fn too_large(devices: &Devices, id: DeviceId) -> Self {
+        let offered = ops::memory::describe(devices.capacity(id));
+        let reason = format!("its data exceeds the {offered} that the device offers");
+        Self {
+            from: Some(id),
+            name: devices.known[id].info.name.clone(),
+            reason,
+            is_general: false,
+        }
+    }
+
+    pub fn permit(&self, kind: Kind, policy: FallbackPolicy) -> Result<()> {
+        if policy != FallbackPolicy::Error {
+            return Ok(());
+        }
+        let Self { name, reason, .. } = self;
+        let advice = "options(oclmatrix.fallback = \"warn\") lets it run elsewhere";
+        Err(Error::new(
+            ErrorKind::Fallback,
+            format!("The {kind} cannot run on {name}: {reason}. {advice}."),
+        ))
+    }
+}
+
+/// Where a task runs.
+pub struct Route {
+    pub target: Target,
+    pub fallback: Option<Fallback>,
+}
+
+#[derive(Default)]
+pub struct Choice {
+    /// The device that the user has named to start on.
+    pub wanted: Option<String>,
+    pub chosen: Option<Target>,
+    /// Why the host is the default although there may be a GPU, and whether the user knows.
+    passed_over: Option<Fallback>,
+    has_warned: bool,
+}
+
+impl Choice {
+    /// The chosen target. The first call decides.
+    pub fn current(&mut self, devices: &mut Devices) -> Result<Target> {
+        match (self.chosen, &self.wanted) {
+            (Some(target), _) => Ok(target),
+            (None, Some(wanted)) => self.choose(&wanted.clone(), devices),
+            (None, None) => {
+                let (listing, known) = devices.list()?;
+                let best = gpus(known).first().copied();
+                self.passed_over = unusable_gpu(listing, known).filter(|_| best.is_none());
+                Ok(*self.chosen.insert(best.map_or(Target::Host, Target::Device)))
+            }
+        }
+    }
+
+    /// Values follow when they are next used.
+    pub fn choose(&mut self, wanted: &str, devices: &mut Devices) -> Result<Target> {
+        let is_host = wanted.trim().eq_ignore_ascii_case("host");
+        let target = if is_host { Target::Host } else { find(wanted, devices.list()?)? };
+        self.passed_over = None;
+        Ok(*self.chosen.insert(target))
+    }
+
+    /// The chosen device, else the best GPU that can do a kind of task, else the host.
+    pub fn route(&self, kind: Kind, devices: &Devices) -> Route {
+        let Some(target @ Target::Device(chosen)) = self.chosen else {
+            return Route { target: Target::Host, fallback: self.passed_over.clone() };
+        };
+        let fallback = Fallback::of(devices, chosen, kind);
+        let can_do = |&id: &DeviceId| Fallback::of(devices, id, kind).is_none();
+        let next =
+            || gpus(&devices.known).into_iter().find(can_do).map_or(Target::Host, Target::Device);
+        Route { target: if fallback.is_some() { next() } else { target }, fallback }
+    }
+
+    /// The warning for a route that has been taken, if it is the first fallback of its kind.
+    pub fn notice(&mut self, route: &Route, kind: Kind, devices: &mut Devices) -> Option<Notice> {
+        let (Fallback { from, name, reason, is_general }, taken) =
+            (route.fallback.as_ref()?, route.target);
+        let is_new = match from.map(|id| &mut devices.known[id].health) {
+            Some(health) => {
+                health.untold_restart = None;
+                health.warned_of.insert((!is_general).then_some(kind))
+            }
+            None => !std::mem::replace(&mut self.has_warned, true),
+        };
+        let taken = if taken == Target::Host { "the host" } else { taken.name(devices) };
+        let rest =
+            if *is_general { "So will all other work" } else { "Other work stays on the device" };
+        (is_new && devices.options.fallback == FallbackPolicy::Warn).then(|| {
+            let message = format!("The {kind} ran on {taken} instead of {name}: {reason}. {rest}");
+            Notice::new(NoticeKind::Fallback, message + "; gpuReport() has the details.")
+        })
+    }
+}
+
+/// Usable GPUs, the best first: a card of its own beats one that shares the host's memory.
+fn gpus(known: &[KnownDevice]) -> Vec<DeviceId> {
+    let is_usable =
+        |&id: &DeviceId| known[id].info.kind == DeviceKind::Gpu && known[id].obstacle().is_none();
+    let mut gpus = Vec::from_iter((0..known.len()).filter(is_usable));
+    gpus.sort_by_key(|&id| {
+        let info = &known[id].info;
+        (info.shares_memory, !info.has_double(), std::cmp::Reverse(info.nominal_speed() as u64))
+    });
+    gpus
+}
+
+fn unusable_gpu(listing: &Listing, known: &[KnownDevice]) -> Option<Fallback> {
+    let gpus = known.iter().filter(|device| device.info.kind == DeviceKind::Gpu);
+    let gpus = gpus.filter_map(|gpu| Some((gpu.info.name.clone(), gpu.obstacle()?)));
+    let drivers =
+        listing.failures.iter().map(|failed| (failed.library.clone(), failed.fault.to_string()));
+    let (name, reason) = gpus.chain(drivers).next()?;
+    Some(Fallback { from: None, name, reason, is_general: true })
+}
+
+/// By part of a device's or its platform's name, or by a context number. Those count the devices
+/// from 1, and the host follows them.
+fn find(wanted: &str, (listing, known): (&Listing, &[KnownDevice])) -> Result<Target> {
+    let text = wanted.trim().to_lowercase();
+    let number = text.parse::<usize>().ok().filter(|number| (1..=known.len() + 1).contains(number));
+    // A short number is a mistaken context, but a long one may be a model.
+    let is_name = text.len() > 2 || text.contains(char::is_alphabetic);
+    let is_named = |&id: &DeviceId| {
+        let platform = &listing.platforms[known[id].platform];
+        let names = [&known[id].info.name, &platform.name, &platform.vendor];
+        is_name && names.iter().any(|name| name.to_lowercase().contains(&text))
+    };
+    let rank =
+        |&id: &DeviceId| (known[id].obstacle().is_some(), known[id].info.kind != DeviceKind::Gpu);
+    let named = (0..known.len()).filter(is_named).min_by_key(rank);
+    let id = number
+        .map(|number| number - 1)
+        .or(named)
+        .ok_or_else(|| not_found(wanted, listing, known))?;
+    let Some(KnownDevice { info, .. }) = known.get(id) else { return Ok(Target::Host) };
+    let refuse =
+        |reason| Error::new(ErrorKind::Device, format!("{} cannot be used: {reason}.", info.name));
+    info.unsupported.as_ref().map_or(Ok(Target::Device(id)), |reason| Err(refuse(reason)))
+}
+
+fn not_found(wanted: &str, listing: &Listing, known: &[KnownDevice]) -> Error {
+    let names = known.iter().map(|device| device.info.name.as_str()).chain(["host"]);
+    let contexts =
+        Vec::from_iter((1..).zip(names).map(|(number, name)| format!("{number}: {name}")));
+    let mut message =
+        format!("There is no device \"{wanted}\". The contexts are {}.", contexts.join("; "));
+    for failure in &listing.failures {
+        message += &format!(" {} could not be listed: {}.", failure.library, failure.fault);
+    }
+    Error::new(ErrorKind::Device, message)
+}

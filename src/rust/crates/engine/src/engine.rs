@@ -1,0 +1,317 @@
+//! Holds the parts, and takes a value through them: graph, plan, run, and again after a fault.
+
+use crate::caller::{Caller, WarningHandling};
+use crate::choice::{Choice, Fallback, Target};
+use crate::devices::Devices;
+use crate::error::{Attempt, DeviceId, Error, ErrorKind, Failure, Notice, NoticeKind, Result};
+use crate::fusion::MOST_STEPS;
+use crate::graph::{self, Backlog, Edge, HostCopy, Life, Node, Output, Recipe, Value};
+use crate::history::Epochs;
+use crate::memory::Memory;
+use crate::plan::plan;
+use crate::profile::Profile;
+use crate::recovery::{self, Recovery};
+use crate::run::run;
+use crate::sandbox::Sandbox;
+use crate::storage::Storage;
+use crate::warning::{self, DeferredWarning, Postponed};
+use ops::cache::Cache;
+use ops::gemm::Gemm;
+use ops::memory::describe;
+use ops::{Array, Drivers, HostBuffer, Operation, Stage, Task};
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Instant;
+
+pub struct Engine {
+    pub devices: Devices,
+    pub choice: Choice,
+    pub sandbox: Sandbox,
+    /// What the user has yet to be told.
+    pub notices: Vec<Notice>,
+    pub(crate) memory: Memory,
+    pub(crate) epochs: Epochs,
+    /// Products that were fused, and then had to be stored after all.
+    pub(crate) wanted_twice: HashSet<Gemm>,
+    postponed: Postponed,
+    caller: Rc<dyn Caller>,
+    /// The process that the workers belong to.
+    process: u32,
+}
+
+impl Engine {
+    /// Starts nothing: devices are listed and opened when they are first needed.
+    pub fn new(drivers: Box<dyn Drivers>, caller: Rc<dyn Caller>, cache: Cache) -> Self {
+        let (choice, sandbox, notices, epochs, wanted_twice, postponed) = Default::default();
+        let (devices, memory, process) =
+            (Devices::new(drivers, cache), Memory::new(caller.clone()), std::process::id());
+        Self {
+            devices,
+            choice,
+            sandbox,
+            notices,
+            memory,
+            epochs,
+            wanted_twice,
+            postponed,
+            caller,
+            process,
+        }
+    }
+
+    /// A forked child must call this first. It starts workers of its own, and replays its values.
+    pub fn leave_inherited_workers(&mut self) {
+        if std::mem::replace(&mut self.process, std::process::id()) != self.process {
+            self.sandbox.close();
+            self.devices.known.iter_mut().for_each(|device| device.connection = None);
+        }
+    }
+
+    pub fn target(&mut self) -> Result<Target> {
+        self.choice.current(&mut self.devices)
+    }
+
+    pub(crate) fn storage(&mut self) -> Storage<'_> {
+        Storage { devices: &mut self.devices, memory: &mut self.memory }
+    }
+
+    /// The memory that the work has at its disposal.
+    fn room(&self) -> usize {
+        match self.choice.chosen {
+            Some(Target::Device(id)) => self.devices.budget(id).min(self.devices.host_memory),
+            _ => self.devices.host_memory,
+        }
+    }
+
+    /// Adds a node to the graph, and gives its first output. It is computed when it is first
+    /// needed, or now if a handler waits for its warning.
+    pub(crate) fn defer(&mut self, task: Task, inputs: Vec<Value>) -> Result<Value> {
+        let signature = task.signature();
+        signature.outputs.iter().try_for_each(|output| self.check_room(output))?;
+        self.epochs.count_node();
+        for input in &inputs {
+            if self.epochs.is_due(input, &self.devices) {
+                self.host_copy(input)?;
+                input.node.mark_checkpointed();
+            }
+        }
+        let map = if let Task::Map(map) = &task { Some(map) } else { None };
+        let edges = Vec::from_iter(inputs.iter().map(Value::edge));
+        let backlog = self.bound_backlog(map.map_or(1, |map| map.steps.len()), &edges)?;
+        let warning = map.and_then(DeferredWarning::of);
+        let handling = warning
+            .as_ref()
+            .map_or(Ok(WarningHandling::Ignored), |_| self.caller.warning_handling())?;
+        let warning = warning.filter(|_| handling != WarningHandling::Ignored);
+
+        let may_have_na = signature.makes_na || inputs.iter().any(|input| input.may_have_na);
+        let output = |array: &Array| Output::new(array.element, array.length(), may_have_na);
+        let outputs = signature.outputs.iter().map(output).collect();
+        let recipe = Recipe { task, signature, inputs: edges, warning: warning.clone() };
+        let life = Life::Pending { recipe: Rc::new(recipe), held: inputs, backlog };
+        let value = Node::new(outputs, life, self.epochs.current).value(0);
+        if let Some(warning) = warning.filter(|_| handling == WarningHandling::AtOnce) {
+            self.synchronize(std::slice::from_ref(&value))?;
+            self.devices.decide_warnings();
+            self.notices.extend(warning.tell().map(|notice| Notice { function: None, ..notice }));
+        }
+        Ok(value)
+    }
+
+    /// Refuses at the call a result that would fail whenever it came to be stored.
+    fn check_room(&self, output @ Array { rows, cols, .. }: &Array) -> Result<()> {
+        let on_device = if let Some(Target::Device(id)) = self.choice.chosen {
+            self.devices.capacity(id)
+        } else {
+            0
+        };
+        let most = on_device.max(self.devices.host_memory);
+        if output.bytes() <= most {
+            return Ok(());
+        }
+        let (needed, most) = (describe(output.bytes()), describe(most));
+        let message = format!("{needed} is needed, and no memory here has over {most}.");
+        Err(Error::new(
+            ErrorKind::Memory,
+            format!("A {rows} x {cols} result is too large: {message}"),
+        ))
+    }
+
+    /// Computes waiting inputs until the new chain fits in one kernel and holds little memory.
+    fn bound_backlog(&mut self, own_steps: usize, inputs: &[Edge]) -> Result<Backlog> {
+        loop {
+            let mut total = Backlog { steps: own_steps, bytes: 0 };
+            for input in graph::distinct(inputs) {
+                let more =
+                    input.node.backlog().unwrap_or(Backlog { steps: 0, bytes: input.bytes() });
+                total =
+                    Backlog { steps: total.steps + more.steps, bytes: total.bytes + more.bytes };
+            }
+            let waiting =
+                inputs.iter().filter_map(|input| Some((input.node.backlog()?.steps, input)));
+            match waiting.max_by_key(|(steps, _)| *steps) {
+                Some((_, longest))
+                    if total.steps >= MOST_STEPS || total.bytes > self.room() / 4 =>
+                {
+                    self.queue(&longest.hold())?
+                }
+                _ => return Ok(total),
+            }
+        }
+    }
+
+    /// Makes attempts until one ends without a device's fault.
+    pub(crate) fn with_recovery<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self) -> Attempt<T>,
+    ) -> Result<T> {
+        let mut recovery = Recovery::default();
+        loop {
+            match attempt(self) {
+                Ok(outcome) => {
+                    recovery::note_success(&mut self.devices, &mut self.notices);
+                    return Ok(outcome);
+                }
+                Err(failure) => recovery.handle(failure, &mut self.devices)?,
+            }
+        }
+    }
+
+    /// Makes a value exist, for the first time or again.
+    pub(crate) fn compute(&mut self, value: &Value) -> Attempt<()> {
+        if value.exists() {
+            return Ok(());
+        }
+        self.target()?;
+        for job in plan(value, &self.choice, &self.devices, self.room())? {
+            if let (Task::Gemm(gemm), Life::Fused { .. }) =
+                (&job.chain.task, &*job.result.node.life.borrow())
+            {
+                self.wanted_twice.insert(Gemm { workspace: 0, ..*gemm });
+            }
+            let (start, caller, kind) = (Instant::now(), self.caller.clone(), job.signature.kind);
+            run(&job, &mut self.storage(), &|| caller.report("the host", Stage::Computing))?;
+            if let (Target::Device(id), false) = (job.route.target, job.is_out_of_core) {
+                self.epochs.added.seconds +=
+                    job.signature.work / self.devices.known[id].info.nominal_speed();
+            }
+            if let Some(Fallback { reason, .. }) = &job.route.fallback {
+                let bytes = job.operands().iter().map(|input| input.bytes()).sum();
+                let seconds = start.elapsed().as_secs_f64();
+                self.devices.profile.count_fallback(&kind.to_string(), reason, bytes, seconds);
+                self.notices.extend(self.choice.notice(&job.route, kind, &mut self.devices));
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts the work that a value waits for.
+    pub fn queue(&mut self, value: &Value) -> Result<()> {
+        self.with_recovery(|engine| engine.compute(value))?;
+        self.collect_if_due();
+        Ok(())
+    }
+
+    /// Waits for queued work, after computing `values`.
+    pub fn synchronize(&mut self, values: &[Value]) -> Result<()> {
+        self.with_recovery(|engine| {
+            values.iter().try_for_each(|value| engine.compute(value))?;
+            engine
+                .devices
+                .with_workers()
+                .into_iter()
+                .try_for_each(|id| engine.devices.open(id)?.finish())
+        })
+    }
+
+    /// Copies values to the host together, so that none of them is ever computed again.
+    pub fn checkpoint(&mut self, values: &[Value]) -> Result<()> {
+        self.with_recovery(|engine| {
+            values.iter().try_for_each(|value| engine.compute(value))?;
+            engine.storage().checkpoint(values)
+        })
+    }
+
+    pub(crate) fn host_copy(&mut self, value: &Value) -> Result<Rc<HostCopy>> {
+        self.with_recovery(|engine| {
+            engine.compute(value)?;
+            engine.storage().host_copy(value)
+        })
+    }
+
+    pub fn host_buffer(&mut self, bytes: usize) -> Result<HostBuffer> {
+        self.storage().host_buffer(bytes)
+    }
+
+    /// This follows the queueing of work, so the device is busy meanwhile.
+    pub(crate) fn collect_if_due(&mut self) {
+        self.memory.collect_if_due(&self.devices, self.room());
+    }
+
+    /// After a full collection: the bytes used and the budget of the chosen device, of any other
+    /// that is open, and of the host.
+    pub fn memory_use(&mut self) -> Result<Vec<(Target, usize, usize)>> {
+        let chosen = self.target()?;
+        self.memory.collect(&self.devices, true);
+        let known = self.devices.known.iter().enumerate();
+        let shown = known
+            .filter(|(id, device)| device.connection.is_some() || chosen == Target::Device(*id));
+        let devices =
+            shown.map(|(id, device)| (Target::Device(id), device.used(), self.devices.budget(id)));
+        let on_host = graph::host_bytes();
+        Ok(devices.chain([(Target::Host, on_host, on_host + ops::memory::available())]).collect())
+    }
+
+    /// Waits for queued work, and gives the totals so far.
+    pub fn profile(&mut self) -> Result<&Profile> {
+        self.with_recovery(|Self { devices, .. }| {
+            for id in devices.with_workers() {
+                let times = devices.open(id)?.connection.worker.take_times();
+                for time in times.map_err(Failure::of(id))? {
+                    devices.profile.count(&devices.known[id].info.name, time);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(&self.devices.profile)
+    }
+
+    /// Puts some tasks of each family through their checks on a device; its health has the outcome.
+    pub fn examine(&mut self, id: DeviceId) -> Result<()> {
+        let (was_open, told) = (self.devices.known[id].connection.is_some(), self.notices.len());
+        for task in Task::examples() {
+            self.with_recovery(|Self { devices, .. }| {
+                match Fallback::of(devices, id, task.signature().kind) {
+                    Some(_) => Ok(()),
+                    None => devices.open(id)?.prepare(&task),
+                }
+            })?;
+        }
+        self.devices.known[id].connection.take_if(|_| !was_open);
+        self.devices.known[id].health.untold_restart = None;
+        self.notices.truncate(told);
+        Ok(())
+    }
+
+    /// Has the user told what base R would have warned of.
+    pub fn warn(&mut self, message: &str) {
+        self.notices.push(Notice::new(NoticeKind::Value, message));
+    }
+
+    /// Tells the user the warnings of a value that has just been read.
+    pub fn tell_warnings(&mut self, value: &Value) {
+        self.devices.decide_warnings();
+        self.notices.extend(warning::tell(&value.node.open_warnings()));
+    }
+
+    /// Keeps the warnings of a value that has been read by code that cannot warn.
+    pub fn postpone_warnings(&mut self, value: &Value) {
+        self.devices.decide_warnings();
+        self.postponed.add(value.node.open_warnings());
+    }
+
+    /// Tells the postponed warnings of a value that is being used or, without one, all of them.
+    pub fn tell_postponed_warnings(&mut self, value: Option<&Value>) {
+        self.notices.extend(self.postponed.tell(value.map(|value| || value.node.open_warnings())));
+    }
+}

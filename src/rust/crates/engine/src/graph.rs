@@ -1,0 +1,374 @@
+//! The graph. A node is one task with its outputs. It is kept by [`Value`]s, which also keep its
+//! data, and by the [`Edge`]s of later nodes, which keep only the means to compute it again.
+//!
+//! The outputs of a node share one life: they are computed, lost and copied to the host together.
+
+use crate::error::DeviceId;
+use crate::residency::{Residency, Resident};
+use crate::warning::{self, DeferredWarning};
+use ops::{BufferId, Element, HostBuffer, Signature, Task};
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::mem::take;
+use std::ops::Deref;
+use std::rc::{Rc, Weak};
+
+thread_local! {
+    static NEXT_ID: Cell<u64> = const { Cell::new(0) };
+    static HOST_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The host memory that all values hold.
+pub fn host_bytes() -> usize {
+    HOST_BYTES.get()
+}
+
+/// Elements on the host, which count towards [`host_bytes`].
+pub struct HostCopy(pub HostBuffer);
+
+impl HostCopy {
+    pub fn new(buffer: HostBuffer) -> Rc<Self> {
+        HOST_BYTES.set(HOST_BYTES.get() + buffer.bytes().len());
+        Rc::new(Self(buffer))
+    }
+
+    pub fn take(&mut self) -> HostBuffer {
+        HOST_BYTES.set(HOST_BYTES.get() - self.0.bytes().len());
+        take(&mut self.0)
+    }
+}
+
+impl Drop for HostCopy {
+    fn drop(&mut self) {
+        self.take();
+    }
+}
+
+/// How a node is made. It never changes, and is never fused.
+pub struct Recipe {
+    pub task: Task,
+    pub signature: Signature,
+    /// The task's and then, if it works in place, the value that it starts from.
+    pub inputs: Vec<Edge>,
+    /// What the task may warn of, unless nobody listens.
+    pub warning: Option<Rc<DeferredWarning>>,
+}
+
+/// The chain of work that waits in a node, and the memory that it keeps alive.
+#[derive(Clone, Copy, Default)]
+pub struct Backlog {
+    pub steps: usize,
+    pub bytes: usize,
+}
+
+/// That a node was computed inside another's kernel.
+#[derive(Clone, Copy)]
+pub struct Fusion {
+    pub consumer: u64,
+    /// Whether one more consumer may do the same.
+    pub is_repeatable: bool,
+}
+
+/// What a task's bits depended on when it was first run on a device.
+#[derive(Clone, Copy)]
+pub struct FirstRun {
+    pub device: DeviceId,
+    pub workspace: usize,
+}
+
+/// A node only moves down this list. It has a recipe or a host copy at all times, so no device
+/// holds the only way to its elements. `held` keeps other nodes' data.
+pub enum Life {
+    /// It has not run. It holds its inputs for as long as anybody holds it.
+    Pending { recipe: Rc<Recipe>, held: Vec<Value>, backlog: Backlog },
+    /// The same, but it has been computed for a consumer without being stored.
+    Fused { recipe: Rc<Recipe>, held: Vec<Value>, backlog: Backlog, fusion: Fusion },
+    /// It has been stored, and is replayed if it is lost. It holds what makes the replay of an
+    /// assignment cheap.
+    Computed { recipe: Rc<Recipe>, held: Vec<Value>, first_run: Option<FirstRun> },
+    /// Its elements are on the host for good. Of its history, only the open warnings are left.
+    Checkpointed { warnings: Vec<Rc<DeferredWarning>> },
+}
+
+const CHECKPOINTED: Life = Life::Checkpointed { warnings: Vec::new() };
+
+/// Whether an assignment may take a node's buffer over, and so work in place. The node is replayed
+/// if it is wanted after that.
+#[derive(Clone, Default)]
+pub enum Donation {
+    #[default]
+    Never,
+    Offered,
+    To(Weak<Node>),
+}
+
+pub struct Output {
+    pub element: Element,
+    pub length: usize,
+    pub may_have_na: bool,
+    pub host: RefCell<Option<Rc<HostCopy>>>,
+    pub residents: RefCell<Vec<Resident<Node>>>,
+    /// How often it has been read.
+    pub reads: Cell<usize>,
+}
+
+impl Output {
+    pub fn new(element: Element, length: usize, may_have_na: bool) -> Self {
+        let (host, residents, reads) = Default::default();
+        Self { element, length, may_have_na, host, residents, reads }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.length * self.element.size()
+    }
+
+    /// A device that has the elements.
+    pub fn device(&self) -> Option<DeviceId> {
+        self.residents.borrow().iter().rev().find_map(Resident::device)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.host.borrow().is_some() || self.device().is_some()
+    }
+
+    /// Its buffer in a worker, which now counts as just used.
+    pub fn buffer_in(&self, residency: &Residency<Node>) -> Option<BufferId> {
+        self.residents.borrow().iter().find_map(|resident| residency.touch(resident))
+    }
+}
+
+pub struct Node {
+    /// Later nodes have higher ones.
+    pub id: u64,
+    pub outputs: Vec<Output>,
+    pub life: RefCell<Life>,
+    pub donation: RefCell<Donation>,
+    /// When its history was last known to be within bounds.
+    pub epoch: Cell<u64>,
+    /// Whether it or its history may have a warning that has not been told.
+    may_warn: Cell<bool>,
+    handles: Cell<usize>,
+}
+
+impl Node {
+    pub fn new(outputs: Vec<Output>, life: Life, epoch: u64) -> Rc<Self> {
+        let may_warn = life.recipe().is_some_and(|recipe| {
+            recipe.warning.is_some() || recipe.inputs.iter().any(|input| input.node.may_warn.get())
+        });
+        let (id, (donation, handles)) = (NEXT_ID.replace(NEXT_ID.get() + 1), Default::default());
+        let (life, epoch, may_warn) = (life.into(), epoch.into(), may_warn.into());
+        Rc::new(Self { id, outputs, life, donation, epoch, may_warn, handles })
+    }
+
+    pub fn value(self: &Rc<Self>, index: usize) -> Value {
+        Edge { node: self.clone(), index }.hold()
+    }
+
+    pub fn recipe(&self) -> Option<Rc<Recipe>> {
+        self.life.borrow().recipe().cloned()
+    }
+
+    pub fn backlog(&self) -> Option<Backlog> {
+        match *self.life.borrow() {
+            Life::Pending { backlog, .. } | Life::Fused { backlog, .. } => Some(backlog),
+            Life::Computed { .. } | Life::Checkpointed { .. } => None,
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.handles.get() > 0
+    }
+
+    pub fn is_donor(&self) -> bool {
+        !matches!(*self.donation.borrow(), Donation::Never)
+    }
+
+    /// The assignment that has taken its buffer.
+    pub fn recipient(&self) -> Option<Rc<Self>> {
+        if let Donation::To(recipient) = &*self.donation.borrow() {
+            recipient.upgrade()
+        } else {
+            None
+        }
+    }
+
+    /// Keeps the data of `values` for the replay of a node that has been computed.
+    pub fn hold_for_replay(&self, values: impl IntoIterator<Item = Value>) {
+        if let Life::Computed { held, .. } = &mut *self.life.borrow_mut() {
+            held.extend(values);
+        }
+    }
+
+    fn advance(&self, next: impl FnOnce(Life) -> Life) {
+        self.life.replace(next(self.life.replace(CHECKPOINTED)));
+    }
+
+    pub fn mark_fused(&self, fusion: Fusion) {
+        self.advance(|life| match life {
+            Life::Pending { recipe, held, backlog } | Life::Fused { recipe, held, backlog, .. } => {
+                Life::Fused { recipe, held, backlog, fusion }
+            }
+            later => later,
+        });
+    }
+
+    /// Lets go of the inputs. If an assignment had taken this node's buffer, it now holds the node,
+    /// so that the next replay starts here.
+    pub fn mark_computed(self: &Rc<Self>, run: Option<FirstRun>) {
+        self.advance(|life| match life {
+            Life::Pending { recipe, .. } | Life::Fused { recipe, .. } => {
+                Life::Computed { recipe, held: Vec::new(), first_run: run }
+            }
+            Life::Computed { recipe, first_run, .. } => {
+                Life::Computed { recipe, held: Vec::new(), first_run: first_run.or(run) }
+            }
+            checkpointed => checkpointed,
+        });
+        self.recipient().inspect(|recipient| recipient.hold_for_replay([self.value(0)]));
+    }
+
+    /// Drops the history of a node whose outputs are all on the host.
+    pub fn mark_checkpointed(self: &Rc<Self>) {
+        let warnings = warning::worth_keeping(self.open_warnings());
+        self.advance(|_| Life::Checkpointed { warnings });
+    }
+
+    /// This node and those that it was made from, as far back as they pass `follows`.
+    pub fn history(self: &Rc<Self>, follows: impl Fn(&Self) -> bool) -> Vec<Rc<Self>> {
+        let (mut nodes, mut next) = (Vec::from_iter(follows(self).then(|| self.clone())), 0);
+        let mut seen = HashSet::new();
+        while let Some(node) = nodes.get(next) {
+            if let Some(recipe) = node.recipe() {
+                let inputs = recipe.inputs.iter().map(|input| &input.node);
+                nodes.extend(
+                    inputs.filter(|input| follows(input) && seen.insert(input.id)).cloned(),
+                );
+            }
+            next += 1;
+        }
+        nodes
+    }
+
+    /// The warnings of this node and of its history that are not over, the earliest first.
+    pub fn open_warnings(self: &Rc<Self>) -> Vec<Rc<DeferredWarning>> {
+        let mut nodes = self.history(|node| node.may_warn.get());
+        nodes.sort_by_key(|node| node.id);
+        let (mut open, mut seen) = (Vec::new(), HashSet::new());
+        for node in nodes {
+            let own = match &*node.life.borrow() {
+                Life::Checkpointed { warnings } => warnings.clone(),
+                life => Vec::from_iter(life.recipe().and_then(|recipe| recipe.warning.clone())),
+            };
+            open.extend(
+                own.into_iter().filter(|one| one.is_open() && seen.insert(Rc::as_ptr(one))),
+            );
+            // While there is none, the next search need not come this far.
+            node.may_warn.set(!open.is_empty());
+        }
+        open
+    }
+}
+
+impl Life {
+    pub fn recipe(&self) -> Option<&Rc<Recipe>> {
+        match self {
+            Self::Pending { recipe, .. }
+            | Self::Fused { recipe, .. }
+            | Self::Computed { recipe, .. } => Some(recipe),
+            Self::Checkpointed { .. } => None,
+        }
+    }
+}
+
+/// A long chain would overflow the stack if each node dropped its inputs itself.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let recipe_of = |node: &Self| node.life.replace(CHECKPOINTED).recipe().cloned();
+        let mut recipes = Vec::from_iter(recipe_of(self));
+        while let Some(recipe) = recipes.pop() {
+            let inputs = Rc::into_inner(recipe).into_iter().flat_map(|recipe| recipe.inputs);
+            recipes.extend(inputs.filter_map(|input| recipe_of(&Rc::into_inner(input.node)?)));
+        }
+    }
+}
+
+/// Names one output of a node.
+#[derive(Clone)]
+pub struct Edge {
+    pub node: Rc<Node>,
+    index: usize,
+}
+
+impl Edge {
+    pub fn hold(&self) -> Value {
+        self.node.handles.set(self.node.handles.get() + 1);
+        Value(self.clone())
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        (self.node.id, self.index) == (other.node.id, other.index)
+    }
+}
+
+impl Deref for Edge {
+    type Target = Output;
+
+    fn deref(&self) -> &Output {
+        &self.node.outputs[self.index]
+    }
+}
+
+/// The edges of a list, each once.
+pub fn distinct(edges: &[Edge]) -> impl Iterator<Item = &Edge> {
+    let is_first = |&at: &usize| !edges[..at].iter().any(|other| other.is(&edges[at]));
+    (0..edges.len()).filter(is_first).map(|at| &edges[at])
+}
+
+/// A handle on immutable elements. Dropping one never calls the engine, so a finalizer may.
+pub struct Value(Edge);
+
+impl Value {
+    /// A value that has these elements, and no history.
+    pub(crate) fn on_host(element: Element, buffer: HostBuffer, has_na: bool, epoch: u64) -> Self {
+        let output = Output::new(element, buffer.bytes().len() / element.size(), has_na);
+        output.host.replace(Some(HostCopy::new(buffer)));
+        Node::new(vec![output], CHECKPOINTED, epoch).value(0)
+    }
+
+    pub(crate) fn edge(&self) -> Edge {
+        self.0.clone()
+    }
+}
+
+impl Deref for Value {
+    type Target = Edge;
+
+    fn deref(&self) -> &Edge {
+        &self.0
+    }
+}
+
+impl Clone for Value {
+    fn clone(&self) -> Self {
+        self.0.hold()
+    }
+}
+
+/// With its last handle, a node gives up all data that can be computed again.
+impl Drop for Value {
+    fn drop(&mut self) {
+        let node = &self.0.node;
+        node.handles.set(node.handles.get() - 1);
+        if node.is_held() {
+            return;
+        }
+        node.outputs.iter().for_each(|output| drop(output.residents.take()));
+        // Dropping the inputs recurses through a waiting chain, which is short.
+        let _inputs = match &mut *node.life.borrow_mut() {
+            Life::Pending { held, .. } | Life::Fused { held, .. } => take(held),
+            Life::Computed { .. } => Vec::new(),
+            Life::Checkpointed { .. } => return,
+        };
+        node.outputs.iter().for_each(|output| drop(output.host.take()));
+    }
+}

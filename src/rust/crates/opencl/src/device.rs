@@ -1,0 +1,147 @@
+//! What a worker serves: the [`Device`] on OpenCL.
+
+use crate::runtime::{self, Buffer, Compiler, CustomKernels, Prepared, Runtime};
+use crate::{families, gemm};
+use ops::cache::Cache;
+use ops::{BufferId, CustomKernel, Device, DeviceSettings, KernelTime, Operation, Platform};
+use ops::{ProgramReport, Result, Stage, Task, WarningFlags};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+const MOST_PREPARED: usize = 1 << 14;
+/// Pinning takes some 15 ms, which only larger copies earn back.
+const PINNED_FROM_BYTES: usize = 1 << 20;
+
+pub struct OpenCl;
+
+impl link::Driver for OpenCl {
+    fn list(&self) -> Result<Option<Vec<Platform>>> {
+        runtime::platforms()
+    }
+
+    fn open(
+        &self,
+        platform: usize,
+        device: usize,
+        cache: Cache,
+        shared: Rc<link::Shared>,
+    ) -> Result<Box<dyn Device>> {
+        let ring = shared.ring();
+        // The heartbeat keeps the shared memory alive as long as the device.
+        let runtime =
+            Runtime::open(platform, device, cache, Box::new(move |stage| shared.beat(stage)))?;
+        Ok(Box::new(OpenClDevice {
+            // The gain is known only for NVIDIA's driver; another may spend device memory on it.
+            unpinned: runtime.hardware().info.compute_capability.map(|_| ring),
+            runtime,
+            buffers: HashMap::new(),
+            prepared: HashMap::new(),
+            custom: CustomKernels::default(),
+        }))
+    }
+}
+
+struct OpenClDevice {
+    runtime: Runtime,
+    buffers: HashMap<BufferId, Buffer>,
+    /// By program key.
+    prepared: HashMap<u64, Prepared>,
+    custom: CustomKernels,
+    /// The shared memory that copies come through, until it is pinned.
+    unpinned: Option<*mut [u8]>,
+}
+
+impl OpenClDevice {
+    fn before_copy(&mut self, bytes: usize) {
+        let queue = &mut self.runtime.queue;
+        queue.enter(Stage::Copying);
+        if let Some(ring) = self.unpinned.take_if(|_| bytes >= PINNED_FROM_BYTES) {
+            // SAFETY: the memory lives as long as the queue. Without pinning, copies are only
+            // slower.
+            unsafe { queue.context.pin(queue.copies, ring).ok() };
+        }
+    }
+}
+
+impl Device for OpenClDevice {
+    fn configure(&mut self, settings: &DeviceSettings) -> Result<()> {
+        let choices =
+            |settings: &DeviceSettings| (settings.portable, settings.splitting, settings.tunings);
+        if choices(settings) != choices(&self.runtime.hardware().settings) {
+            self.prepared.clear();
+        }
+        self.runtime.configure(settings)
+    }
+
+    fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>> {
+        if !self.prepared.contains_key(&task.program_key()) {
+            if self.prepared.len() == MOST_PREPARED {
+                self.prepared.clear();
+            }
+            self.prepared.insert(task.program_key(), families::prepare(task, &mut self.runtime)?);
+        }
+        Ok(self.runtime.take_reports())
+    }
+
+    fn run(&mut self, task: &Task, inputs: &[BufferId], outputs: &[BufferId]) -> Result<()> {
+        let key = task.program_key();
+        if !self.prepared.contains_key(&key) {
+            self.prepare(task)?;
+        }
+        self.runtime.queue.enter(Stage::Computing);
+        let [inputs, outputs] =
+            [inputs, outputs].map(|ids| Vec::from_iter(ids.iter().map(|id| &self.buffers[id])));
+        self.runtime.run(&self.prepared[&key], task, [&inputs, &outputs])
+    }
+
+    fn take_warning_flags(&mut self) -> Vec<WarningFlags> {
+        std::mem::take(&mut self.runtime.queue.warning_flags)
+    }
+
+    fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        self.buffers.insert(buffer, self.runtime.queue.allocate(bytes)?);
+        Ok(())
+    }
+
+    fn release(&mut self, buffer: BufferId) {
+        self.runtime.queue.pool.give_all(self.buffers.remove(&buffer));
+    }
+
+    fn write(&mut self, buffer: BufferId, mut offset: usize, runs: &[&[u8]]) -> Result<()> {
+        for run in runs {
+            self.before_copy(run.len());
+            self.runtime.queue.write(&self.buffers[&buffer], offset, run)?;
+            offset += run.len();
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId, mut offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {
+        for run in runs {
+            self.before_copy(run.len());
+            self.runtime.while_busy(|queue| queue.read(&self.buffers[&buffer], offset, run))?;
+            offset += run.len();
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.runtime.while_busy(|queue| queue.finish())
+    }
+
+    fn take_times(&mut self) -> Result<Vec<KernelTime>> {
+        self.runtime.queue.take_times()
+    }
+
+    fn run_custom(&mut self, kernel: &CustomKernel) -> Result<()> {
+        self.custom.run(&mut self.runtime.queue, kernel, &self.buffers)
+    }
+
+    fn tunable_kernels(&mut self) -> Result<Vec<String>> {
+        Ok(gemm::timing::tunable_kernels(self.runtime.hardware()))
+    }
+
+    fn measure(&mut self, kernel: usize) -> Result<f64> {
+        gemm::timing::measure(kernel, &mut self.runtime)
+    }
+}

@@ -1,0 +1,84 @@
+//! Cholesky, LU and triangular solves. They share a program, and leave their products to GEMM's.
+
+mod blocked;
+
+use crate::gemm::Tiled;
+use crate::runtime::{
+    Compiler, GROUP_SIZES, Needs, Plan, Prepared, Program, Routine, c_type, first_proven,
+};
+use blocked::{Blocked, LARGE_RESULT};
+use ops::factor::{Cholesky, Lu, Pivoting, Trsm};
+use ops::gemm::Gemm;
+use ops::{Element, Result, Task};
+
+struct Factoring {
+    blocked: Blocked,
+    element: Element,
+    on_cpu: bool,
+}
+
+type Planner<T> = fn(&Blocked, &T) -> Plan;
+
+pub fn prepare_cholesky(task: &Cholesky, compiler: &mut dyn Compiler) -> Result<Prepared> {
+    let update = Gemm::new(task.element, task.n, task.n, task.n);
+    prepare(Gemm { transpose_a: true, ..update }, compiler, Blocked::cholesky)
+}
+
+pub fn prepare_lu(task: &Lu, compiler: &mut dyn Compiler) -> Result<Prepared> {
+    prepare(Gemm::new(task.element, task.rows, task.cols, task.rows), compiler, Blocked::lu)
+}
+
+pub fn prepare_trsm(task: &Trsm, compiler: &mut dyn Compiler) -> Result<Prepared> {
+    let update = Gemm::new(task.element, task.n, task.cols, task.n);
+    prepare(Gemm { transpose_a: task.transposed, ..update }, compiler, Blocked::trsm)
+}
+
+/// `update` has the layout of the task's products, and the size of its matrix.
+fn prepare<T: 'static>(
+    update: Gemm,
+    compiler: &mut dyn Compiler,
+    plan: Planner<T>,
+) -> Result<Prepared> {
+    let (element, on_cpu) = (update.element, compiler.hardware().info.emulates_groups);
+    let candidates =
+        GROUP_SIZES.map(|items| Factoring { blocked: Blocked::new(items), element, on_cpu });
+    let (Factoring { mut blocked, .. }, program) = first_proven(compiler, candidates)?;
+    for side in [64, 128].into_iter().take(1 + usize::from(update.m * update.n >= LARGE_RESULT)) {
+        let candidates = Tiled::squares(side, &update, compiler.hardware());
+        blocked.gemms.push(first_proven(compiler, candidates)?);
+    }
+    Ok(Prepared::new(program, move |task, _| plan(&blocked, task)))
+}
+
+impl Routine for Factoring {
+    fn program(&self) -> Program {
+        let (element, Blocked { items, side, leaf, .. }) = (self.element, &self.blocked);
+        let needs = Needs::new(element, *items, (side + 4) * (leaf + 1) * element.size());
+        Program::new(format!("factor {}", element.name()), needs)
+            .define("real", c_type(element))
+            .define("SIDE", side)
+            .define("LEAF", format!("{leaf}u"))
+            .define("PIVOTS", format!("{}u", blocked::PIVOTS))
+            // Unrolling loops that have barriers takes a CPU's compiler very long.
+            .define("UNROLL_ON_GPU", if self.on_cpu { "" } else { "_Pragma(\"unroll\")" })
+            .append(include_str!("block.cl"))
+            .append(include_str!("trsm.cl"))
+            .append(include_str!("pivots.cl"))
+    }
+
+    /// One leaf of each, which needs no product.
+    fn trials(&self) -> Vec<(Task, Plan)> {
+        let (element, blocked) = (self.element, &self.blocked);
+        let cholesky = Cholesky { element, n: 37 };
+        let mut trials = vec![(cholesky.into(), blocked.cholesky(&cholesky))];
+        for (rows, pivoting) in [(blocked.items + 9, Pivoting::Rows), (40, Pivoting::Signs)] {
+            let lu = Lu { element, rows, cols: 7, pivoting };
+            trials.push((lu.into(), blocked.lu(&lu)));
+        }
+        for transposed in [false, true] {
+            let trsm = Trsm { element, n: 21, cols: 9, upper: true, transposed, unit: transposed };
+            trials.push((trsm.into(), blocked.trsm(&trsm)));
+        }
+        trials
+    }
+}

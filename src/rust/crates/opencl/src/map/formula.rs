@@ -1,0 +1,198 @@
+//! Writes a formula as OpenCL C. Only the operations that it uses appear in the source, and its
+//! numbers and sizes are parameters.
+
+use crate::runtime::{Arg, Args, c_type};
+use ops::map::{Action, Broadcast, Map, Missing, Op, Sink, Step};
+use ops::{Array, Element};
+use std::collections::BTreeMap;
+
+/// Hands `each` the type, the name and the argument of every parameter. Input `i` has `x<i>` and
+/// its length `n<i>`, and step `i` its numbers `p<i>` and `q<i>`.
+fn parameters(map: &Map, mut each: impl FnMut(&'static str, String, Arg)) {
+    for (index, input) in map.inputs.iter().enumerate() {
+        let pointer = match input.element {
+            Element::Double => "global const double *restrict",
+            Element::Float => "global const float *restrict",
+            _ => "global const int *restrict",
+        };
+        each(pointer, format!("x{index}"), Arg::Input(index));
+        each("ulong", format!("n{index}"), input.length().into());
+    }
+    for (index, &Step { element, action, numbers: [p, q], .. }) in map.steps.iter().enumerate() {
+        match action {
+            Action::Constant => each(c_type(element), format!("p{index}"), Arg::Number(p)),
+            Action::Sequence(_) => {
+                each(c_type(element), format!("p{index}"), Arg::Number(p));
+                each(c_type(element), format!("q{index}"), Arg::Number(q));
+            }
+            Action::Gather { .. } => each("ulong", format!("p{index}"), Arg::Size(p as usize)),
+            _ => {}
+        }
+    }
+    if let Sink::Scatter { height, .. } = map.sink {
+        each("ulong", "target_height".into(), height.into());
+    }
+}
+
+pub fn arguments(map: &Map) -> Args {
+    let mut args = Args::new();
+    parameters(map, |_, name, arg| args.push((name.into(), arg)));
+    args
+}
+
+/// The same formula on a small grid, with every size made to fit it.
+pub fn resized(like: &Map, rows: usize, cols: usize) -> Map {
+    let mut map = Map { rows, cols, ..like.clone() };
+    for (index, input) in map.inputs.iter_mut().enumerate() {
+        let loads = like.steps.iter().filter_map(|step| match step.action {
+            Action::Load { input, broadcast } if input == index => Some(broadcast),
+            _ => None,
+        });
+        let is_recycled = Vec::from_iter(loads) == [Broadcast::Recycled];
+        *input = Array::vector(input.element, if is_recycled { 5 } else { rows * cols });
+    }
+    for step in &mut map.steps {
+        match step.action {
+            Action::Sequence(_) => step.numbers = [1.0, 1.0],
+            Action::Gather { .. } => step.numbers[0] = rows as f64,
+            _ => {}
+        }
+    }
+    // So that no two rows and columns name one element.
+    if let Sink::Scatter { height, length, .. } = &mut map.sink {
+        (*height, *length) = (rows * cols, (rows * cols).pow(2))
+    }
+    map
+}
+
+/// The formula's operations, as the user is shown them.
+pub fn operations(map: &Map) -> String {
+    let names = map.steps.iter().filter_map(|step| match step.action {
+        Action::Apply(op) => Some(op.row().name),
+        Action::Gather { .. } => Some("["),
+        _ => None,
+    });
+    Vec::from_iter(names.map(|name| format!(" {name}"))).concat()
+}
+
+/// The element of the input `given` is not loaded, but passed after the parameters.
+pub fn source(map: &Map, given: Option<usize>) -> String {
+    let (mut declared, mut passed) = (Vec::new(), Vec::new());
+    parameters(map, |c_type, name, _| {
+        declared.push(format!("{c_type} {name}"));
+        passed.push(name);
+    });
+    let (mut functions, mut body) = (BTreeMap::new(), String::new());
+    for (index, step) in map.steps.iter().enumerate() {
+        let expression = match step.action {
+            Action::Load { input, .. } if Some(input) == given => "given".into(),
+            _ => expression(map, index, step, &mut functions),
+        };
+        body += &format!("  const {} v{index} = {expression};\n", c_type(step.element));
+        if map.step_warning(step).is_some() {
+            body += &format!("  RAISE({index});\n");
+        }
+    }
+    if let Sink::Scatter { at: [row, col], .. } = map.sink {
+        body += &format!("  *target = index_of(v{row}, v{col}, target_height);\n");
+    }
+    format!(
+        "#define value {}\n{}#define PARAMETERS {}\n#define ARGUMENTS {}\n{}\
+         value formula({}, {}ulong at, uint row, uint col, ulong *flags, ulong *target) {{\n\
+         \x20 int warns = 0;\n{body}  return v{};\n}}\n",
+        c_type(map.element()),
+        include_str!("formula.cl"),
+        declared.join(", "),
+        passed.join(", "),
+        functions.into_values().collect::<String>(),
+        // Oclgrind cannot run what `restrict` leaves behind in an inlined function.
+        declared.join(", ").replace("restrict", ""),
+        if given.is_some() { "value given, " } else { "" },
+        map.steps.len() - 1
+    )
+}
+
+fn expression(
+    map: &Map,
+    index: usize,
+    step: &Step,
+    functions: &mut BTreeMap<String, String>,
+) -> String {
+    let index_by = |broadcast, input| match broadcast {
+        Broadcast::Elementwise => "at".into(),
+        Broadcast::ByRow => "row".into(),
+        Broadcast::ByCol => "col".into(),
+        Broadcast::Scalar => "0".into(),
+        Broadcast::Recycled => format!("at % n{input}"),
+    };
+    let ([x, y, _], to) = (step.args, c_type(step.element));
+    match step.action {
+        Action::Load { input, broadcast } => format!("x{input}[{}]", index_by(broadcast, input)),
+        Action::Constant => format!("p{index}"),
+        Action::Sequence(broadcast) => {
+            format!("p{index} + q{index} * (int){}", index_by(broadcast, 0))
+        }
+        Action::Gather { input } => {
+            let at = format!("index_of(v{x}, v{y}, p{index})");
+            format!("{at} < n{input} ? x{input}[{at}] : NA_{to}")
+        }
+        Action::Cast => cast(map.steps[x].element, step.element, &format!("v{x}")),
+        Action::Apply(op) => {
+            let args = &step.args[..step.arity()];
+            let types: Vec<_> = args.iter().map(|&arg| map.steps[arg].element).collect();
+            let working = c_type(types[types.len() - 1]);
+            let name = format!("{op:?}_{working}");
+            functions
+                .entry(name.clone())
+                .or_insert_with(|| function(&name, op, &types, step.element));
+            format!(
+                "{name}({}&warns)",
+                args.iter().map(|arg| format!("v{arg}, ")).collect::<Vec<_>>().concat()
+            )
+        }
+    }
+}
+
+fn cast(from: Element, to: Element, x: &str) -> String {
+    let (source, target) = (c_type(from), c_type(to));
+    match to {
+        Element::Logical => format!("MISSING_{source}({x}) ? NA_int : {x} != 0"),
+        Element::Integer if from.is_real() => {
+            format!("fabs({x}) < 2147483648.0f ? (int){x} : (warns = !isnan({x}), NA_int)")
+        }
+        _ => format!("IS_NA_{source}({x}) ? NA_{target} : ({target}){x}"),
+    }
+}
+
+fn function(name: &str, op: Op, operands: &[Element], result: Element) -> String {
+    let (row, working, to) = (op.row(), operands[operands.len() - 1], c_type(result));
+    let text = if working.is_real() || row.integer.is_empty() { row.real } else { row.integer };
+    let body = if text.contains("return") { text.into() } else { format!("return {text};") };
+    let names = &["x", "y", "z"][..operands.len()];
+    let declared = names
+        .iter()
+        .zip(operands)
+        .map(|(name, &element)| format!("{} {name}, ", c_type(element)))
+        .collect::<Vec<_>>()
+        .concat();
+    let call = format!("{name}_itself({}, warns)", names.join(", "));
+    let first = if names.len() == 1 { "x" } else { "MISSING(x) ? x : y" };
+    let guarded = match row.missing {
+        Missing::Own => format!("return {call};"),
+        _ if !result.is_real() => {
+            format!("const real first = {first};\n  return MISSING(first) ? NA_int : {call};")
+        }
+        missing => format!(
+            "const real first = {first}, made = {call};\n  \
+             if ({} && isnan(made) && !isnan(first)) *warns = 1;\n  \
+             return isnan(first) ? first : made;",
+            u8::from(missing == Missing::Warn)
+        ),
+    };
+    format!(
+        "// {}\n#define real {}\n{to} {name}_itself({declared}int *warns) {{ {body}\n}}\n\
+         {to} {name}({declared}int *warns) {{\n  {guarded}\n}}\n#undef real\n",
+        row.name,
+        c_type(working)
+    )
+}

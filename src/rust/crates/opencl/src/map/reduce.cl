@@ -1,0 +1,84 @@
+// A segmented reduction of a formula's results. A segment is all of them, a row or a column, as the
+// host defines MARGIN_All, MARGIN_Rows or MARGIN_Cols. `lanes` work-items share a segment, as they
+// share a row in gemv.cl. A long segment is cut into slices for several work-groups; those leave
+// their accumulators in `partials`, as [segment][slice], for `merge_slices`.
+#ifdef MARGIN_Rows
+#define IS_CONTIGUOUS 0
+#else
+#define IS_CONTIGUOUS 1
+#endif
+
+// Leaves in lane 0 the state of all lanes, which are `stride` work-items apart.
+Accumulator merge_lanes(local Accumulator *shared, Accumulator state, uint lane, uint lanes, uint stride) {
+  for (uint gap = lanes / 2; gap > 0; gap /= 2) {
+    if (lane >= gap && lane < 2 * gap) shared[ITEM] = state;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (lane < gap) state = merge(state, shared[ITEM + gap * stride]);
+  }
+  return state;
+}
+
+KERNEL reduce(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices, uint lanes,
+              uint skip_missing, GRID, PARAMETERS, global Accumulator *partials, global result *out) {
+  local Accumulator shared[ITEMS];
+  COUNT_LAUNCH;
+  // Short segments give a work-item so little to do that divisions would show.
+  const uint lane_bits = 31 - clz(lanes), height = ITEMS >> lane_bits, height_bits = 31 - clz(height);
+  const uint lane = IS_CONTIGUOUS ? ITEM & (lanes - 1) : ITEM >> height_bits;
+  const uint bands = (segments + height - 1) >> height_bits, slice = slices > 1 ? GROUP / bands : 0;
+  const uint segment = (GROUP - slice * bands) * height + (IS_CONTIGUOUS ? ITEM >> lane_bits : ITEM & (height - 1));
+  const ulong end = segment < segments ? min((slice + 1) * slice_depth, depth) : 0;
+
+  ulong flags = 0;
+  ulong target;
+  Accumulator state = empty();
+  for (ulong first = slice * slice_depth + lane; first < end; first += BATCH * lanes) {
+    // A long formula is repeated only IN_FLIGHT times, and its results are shifted along. The batch
+    // stays the same, or fusing would change how sums round.
+    real held[BATCH] = {0};
+    #pragma unroll 1
+    for (uint done = 0; done < BATCH; done += IN_FLIGHT) {
+      UNROLL for (uint i = IN_FLIGHT; i < BATCH; i++) held[i - IN_FLIGHT] = held[i];
+      if (first + done * lanes >= end) continue;
+      UNROLL for (uint i = 0; i < IN_FLIGHT; i++) {
+        const ulong index = min(first + (done + i) * lanes, end - 1);
+#if defined(MARGIN_All)
+        const real x = EVALUATE(index);
+#elif defined(MARGIN_Rows)
+        const real x = EVALUATE_AT(segment + index * rows, (uint2)(segment, (uint)index));
+#else
+        const real x = EVALUATE_AT(index + (ulong)segment * rows, (uint2)((uint)index, segment));
+#endif
+        held[BATCH - IN_FLIGHT + i] = x;
+      }
+    }
+    if (first + (BATCH - 1) * lanes < end && absorb_all(&state, held, first, lanes)) continue;
+    // Unrolling this would more than double the time to compile.
+    #pragma unroll 1
+    for (uint done = 0; done < BATCH && first + done * lanes < end; done++) {
+      state = absorb(state, held[0], first + done * lanes);
+      UNROLL for (uint i = 1; i < BATCH; i++) held[i - 1] = held[i];
+    }
+  }
+
+  state = merge_lanes(shared, state, lane, lanes, IS_CONTIGUOUS ? 1 : height);
+  if (lane == 0 && segment < segments) {
+    if (slices > 1) partials[(ulong)segment * slices + slice] = state;
+    else out[segment] = finish(state, skip_missing, &flags);
+  }
+  REPORT(flags);
+}
+
+KERNEL merge_slices(LAUNCH, uint segments, uint slices, uint lanes, uint skip_missing,
+                    global const Accumulator *partials, global result *out) {
+  local Accumulator shared[ITEMS];
+  COUNT_LAUNCH;
+  const uint lane = ITEM % lanes, segment = GROUP * (ITEMS / lanes) + ITEM / lanes;
+  Accumulator state = empty();
+  for (uint slice = lane; slice < slices && segment < segments; slice += lanes)
+    state = merge(state, partials[(ulong)segment * slices + slice]);
+  state = merge_lanes(shared, state, lane, lanes, 1);
+  ulong flags = 0;
+  if (lane == 0 && segment < segments) out[segment] = finish(state, skip_missing, &flags);
+  REPORT(flags);
+}

@@ -1,0 +1,268 @@
+//! Launches kernels, keeps each launch short, and makes sure that every one of them ran.
+//!
+//! Kernels run in order on one queue. Copies use another, so they overlap launches that do not
+//! touch their buffer.
+//!
+//! Some drivers accept a launch and never run it. So each launch has a number, its *ticket*, and
+//! writes that into a *status* buffer only if it finds its predecessor's there. One read then shows
+//! whether all have run. Kernels report other things in that buffer's further words.
+
+use super::api::{Argument, CommandQueue, Context, Event, Memory};
+use super::kernels::Kernels;
+use super::plan::Launch;
+use super::pool::{Buffer, Pool};
+use ops::{Cause, Fault, HostBuffer, KernelTime, Result, Stage, WarningFlags, Window};
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::time::Instant;
+
+/// A display's watchdog resets a device after about 2 s.
+const LONGEST_LAUNCH_SECONDS: f64 = 0.2;
+/// The status words: the ticket, then whether a kernel has declined its task, then the warning
+/// flags of our own checks, which nobody reads, and then those of the queued tasks, a word each.
+const DECLINED: usize = 1;
+const IGNORED_FLAGS: usize = 2;
+const FLAGS: usize = IGNORED_FLAGS + u64::BITS as usize;
+const STATUS_WORDS: usize = 1 << 14;
+const MOST_IN_FLIGHT: usize = 256;
+
+/// Whom launches are for. Only the user's work shows in a profile.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Work,
+    Timing,
+    /// Outputs and workspace are poisoned first.
+    Check,
+}
+
+pub struct Queue {
+    pub context: Context,
+    pub pool: Pool,
+    pub copies: CommandQueue,
+    /// Tells the client that there is progress.
+    beat: Box<dyn Fn(Stage)>,
+    stage: Stage,
+    untimed: CommandQueue,
+    timed: Option<CommandQueue>,
+    timing: bool,
+    /// Each launch, with its label if it is timed.
+    in_flight: VecDeque<(Event, Option<String>)>,
+    times: BTreeMap<String, (u64, f64)>,
+    status: Memory,
+    issued: u64,
+    confirmed: u64,
+    /// The status words that belong to each queued task that can warn.
+    flag_words: Vec<Range<usize>>,
+    /// The first of those for the launches that come next.
+    first_flag: usize,
+    /// Of such tasks that have ended.
+    pub warning_flags: Vec<WarningFlags>,
+    declined: bool,
+    pub purpose: Purpose,
+}
+
+impl Queue {
+    pub fn new(context: Context, beat: Box<dyn Fn(Stage)>) -> Result<Self> {
+        let (untimed, copies, status) =
+            (context.queue(false)?, context.queue(false)?, context.allocate(4 * STATUS_WORDS)?);
+        untimed.write(&status, 0, &vec![0; 4 * STATUS_WORDS])?;
+        Ok(Self {
+            context,
+            pool: Pool::default(),
+            copies,
+            beat,
+            stage: Stage::Starting,
+            untimed,
+            timed: None,
+            timing: false,
+            in_flight: VecDeque::new(),
+            times: BTreeMap::new(),
+            status,
+            issued: 0,
+            confirmed: 0,
+            flag_words: Vec::new(),
+            first_flag: IGNORED_FLAGS,
+            warning_flags: Vec::new(),
+            declined: false,
+            purpose: Purpose::Work,
+        })
+    }
+
+    pub fn enter(&mut self, stage: Stage) {
+        self.stage = stage;
+        (self.beat)(stage);
+    }
+
+    /// Timing slows every launch, so it has a queue of its own.
+    pub fn set_timing(&mut self, timing: bool) -> Result<()> {
+        if timing != self.timing {
+            self.finish()?;
+            self.timing = timing;
+        }
+        if timing && self.timed.is_none() {
+            self.timed = Some(self.context.queue(true)?);
+        }
+        Ok(())
+    }
+
+    fn kernels_queue(&self) -> CommandQueue {
+        self.timed.filter(|_| self.timing).unwrap_or(self.untimed)
+    }
+
+    pub fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
+        // A released buffer keeps its memory until the launches that use it are over.
+        if self.pool.would_release(&self.context, bytes) {
+            self.finish()?;
+        }
+        self.pool.take(&self.context, bytes)
+    }
+
+    pub fn allocate_all(&mut self, sizes: impl Iterator<Item = usize>) -> Result<Vec<Buffer>> {
+        sizes.map(|bytes| self.allocate(bytes)).collect()
+    }
+
+    /// Sets aside so many status words for the next launches' warning flags.
+    pub fn reserve_flags(&mut self, words: usize) -> Result<()> {
+        if self.words_in_use() + words > STATUS_WORDS {
+            self.finish()?;
+        }
+        self.first_flag = if words > 0 { self.words_in_use() } else { IGNORED_FLAGS };
+        self.flag_words.extend((words > 0).then_some(self.first_flag..self.first_flag + words));
+        Ok(())
+    }
+
+    fn words_in_use(&self) -> usize {
+        self.flag_words.last().map_or(FLAGS, |words| words.end)
+    }
+
+    /// Whether a kernel has handed its task on since the last call.
+    pub fn take_declined(&mut self) -> Result<bool> {
+        self.finish().map(|()| std::mem::take(&mut self.declined))
+    }
+
+    pub fn mark_used(&self, buffer: &Buffer) {
+        buffer.last_use.set(self.issued);
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.kernels_queue().flush()
+    }
+
+    /// Work that may take long goes in parts, each timed to size the next. Groups are
+    /// independent, so the cuts change no result.
+    pub fn launch(&mut self, kernels: &Kernels, launch: &Launch, args: &[Argument]) -> Result<()> {
+        let (units, mut done) = (self.context.info.compute_units, 0);
+        let group_work = launch.work / launch.groups as f64;
+        while done < launch.groups {
+            let affordable = (LONGEST_LAUNCH_SECONDS * kernels.speed.get() / group_work) as usize;
+            // Some devices count a launch's work-items in 32 bits.
+            let groups = (affordable.min((1 << 31) / kernels.items) / units).max(1) * units;
+            if groups >= launch.groups - done {
+                return self.launch_part(kernels, launch.kernel, args, done..launch.groups);
+            }
+            self.wait(0)?;
+            let start = Instant::now();
+            self.launch_part(kernels, launch.kernel, args, done..done + groups)?;
+            self.wait(0)?;
+            kernels.speed.set(groups as f64 * group_work / start.elapsed().as_secs_f64());
+            done += groups;
+        }
+        Ok(())
+    }
+
+    fn launch_part(
+        &mut self,
+        kernels: &Kernels,
+        name: &str,
+        args: &[Argument],
+        groups: Range<usize>,
+    ) -> Result<()> {
+        self.wait(MOST_IN_FLIGHT)?;
+        self.issued += 1;
+        // The prelude's `LAUNCH`. Tickets wrap around, in the kernel too.
+        let numbers = [self.issued as u32, groups.start as u32, self.first_flag as u32];
+        let opening =
+            [Argument::Memory(&self.status)].into_iter().chain(numbers.map(Argument::Bits32));
+        let (kernel, args) = (&kernels.get(name).0, opening.chain(args.iter().copied()));
+        let [global, local] = [[groups.len() * kernels.items], [kernels.items]];
+        let event = self.kernels_queue().launch(kernel, args, &global, Some(&local))?;
+        let label = if kernels.program.starts_with(name) { &kernels.program } else { name };
+        let is_timed = self.timing && self.purpose == Purpose::Work;
+        self.in_flight.push_back((event, is_timed.then(|| label.into())));
+        Ok(())
+    }
+
+    /// Waits for one launch at a time, so that a long queue still shows progress.
+    fn wait(&mut self, leaving: usize) -> Result<()> {
+        while self.in_flight.len() > leaving {
+            let (event, label) = self.in_flight.pop_front().expect("the queue is not empty");
+            event.wait()?;
+            (self.beat)(self.stage);
+            if let Some(label) = label {
+                let (launches, seconds) = self.times.entry(label).or_default();
+                *launches += 1;
+                *seconds += event.seconds()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        if self.confirmed == self.issued {
+            return Ok(());
+        }
+        let stage = self.stage;
+        self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
+        // Reading the status is itself the wait for the last few launches.
+        self.wait(2)?;
+        let mut status = vec![0_u32; self.words_in_use()];
+        self.kernels_queue().read(&self.status, 0, bytemuck::cast_slice_mut(&mut status))?;
+        self.wait(0)?;
+        if status[0] != self.issued as u32 {
+            let message = "the driver did not run a kernel that it had accepted";
+            return Err(Fault::new(Cause::WrongAnswer, message));
+        }
+        let bits = |words: &[u32]| {
+            words.iter().rev().fold(0, |bits, &word| (bits << 1) | u64::from(word != 0))
+        };
+        self.warning_flags
+            .extend(self.flag_words.drain(..).map(|words| WarningFlags(bits(&status[words]))));
+        self.declined |= status[DECLINED] != 0;
+        if status[1..].iter().any(|&word| word != 0) {
+            self.kernels_queue().write(&self.status, 4, &vec![0; 4 * (status.len() - 1)])?;
+        }
+        self.confirmed = self.issued;
+        self.enter(stage);
+        Ok(())
+    }
+
+    fn wait_for(&mut self, buffer: &Buffer) -> Result<()> {
+        if buffer.last_use.get() > self.confirmed { self.finish() } else { Ok(()) }
+    }
+
+    pub fn write(&mut self, to: &Buffer, offset: usize, from: &[u8]) -> Result<()> {
+        self.wait_for(to)?;
+        self.copies.write(&to.memory, offset, from)
+    }
+
+    pub fn read(&mut self, from: &Buffer, offset: usize, to: &mut [u8]) -> Result<()> {
+        self.wait_for(from)?;
+        self.copies.read(&from.memory, offset, to)
+    }
+
+    pub fn read_window(&mut self, from: &Buffer, window: &Window) -> Result<HostBuffer> {
+        self.wait_for(from)?;
+        // A long check must not look like a hang.
+        (self.beat)(self.stage);
+        let mut elements = HostBuffer::zeroed(window.bytes())?;
+        self.copies.read_window(&from.memory, window, elements.bytes_mut())?;
+        Ok(elements)
+    }
+
+    pub fn take_times(&mut self) -> Result<Vec<KernelTime>> {
+        self.finish()?;
+        let times = std::mem::take(&mut self.times).into_iter();
+        let time = |(kernel, (launches, seconds))| KernelTime { kernel, launches, seconds };
+        Ok(times.map(time).collect())
+    }
+}

@@ -1,0 +1,193 @@
+//! Elements in the host's memory, or in an R vector's.
+
+use crate::{Element, Result, Scalar, memory, parallel, with_scalar};
+use memmap2::MmapMut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use twox_hash::XxHash3_64;
+
+/// From here on a buffer is mapped on its own, so that it gets huge pages and is given back.
+const MAPPED_BYTES: usize = 4 << 20;
+
+pub struct HostBuffer {
+    storage: Storage,
+    bytes: usize,
+}
+
+enum Storage {
+    Words(Vec<u64>),
+    Mapped(MmapMut),
+    Borrowed(Box<dyn AsRef<[u8]>>),
+}
+
+impl Default for HostBuffer {
+    fn default() -> Self {
+        Self { storage: Storage::Words(Vec::new()), bytes: 0 }
+    }
+}
+
+impl HostBuffer {
+    pub fn zeroed(bytes: usize) -> Result<Self> {
+        let mut buffer = Self::allocate(bytes)?;
+        memory::make_resident(buffer.bytes_mut());
+        Ok(buffer)
+    }
+
+    /// Zeros whose pages are taken only as they are written.
+    pub fn untouched(bytes: usize) -> Result<Self> {
+        let mut buffer = Self::allocate(bytes)?;
+        memory::in_huge_pages(buffer.bytes_mut());
+        Ok(buffer)
+    }
+
+    fn allocate(bytes: usize) -> Result<Self> {
+        memory::check_room(bytes)?;
+        let storage = if bytes < MAPPED_BYTES {
+            let words = bytemuck::try_zeroed_vec(bytes.div_ceil(8));
+            Storage::Words(words.map_err(|()| memory::no_room(bytes))?)
+        } else {
+            Storage::Mapped(MmapMut::map_anon(bytes).map_err(|_| memory::no_room(bytes))?)
+        };
+        Ok(Self { storage, bytes })
+    }
+
+    pub fn copy_of(bytes: &[u8]) -> Result<Self> {
+        let mut buffer = Self::zeroed(bytes.len())?;
+        parallel::copy([(buffer.bytes_mut(), bytes)]);
+        Ok(buffer)
+    }
+
+    /// These numbers, as elements of a type.
+    pub fn of(element: Element, numbers: &[f64]) -> Result<Self> {
+        let mut buffer = Self::zeroed(numbers.len() * element.size())?;
+        convert(Element::Double, bytemuck::cast_slice(numbers), element, buffer.bytes_mut());
+        Ok(buffer)
+    }
+
+    /// A buffer that can only be read.
+    pub fn borrowed(lender: Box<dyn AsRef<[u8]>>) -> Self {
+        Self { bytes: (*lender).as_ref().len(), storage: Storage::Borrowed(lender) }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Words(words) => &bytemuck::cast_slice(words)[..self.bytes],
+            Storage::Mapped(mapping) => mapping,
+            Storage::Borrowed(lender) => (**lender).as_ref(),
+        }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match &mut self.storage {
+            Storage::Words(words) => &mut bytemuck::cast_slice_mut(words)[..self.bytes],
+            Storage::Mapped(mapping) => mapping,
+            Storage::Borrowed(_) => panic!("a borrowed buffer is never written"),
+        }
+    }
+
+    pub fn elements<T: Scalar>(&self) -> &[T] {
+        bytemuck::cast_slice(self.bytes())
+    }
+
+    pub fn elements_mut<T: Scalar>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(self.bytes_mut())
+    }
+
+    pub fn at(&self, element: Element, index: usize) -> f64 {
+        with_scalar!(element, T => self.elements::<T>()[index].to_double())
+    }
+
+    pub fn numbers(&self, element: Element) -> impl Iterator<Item = f64> {
+        (0..self.bytes / element.size()).map(move |index| self.at(element, index))
+    }
+}
+
+/// Copies elements, and changes their type as R would.
+pub fn convert(from: Element, source: &[u8], to: Element, target: &mut [u8]) {
+    fn each<S: Scalar, T: Scalar>(source: &[S], target: &mut [T]) {
+        let shares = source.chunks(1 << 18).zip(target.chunks_mut(1 << 18));
+        parallel::for_each(shares, |(source, target)| {
+            for (source, target) in source.iter().zip(target) {
+                *target = T::from_double(source.to_double());
+            }
+        });
+    }
+    with_scalar!(from, S => with_scalar!(to, T => {
+        each::<S, T>(bytemuck::cast_slice(source), bytemuck::cast_slice_mut(target))
+    }));
+}
+
+/// Elements are read in pieces of this many bytes, which fit a core's cache.
+const PIECE: usize = 128 << 10;
+
+pub fn checksum(bytes: &[u8]) -> u64 {
+    let mut pieces = vec![0_u64; bytes.len().div_ceil(PIECE)];
+    parallel::for_each(bytes.chunks(PIECE).zip(&mut pieces), |(piece, checksum)| {
+        *checksum = XxHash3_64::oneshot(piece);
+    });
+    XxHash3_64::oneshot(bytemuck::cast_slice(&pieces))
+}
+
+/// Tells whether `bytes` hold an NA, and puts them into `copy` if there is one. That is done in
+/// the background, while `main` runs.
+pub fn find_na_during<T>(
+    element: Element,
+    bytes: &[u8],
+    copy: Option<&mut [u8]>,
+    main: impl FnOnce() -> T,
+) -> (bool, T) {
+    // Whole pages keep two threads from faulting on the same one.
+    let share = 2 * memory::HUGE_PAGE;
+    let mut copies = copy.map(|copy| copy.chunks_mut(share));
+    let shares = bytes.chunks(share).map(|from| (from, copies.as_mut().and_then(Iterator::next)));
+    let found = AtomicBool::new(false);
+    let read = |(from, mut to): (&[u8], Option<&mut [u8]>)| {
+        for (start, piece) in (0..).step_by(PIECE).zip(from.chunks(PIECE)) {
+            if let Some(to) = &mut to {
+                to[start..][..piece.len()].copy_from_slice(piece);
+            }
+            if with_scalar!(element, T => has_na::<T>(bytemuck::cast_slice(piece))) {
+                found.store(true, Relaxed);
+            }
+        }
+    };
+    let outcome = parallel::meanwhile(shares, read, main);
+    (found.into_inner(), outcome)
+}
+
+/// Every NA of a real type is a NaN, and a search for those without an early exit is vectorized.
+fn has_na<T: Scalar>(elements: &[T]) -> bool {
+    let is_suspect = |element: &T| element.partial_cmp(element).is_none() | (*element == T::NA);
+    elements.iter().fold(false, |found, element| found | is_suspect(element))
+        && elements.iter().any(|element| element.is_na())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checksum_sees_swapped_pieces() {
+        let mut numbers: Vec<f64> = (0..1 << 17).map(f64::from).collect();
+        let before = checksum(bytemuck::cast_slice(&numbers));
+        numbers.rotate_left(1 << 16);
+        assert_ne!(checksum(bytemuck::cast_slice(&numbers)), before);
+    }
+
+    #[test]
+    fn a_copy_is_whole_and_one_na_is_found() {
+        let mut numbers: Vec<f64> = (0..1_200_003).map(f64::from).collect();
+        for last in [f64::NAN, f64::NA] {
+            numbers[1_200_002] = last;
+            let bytes = bytemuck::cast_slice(&numbers);
+            let mut copy = vec![0; bytes.len()];
+            let found = find_na_during(Element::Double, bytes, Some(&mut copy), || 7);
+            assert!(found == (last.is_na(), 7) && copy == bytes);
+        }
+    }
+
+    #[test]
+    fn an_impossible_buffer_is_refused() {
+        let fault = HostBuffer::zeroed(1 << 50).err().unwrap();
+        assert_eq!(fault.cause, crate::Cause::OutOfMemory);
+    }
+}

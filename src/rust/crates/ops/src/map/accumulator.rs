@@ -1,0 +1,237 @@
+//! The running state of each reduction; `accumulator.cl` does the same on a device.
+//!
+//! Sums are compensated: each addition's rounding error is found exactly, by Knuth's TwoSum, and
+//! kept (Ogita, Rump and Oishi, "Accurate sum and dot product", 2005). Variances use Welford's
+//! update, in the form for merging two samples (Chan, Golub and LeVeque, "Algorithms for computing
+//! the sample variance", 1983).
+
+use super::Reduction;
+use crate::{Element, Scalar, WarningFlags};
+
+/// | reduction | `a` | `b` | `c` |
+/// |---|---|---|---|
+/// | sum, mean, scale | the sum | what its rounding lost | |
+/// | product | the mantissa | the power of two | |
+/// | variance | the first element | the mean, less `a` | the squared deviations |
+/// | extremes | the extreme | its index | the least gap to a leader |
+///
+/// Base R adds in a wider type, where nothing overflows on the way. Here a sum, or the squared
+/// deviations, stand for themselves times 2^`power`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Accumulator {
+    a: f64,
+    b: f64,
+    c: f64,
+    /// The largest finite size, for [`Reduction::UntiedArgMax`].
+    size: f64,
+    count: f64,
+    power: i32,
+    /// 1 after a NaN and 2 after an NA.
+    missing: u8,
+}
+
+unsafe extern "C" {
+    safe fn frexp(x: f64, exponent: &mut i32) -> f64;
+    safe fn ldexp(x: f64, exponent: i32) -> f64;
+}
+
+/// Evaluates `$body` with `$reduction` as a constant, so that loops do not branch on it.
+macro_rules! specialized {
+    ($reduction:ident, $body:expr) => {
+        specialized!($reduction, $body, Sum Mean Prod Variance Deviation Scale Min Max ArgMin ArgMax LastArgMax UntiedArgMax)
+    };
+    ($reduction:ident, $body:expr, $($name:ident)*) => {
+        match $reduction {
+            $(Reduction::$name => {
+                let $reduction = Reduction::$name;
+                $body
+            })*
+        }
+    };
+}
+
+/// The powers at which no sum of doubles overflows, and no sum of their squares leaves the range.
+const SUMS_POWER: i32 = 40;
+const SQUARES_POWER: i32 = 1200;
+
+impl Accumulator {
+    #[cold]
+    fn sum_at(self, power: i32) -> Self {
+        let [a, b] = [self.a, self.b].map(|part| ldexp(part, self.power - power));
+        Self { a, b, power, ..self }
+    }
+
+    #[cold]
+    fn add_extreme_squares(&mut self, other: &Self, gap: f64, weight: f64) {
+        let sizes =
+            [&*self, other].map(|accumulator| accumulator.c.log2() + f64::from(accumulator.power));
+        let power = match sizes.into_iter().fold(2.0 * gap.abs().log2(), f64::max) {
+            900.0.. => SQUARES_POWER,
+            ..-800.0 => -SQUARES_POWER,
+            _ => 0,
+        };
+        let [own, others] =
+            [&*self, other].map(|accumulator| ldexp(accumulator.c, accumulator.power - power));
+        (self.c, self.power) = (own + others + ldexp(gap, -power / 2).powi(2) * weight, power);
+    }
+
+    /// `other` holds elements that come later.
+    #[inline(always)]
+    pub fn merge(&mut self, reduction: Reduction, other: &Self) {
+        let (count, missing) = (self.count + other.count, self.missing | other.missing);
+        match reduction {
+            Reduction::Sum | Reduction::Mean | Reduction::Scale => {
+                let mut other = *other;
+                let is_large = self.power | other.power != 0 || (self.a + other.a).is_infinite();
+                if is_large && self.a.is_finite() {
+                    (*self, other) = (self.sum_at(SUMS_POWER), other.sum_at(SUMS_POWER));
+                }
+                let sum = self.a + other.a;
+                let taken = sum - self.a;
+                self.b += (self.a - (sum - taken)) + (other.a - taken) + other.b;
+                self.a = sum;
+            }
+            _ if other.count == 0.0 => {}
+            _ if self.count == 0.0 => *self = *other,
+            Reduction::Prod => {
+                let mut exponent = 0;
+                self.a = frexp(self.a * other.a, &mut exponent);
+                self.b += other.b + f64::from(exponent);
+            }
+            Reduction::Variance | Reduction::Deviation => {
+                let (gap, weight) = ((other.a - self.a) + (other.b - self.b), other.count / count);
+                self.b += gap * weight;
+                let squares = self.c + (other.c + gap * gap * (self.count * weight));
+                let is_extreme = squares.is_infinite() || (squares < 1e-250 && gap != 0.0);
+                if self.power | other.power != 0 || is_extreme {
+                    self.add_extreme_squares(other, gap, self.count * weight);
+                } else {
+                    self.c = squares;
+                }
+            }
+            // `other` is one element.
+            Reduction::UntiedArgMax => {
+                let gap = if other.a == self.a { 0.0 } else { (other.a - self.a).abs() };
+                self.c = if self.count == 1.0 { gap } else { self.c.min(gap) };
+                self.size = self.size.max(other.size);
+                if other.a > self.a {
+                    (self.a, self.b) = (other.a, other.b);
+                }
+            }
+            Reduction::Min | Reduction::ArgMin if other.a < self.a => *self = *other,
+            Reduction::Max | Reduction::ArgMax if other.a > self.a => *self = *other,
+            Reduction::LastArgMax if other.a >= self.a => *self = *other,
+            _ => {}
+        }
+        (self.count, self.missing) = (count, missing);
+    }
+
+    #[inline(always)]
+    fn absorb(&mut self, reduction: Reduction, x: f64, index: usize) {
+        if x.is_nan() {
+            self.missing |= 1 << u8::from(x.is_na());
+            return;
+        }
+        let mut exponent = 0;
+        let (a, b) = match reduction {
+            Reduction::Prod => (frexp(x, &mut exponent), f64::from(exponent)),
+            Reduction::Scale => (x * x, 0.0),
+            // No difference of quarters overflows.
+            _ if reduction.is_centred() => (x / 4.0, 0.0),
+            _ if reduction.gives_index() => (x, (index + 1) as f64),
+            _ => (x, 0.0),
+        };
+        let size =
+            if reduction == Reduction::UntiedArgMax && x.is_finite() { x.abs() } else { 0.0 };
+        self.merge(reduction, &Self { a, b, size, count: 1.0, ..Self::default() });
+    }
+
+    /// The elements that were not missing.
+    pub fn count(&self) -> f64 {
+        self.count
+    }
+
+    /// For [`Reduction::UntiedArgMax`], the least gap to a leader, and the gap that counts as a
+    /// tie.
+    pub fn gaps(&self) -> (f64, f64) {
+        (if self.count > 1.0 { self.c } else { f64::INFINITY }, self.size * Reduction::NEAR_TIE)
+    }
+
+    /// Takes in a stretch of one segment, which starts at the index `first`.
+    pub fn absorb_along(&mut self, reduction: Reduction, elements: &[f64], first: usize) {
+        let mut accumulator = *self;
+        specialized!(
+            reduction,
+            (first..).zip(elements).for_each(|(index, &x)| accumulator.absorb(reduction, x, index))
+        );
+        *self = accumulator;
+    }
+
+    /// Gives each of some segments its element at `index`.
+    pub fn absorb_across(
+        accumulators: &mut [Self],
+        reduction: Reduction,
+        elements: &[f64],
+        index: usize,
+    ) {
+        specialized!(
+            reduction,
+            accumulators
+                .iter_mut()
+                .zip(elements)
+                .for_each(|(accumulator, &x)| accumulator.absorb(reduction, x, index))
+        );
+    }
+
+    /// Replaces each element by the result so far.
+    pub fn scan(&mut self, reduction: Reduction, element: Element, elements: &mut [f64]) {
+        specialized!(
+            reduction,
+            for x in elements {
+                self.absorb(reduction, *x, 0);
+                *x = self.finish(reduction, element, false, &mut WarningFlags::default());
+            }
+        );
+    }
+
+    /// `element` is the type of what was reduced.
+    #[inline(always)]
+    pub fn finish(
+        &self,
+        reduction: Reduction,
+        element: Element,
+        skip_missing: bool,
+        flags: &mut WarningFlags,
+    ) -> f64 {
+        let Self { a, b, c, count, power, missing, .. } = *self;
+        if missing != 0 && !skip_missing {
+            let keeps_nan = missing == 1 && !reduction.is_centred() && !reduction.gives_index();
+            return if keeps_nan { f64::NAN } else { f64::NA };
+        }
+        let scaled = |x| if power == 0 { x } else { ldexp(x, power) };
+        match reduction {
+            Reduction::Sum if a.is_finite() => scaled(a + b),
+            Reduction::Mean if a.is_finite() => {
+                scaled(a / count + ((-a / count).mul_add(count, a) + b) / count)
+            }
+            Reduction::Sum | Reduction::Mean => a,
+            Reduction::Scale => {
+                (if a.is_finite() { scaled(a + b) } else { a } / (count - 1.0).max(1.0)).sqrt()
+            }
+            Reduction::Prod if count == 0.0 => 1.0,
+            Reduction::Prod => ldexp(a, b as i32),
+            _ if reduction.is_centred() && count < 2.0 => f64::NA,
+            _ if reduction.is_centred() && !(a + b).is_finite() => f64::NAN,
+            Reduction::Variance => scaled(16.0 * (c / (count - 1.0))),
+            Reduction::Deviation => scaled(16.0 * (c / (count - 1.0))).sqrt(),
+            Reduction::UntiedArgMax if self.gaps().0 <= self.gaps().1 => 0.0,
+            Reduction::Min | Reduction::Max if count > 0.0 => a,
+            Reduction::Min | Reduction::Max if element.is_real() => {
+                flags.raise_if(true, WarningFlags::SINK);
+                if reduction == Reduction::Min { f64::INFINITY } else { f64::NEG_INFINITY }
+            }
+            _ if count > 0.0 => b,
+            _ => f64::NA,
+        }
+    }
+}

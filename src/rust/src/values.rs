@@ -1,0 +1,169 @@
+//! Entry points that make values, ask about them and read them.
+
+use crate::attributes::{Attributes, Inherited};
+use crate::operand::{self, Operand, promote, value_of};
+use crate::r::{self, NewVector, Protected};
+use crate::session::{call, operate};
+use crate::{copies, decode::FromR, holder};
+use engine::{Engine, Error, ErrorKind, Result, Target, Value, maps, transfer};
+use extendr_api::prelude::*;
+use ops::Element;
+
+fn check_room(length: usize, element: Element) -> Result<()> {
+    ops::memory::check_room(length.saturating_mul(r::stored_size(element))).map_err(|fault| {
+        Error::new(
+            ErrorKind::Memory,
+            format!("{length} elements are too many for R to hold: {fault}."),
+        )
+    })
+}
+
+/// An ordinary vector with runs of `length` elements, one from each of `starts`. The user is told
+/// the value's warnings.
+pub fn read(
+    engine: &mut Engine,
+    value: &Value,
+    starts: &[usize],
+    length: usize,
+) -> Result<NewVector> {
+    check_room(starts.len() * length, value.element)?;
+    let mut vector = NewVector::new(value.element, starts.len() * length)?;
+    copies::read(engine, value, starts, length, vector.bytes_mut())?;
+    engine.tell_warnings(value);
+    Ok(vector)
+}
+
+/// What an operation returns: a value on the device, unless it is one number.
+pub fn result(engine: &mut Engine, value: Value, attributes: Attributes) -> Result<Protected> {
+    match value.length {
+        1 => attributes.give_to(read(engine, &value, &[0], 1)?),
+        _ => holder::object(value, attributes),
+    }
+}
+
+/// An ordinary `x` is stored as `element` already, unless that is float or double. If it is a
+/// temporary, its memory is taken over. `dim` is integers, or NULL.
+pub fn make(x: &Robj, element: Element, dim: &Robj, is_temporary: bool) -> Protected {
+    operate(|engine| {
+        let operand = Operand::new(engine, x)?;
+        let value_of = if is_temporary { Operand::borrowed } else { Operand::value };
+        let value = value_of(&operand, engine, element)?;
+        if operand.is_ordinary() {
+            transfer::upload(engine, &value)?;
+        }
+        let attributes = Attributes::shaped(dim.as_integer_slice().unwrap_or_default());
+        holder::object(maps::cast(engine, &value, element)?, attributes)
+    })
+}
+
+pub fn bare(x: &Robj, element: Element) -> Protected {
+    operate(|engine| {
+        let value = value_of(engine, x)?;
+        // R sees floats as doubles already.
+        let is_seen = element == Element::Double && value.element == Element::Float;
+        holder::bare(if is_seen { value } else { maps::cast(engine, &value, element)? })
+    })
+}
+
+pub fn inherit(result: &Robj, x: &Robj, inherited: Inherited) -> Protected {
+    crate::session::outcome(
+        Attributes { dim: &[], operands: &[x], inherited }.give_to_copy_of(result),
+        &[],
+    )
+}
+
+pub fn is_plain(x: &Robj) -> Protected {
+    r::flag(operand::is_plain(x))
+}
+
+/// Of a variable, since passing its value here would share it.
+pub fn is_unshared(name: &Robj, frame: &Robj) -> Protected {
+    r::flag(r::is_unshared(name, frame))
+}
+
+/// Of those among `values` that are numeric or logical.
+pub fn common_type(values: &[Robj]) -> Protected {
+    operate(|engine| {
+        let mut types = Vec::new();
+        for (x, storage) in values.iter().filter_map(|x| Some((x, r::storage(x)?))) {
+            // Only a float's type can differ from what R sees.
+            types.push(match holder::declared(x) {
+                Some(Element::Float) => (Operand::new(engine, x)?.element, true),
+                declared => (storage, declared.is_some()),
+            });
+        }
+        r::string(promote(types.into_iter()).name())
+    })
+}
+
+pub fn download(x: &Robj) -> Protected {
+    operate(|engine| {
+        let value = value_of(engine, x)?;
+        Ok(read(engine, &value, &[0], value.length)?.finish())
+    })
+}
+
+/// Runs of `length` elements, one from each offset.
+pub fn read_runs(x: &Robj, offsets: &Robj, length: usize) -> Protected {
+    operate(|engine| {
+        let starts = Vec::from_iter(
+            offsets.as_real_slice().unwrap_or_default().iter().map(|&at| at as usize),
+        );
+        let value = value_of(engine, x)?;
+        Ok(read(engine, &value, &starts, length)?.finish())
+    })
+}
+
+/// The values of those objects that have our class.
+fn values_among(engine: &mut Engine, objects: &[Robj]) -> Result<Vec<Value>> {
+    let ours = objects.iter().filter(|x| r::storage(x).is_some() && holder::declared(x).is_some());
+    ours.map(|x| value_of(engine, x)).collect()
+}
+
+pub fn synchronize(x: &Robj, wait: bool) -> Protected {
+    operate(|engine| {
+        let values = values_among(
+            engine,
+            if x.is_list() { r::elements(x) } else { std::slice::from_ref(x) },
+        )?;
+        values.iter().try_for_each(|value| engine.queue(value))?;
+        if wait {
+            engine.synchronize(&values)?;
+            values.iter().for_each(|value| engine.tell_warnings(value));
+        }
+        Ok(r::null())
+    })
+}
+
+pub fn checkpoint(objects: &[Robj]) -> Protected {
+    operate(|engine| {
+        let values = values_among(engine, objects)?;
+        engine.checkpoint(&values).map(|()| r::null())
+    })
+}
+
+pub fn tell_postponed_warnings() -> Protected {
+    operate(|engine| {
+        engine.tell_postponed_warnings(None);
+        Ok(r::null())
+    })
+}
+
+#[extendr]
+fn rust_check_room(length: f64, element: Robj) -> Robj {
+    call(|_| check_room(length as usize, Element::from_r(&element)))
+}
+
+#[extendr]
+fn rust_device_of(x: Robj) -> Robj {
+    call(|engine| {
+        let target = value_of(engine, &x)?.device().map_or(Target::Host, Target::Device);
+        Ok(target.name(&engine.devices).to_string())
+    })
+}
+
+extendr_module! {
+    mod values;
+    fn rust_check_room;
+    fn rust_device_of;
+}
