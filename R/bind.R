@@ -63,19 +63,11 @@ bind <- function(name, margin, parts) {
     result <- scatter(result, arrange((ends[at] - widths[at] + 1):ends[at], TRUE), parts[[at]])
   }
 
-  along <- Map(
-    function(x, tag) {
-      if (is.matrix(x)) {
-        dimnames(x)[[margin]]
-      } else if (nzchar(tag)) {
-        tag
-      }
-    },
-    parts,
-    names(parts)
-  )
+  own_names <- function(x, tag) if (is.matrix(x)) dimnames(x)[[margin]] else tag[nzchar(tag)]
+  along <- Map(own_names, parts, names(parts))
   along <- if (any(lengths(along) > 0)) {
-    unlist(Map(`%or%`, along, lapply(widths, character)), use.names = FALSE)
+    filled <- function(names, width) if (length(names) > 0) names else character(width)
+    unlist(Map(filled, along, widths), use.names = FALSE)
   }
   # Across, the first part that has names for the whole span gives them.
   across <- lapply(parts[spans == span], function(x) {

@@ -9,11 +9,8 @@ association <- function(name) {
   function(x, y = NULL, use = "everything", method = c("pearson", "kendall", "spearman")) {
     method <- as_base(match.arg(method, c("pearson", "kendall", "spearman")))
     operands <- Filter(Negate(is.null), list(x, y))
-    fit <- all(vapply(
-      operands,
-      function(z) is_plain(z) && length(dim(z)) %in% c(0, 2) && NROW(z) == NROW(x),
-      NA
-    ))
+    fits <- function(z) is_plain(z) && length(dim(z)) %in% c(0, 2) && NROW(z) == NROW(x)
+    fit <- all(vapply(operands, fits, NA))
     rule <- if (fit && method == "pearson" && (is.matrix(x) || !is.null(y))) uses[pmatch(use, uses)]
     result <- if (length(rule) == 1 && !is.na(rule)) associate(x, y, rule, name == "cor")
     result %or% in_base(name, list(x, y, use, method), kind = "value")
@@ -90,7 +87,7 @@ from_sums <- function(sums, count) {
   correlations(sums$products, lengths[[1]], lengths[[2]])
 }
 
-# Of columns without gaps, or with gaps that spread. NULL if pairs have rules of their own here.
+# Of columns whose gaps, if any, make a result NA. NULL if pairs have rules of their own here.
 moments <- function(X, Y, standardized, is_pairwise) {
   finished <- function(result) if (standardized && is.null(Y)) `diag<-`(result, 1) else result
   sums <- centred_sums(X, Y, standardized)
@@ -186,20 +183,15 @@ pairs_batch <- 2^25
 moments_of_pairs <- function(X, Y, pairs, standardized) {
   result <- broadcast(NA_real_, 0, c(nrow(pairs), 1), X)
   is_constant <- FALSE
-  batches <- split(
-    seq_len(nrow(pairs)),
-    (seq_len(nrow(pairs)) - 1) %/% ceiling(pairs_batch / nrow(X))
-  )
+  numbers <- seq_len(nrow(pairs))
+  batches <- split(numbers, (numbers - 1) %/% ceiling(pairs_batch / nrow(X)))
   for (batch in batches) {
     sides <- list(X[, pairs[batch, 1], drop = FALSE], Y[, pairs[batch, 2], drop = FALSE])
     gaps <- is.na(sides[[1]]) | is.na(sides[[2]])
     sides <- lapply(sides, replace, gaps, NA)
     scales <- lapply(sides, column_scales)
-    sides <- Map(
-      function(Z, scales) replace(centred(sweep(Z, 2, scales, "/")), gaps, 0),
-      sides,
-      scales
-    )
+    deviations <- function(Z, scales) replace(centred(sweep(Z, 2, scales, "/")), gaps, 0)
+    sides <- Map(deviations, sides, scales)
     products <- colSums(sides[[1]] * sides[[2]])
     result[batch] <- if (standardized) {
       lengths <- lapply(sides, function(Z) sqrt(colSums(Z^2)))

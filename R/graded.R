@@ -78,9 +78,6 @@ decoupled <- function(x, values, vectors, open) {
     if (is_last) break
   }
   order <- order(c(seq_along(values)[-open], open))
-  Map(
-    function(finished, own) columns_of(cbind(finished, own, deparse.level = 0), order),
-    finished,
-    own
-  )
+  joined <- function(finished, own) columns_of(cbind(finished, own, deparse.level = 0), order)
+  Map(joined, finished, own)
 }

@@ -102,17 +102,12 @@ scalar_argument <- function(parameter, x) {
   }
   x <- as.double(ordinary(x))
   if (parameter$kind == "local") {
-    return(
-      max(1, check_count(x, parameter$name)) * if (type %in% c("float", "int", "uint")) 4 else 8
-    )
+    size <- if (type %in% c("float", "int", "uint")) 4 else 8
+    return(size * max(1, check_count(x, parameter$name)))
   }
-  range <- list(
-    int = c(-2^31, 2^31 - 1),
-    uint = c(0, 2^32 - 1),
-    long = c(-2^53, 2^53),
-    ulong = c(0, 2^53)
-  )[[type]]
-  if (!is.null(range) && !isTRUE(x == trunc(x) && x >= range[1] && x <= range[2])) {
+  lowest <- c(int = -2^31, uint = 0, long = -2^53, ulong = 0)[type]
+  highest <- c(int = 2^31 - 1, uint = 2^32 - 1, long = 2^53, ulong = 2^53)[type]
+  if (!is.na(lowest) && !isTRUE(x == trunc(x) && x >= lowest && x <= highest)) {
     refuse_argument(parameter, "type", "a whole number that a ", type, " holds")
   }
   x
@@ -152,14 +147,10 @@ run_kernel <- function(kernel, arguments, global = NULL, local = NULL) {
   kinds <- vapply(kernel$parameters, function(x) if (x$kind == "scalar") x$type else x$kind, "")
   first <- arguments[[match("out", kinds)]]
   global <- global %or% if (kernel$is_grid) c(NROW(first), NCOL(first)) else length(first)
-  sizes <- list(
-    check_sizes(global, ".global", 1:3),
-    if (!is.null(local)) check_sizes(local, ".local", length(global))
-  )
-  `names<-`(
-    native(rust_run_kernel(kernel$program, as.list(kinds), arguments, sizes)),
-    names(kinds)[kinds == "out"]
-  )
+  global <- check_sizes(global, ".global", 1:3)
+  local <- if (!is.null(local)) check_sizes(local, ".local", length(global))
+  results <- native(rust_run_kernel(kernel$program, as.list(kinds), arguments, list(global, local)))
+  `names<-`(results, names(kinds)[kinds == "out"])
 }
 
 #' gpuR's way to run a kernel of your own

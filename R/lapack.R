@@ -43,10 +43,10 @@ in_lapack <- function(name, x, ..., has_failed = FALSE) {
   result
 }
 
-# Runs a task of src/rust/crates/ops/src/task.rs. `...` and `element` are its parameters, by name.
-# It gives its one output, or a list of several.
-perform <- function(task, inputs, ..., element = real_type(inputs)) {
-  native(.External(C_perform, `names<-`(list(list(element = element, ...)), task), inputs))
+# Runs a task of src/rust/crates/ops/src/task.rs, and gives its one output or a list of several.
+# `fields` are those of its structure, by name.
+perform <- function(task, inputs, fields, element = real_type(inputs)) {
+  native(.External(C_perform, `names<-`(list(c(fields, element = element)), task), inputs))
 }
 
 # The same elements as floats or doubles, with no attribute but their dimensions.

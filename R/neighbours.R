@@ -80,10 +80,8 @@ signatures_for_matrices <- function(generic) {
 # Its subscripts and the values that it assigns are unions of classes, which know nothing of ours.
 meet_matrix_subscripts <- function(theirs) {
   pick <- function(x, i, j, ..., drop = TRUE) {
-    read_by(
-      "[",
-      c(list(x), subscripts_of(nargs() - 1 - !missing(drop)), if (!missing(drop)) list(drop = drop))
-    )
+    subscripts <- subscripts_of(nargs() - 1 - !missing(drop))
+    read_by("[", c(list(x), subscripts, if (!missing(drop)) list(drop = drop)))
   }
   assign <- function(x, i, j, ..., value) {
     read_by("[<-", c(list(x), subscripts_of(nargs() - 2), list(value = value)))

@@ -62,11 +62,7 @@ orthonormal_rows <- function(Z, needs_r = TRUE) {
     }
     cosines <- sweep(gram / sizes, 2, sizes, "/")
     is_last <- is_near_identity(cosines)
-    factor <- if (is_last) {
-      cholesky(cosines)
-    } else {
-      try_cholesky(cosines, 4 * sqrt(precision_of(Z)))
-    }
+    factor <- if (is_last) cholesky(cosines) else try_cholesky(cosines, 4 * sqrt(precision_of(Z)))
     is_shifted <- is.null(factor)
     for (shift in precision_of(Z) * nrow(Z) * 8^(1:3)) {
       factor <- factor %or% try_cholesky(cosines + shift * identity_like(Z, shape))
@@ -158,10 +154,8 @@ compact_qr <- function(factors, rest, rank, pivot) {
   }
   compact <- householder_form(factors, rest)
   pivot <- c(pivot, length(pivot) + seq_len(NCOL(rest) * !is.null(rest)))
-  structure(
-    list(qr = compact$qr, rank = rank, qraux = compact$qraux, pivot = pivot),
-    class = c("gpuQR", "qr")
-  )
+  parts <- list(qr = compact$qr, rank = rank, qraux = compact$qraux, pivot = pivot)
+  structure(parts, class = c("gpuQR", "qr"))
 }
 
 # LINPACK's form: R above the diagonal, and below it the vectors u, whose first elements are in
@@ -190,7 +184,9 @@ householder_form <- function(factors, rest) {
   list(qr = compact, qraux = c(qraux, double(ncol(compact) - rank)))
 }
 
-# The product of the reflections I - u %*% t(u) / first, or its transpose, times `y`.
+# The product of the reflections I - u %*% t(u) / first, or its transpose, times `y`. All are
+# applied at once, by the UT transform (Joffrain et al., "Accumulating Householder transformations,
+# revisited", 2006).
 reflect <- function(U, firsts, y, transposed = FALSE) {
   triangle <- crossprod(U)
   diag(triangle) <- firsts
@@ -280,12 +276,8 @@ stand_in("qr.R", firsts = "gpuQR", function(qr, complete = FALSE, ...) {
 
 # With independent columns, Q itself serves, and no Householder vectors are needed.
 try_least_squares <- function(x, y, tol) {
-  fits <- is_plain(y) &&
-    is_one_number(tol) &&
-    is_for_device(x) &&
-    NROW(y) == nrow(x) &&
-    nrow(x) >= ncol(x)
-  factors <- if (fits) orthonormal_rows(t(as_real(x, y)))
+  fits <- is_plain(y) && is_one_number(tol) && is_for_device(x) && NROW(y) == nrow(x)
+  factors <- if (fits && nrow(x) >= ncol(x)) orthonormal_rows(t(as_real(x, y)))
   if (!is.null(factors) && is_clearly_independent(factors$R, tol)) {
     coefficients <- solve_triangle(factors$R, factors$Q %*% as_real(y, x), upper = TRUE)
     shaped_like(replace(coefficients, is.na(coefficients), 0), y, colnames(x), colnames(y))

@@ -108,11 +108,8 @@ anyNA.gpuObject <- function(x, recursive = FALSE) {
 }
 
 stand_in("sd", function(x, na.rm = FALSE) {
-  if (is_plain(x) && is_flag(na.rm)) {
-    reduce_all(x, "sd", na.rm)
-  } else {
-    on_host("sd", list(x, na.rm))
-  }
+  fits <- is_plain(x) && is_flag(na.rm)
+  if (fits) reduce_all(x, "sd", na.rm) else on_host("sd", list(x, na.rm))
 })
 
 stand_in("var", pair = TRUE, function(x, y = NULL, na.rm = FALSE, use) {
@@ -194,9 +191,9 @@ which_extreme <- function(name) {
 stand_in("which.min", which_extreme("which.min"))
 stand_in("which.max", which_extreme("which.max"))
 
-# Stream compaction: the positions where `wanted`, which has no NA, is TRUE; each stands for
-# `positions` there, if given.
-compact <- function(wanted, positions = broadcast(NULL, 0, c(length(wanted), 1))) {
+# Stream compaction: the positions at which `wanted`, which has no NA, is TRUE, or the elements of
+# `positions` there. A cumulative sum gives each its index in the result.
+positions_where <- function(wanted, positions = broadcast(NULL, 0, c(length(wanted), 1))) {
   ranks <- native(.External(C_scan, wanted, "sum"))
   count <- ranks[length(ranks)]
   if (count == 0) {
@@ -212,7 +209,7 @@ stand_in("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   if (!is_countable(x) || !is.logical(x) || length(x) == 1) {
     return(on_host("which", list(x, arr.ind, useNames)))
   }
-  positions <- compact(x & !is.na(x))
+  positions <- positions_where(x & !is.na(x))
   if (isTRUE(arr.ind) && is.array(x)) {
     return(read_by("arrayInd", list(positions, dim(x), dimnames(x), useNames = useNames)))
   }
@@ -242,12 +239,9 @@ stand_in("max.col", function(m, ties.method = c("random", "first", "last"), ...)
   # rows in which that may happen. Some are among any large number.
   tied <- if (ties.method == "random") which(columns == 0L)
   if (length(tied) > 0) {
-    columns[tied] <- on_host(
-      "max.col",
-      list(m[tied, , drop = FALSE]),
-      "R's random numbers break its ties",
-      if (length(tied) > nrow(m) / 16) "at once" else "never"
-    )
+    reason <- "R's random numbers break its ties"
+    refused <- if (length(tied) > nrow(m) / 16) "at once" else "never"
+    columns[tied] <- on_host("max.col", list(m[tied, , drop = FALSE]), reason, refused)
   }
   columns
 })

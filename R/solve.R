@@ -28,11 +28,11 @@
 #' @include stand-ins.R
 NULL
 
-cholesky <- function(x) perform("Cholesky", list(x), n = nrow(x))
+cholesky <- function(x) perform("Cholesky", list(x), list(n = nrow(x)))
 
 # With "Rows", the factors in one matrix and the order of the rows; see ops/src/factor/mod.rs.
 lu <- function(x, pivoting = "Rows") {
-  perform("Lu", list(x), rows = nrow(x), cols = ncol(x), pivoting = pivoting)
+  perform("Lu", list(x), list(rows = nrow(x), cols = ncol(x), pivoting = pivoting))
 }
 
 # NULL unless every diagonal element comes out above `least`.
@@ -54,15 +54,8 @@ chol.gpuObject <- function(x, pivot = FALSE, ...) {
 }
 
 solve_triangle <- function(triangle, b, upper, transposed = FALSE, unit = FALSE) {
-  perform(
-    "Trsm",
-    list(triangle, b),
-    n = NROW(b),
-    cols = NCOL(b),
-    upper = upper,
-    transposed = transposed,
-    unit = unit
-  )
+  layout <- list(upper = upper, transposed = transposed, unit = unit)
+  perform("Trsm", list(triangle, b), c(layout, n = NROW(b), cols = NCOL(b)))
 }
 
 cholesky_solve <- function(factor, b) {
@@ -82,13 +75,7 @@ try_triangle <- function(r, x, k, upper, transposed) {
   if (any(diag(r) == 0, na.rm = TRUE)) {
     return(NULL)
   }
-  right <- if (NROW(x) == k) {
-    x
-  } else if (is.matrix(x)) {
-    x[leading, , drop = FALSE]
-  } else {
-    x[leading]
-  }
+  right <- if (NROW(x) == k) x else as_real(x, r)[leading, , drop = FALSE]
   shaped_like(solve_triangle(r, right, upper, transposed), x)
 }
 
@@ -98,13 +85,10 @@ solve_by_triangle <- function(r, x, k = ncol(r), upper.tri = TRUE, transpose = F
 }
 stand_in("backsolve", solve_by_triangle, pair = TRUE)
 
-stand_in(
-  "forwardsolve",
-  function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
-    solve_by_triangle(l, x, k, upper.tri, transpose)
-  },
-  pair = TRUE
-)
+solve_forwards <- function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
+  solve_by_triangle(l, x, k, upper.tri, transpose)
+}
+stand_in("forwardsolve", solve_forwards, pair = TRUE)
 
 stand_in("chol2inv", function(x, size = NCOL(x), ...) {
   inverse <- if (is_one_number(size) && size >= 3 && size <= NCOL(x)) {
@@ -195,13 +179,9 @@ determinant.gpuObject <- function(x, logarithm = TRUE, ...) {
     return(in_lapack("determinant", x, logarithm, has_failed = TRUE))
   }
   modulus <- sum(log(abs(pivots)))
-  structure(
-    class = "det",
-    list(
-      modulus = structure(if (logarithm) modulus else exp(modulus), logarithm = logarithm),
-      sign = as.integer(prod(sign(pivots)) * permutation_sign(found$order))
-    )
-  )
+  modulus <- structure(if (logarithm) modulus else exp(modulus), logarithm = logarithm)
+  sign <- as.integer(prod(sign(pivots)) * permutation_sign(found$order))
+  structure(list(modulus = modulus, sign = sign), class = "det")
 }
 
 permutation_sign <- function(order) {
@@ -215,14 +195,11 @@ permutation_sign <- function(order) {
   sign
 }
 
-reciprocal_condition <- function(x, norm, triangular = FALSE, ...) {
+matrix_rcond <- function(x, norm, triangular = FALSE, ...) {
   norm <- as_base(match.arg(if (missing(norm)) "O" else norm, c("O", "I", "1")))
   if (is_for_device(x) && isFALSE(triangular)) {
-    square <- if (is_square(x)) {
-      as_real(x)
-    } else {
-      qr.R(qr.gpuObject(if (nrow(x) < ncol(x)) t(x) else x))
-    }
+    tall <- if (nrow(x) < ncol(x)) t(x) else x
+    square <- if (is_square(x)) as_real(x) else qr.R(qr.gpuObject(tall))
     inverse <- lu_solve(lu(square), identity_like(square, dim(square)))
     condition <- matrix_norm(square, norm) * matrix_norm(inverse, norm)
     if (is.finite(condition)) {
@@ -231,12 +208,7 @@ reciprocal_condition <- function(x, norm, triangular = FALSE, ...) {
   }
   in_lapack("rcond", x, norm, triangular, ...)
 }
-stand_in(
-  "rcond",
-  reciprocal_condition,
-  evaluated = c("x", "norm"),
-  seconds = c("missing", "character")
-)
+stand_in("rcond", matrix_rcond, evaluated = c("x", "norm"), seconds = c("missing", "character"))
 
 # The default that S4 supplies passes `norm` on even when it is missing, which base R refuses. If
 # another package has mended that already, its method must stay.

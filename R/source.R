@@ -16,11 +16,8 @@ read_source <- function(source) {
   }
 
   text <- gsub("\r\n?", "\n", rawToChar(ascii_of(bytes)))
-  pieces <- gregexpr(
-    "(?s)\"(\\\\.|[^\"\\\\\n])*\"|//(\\\\\n|[^\n])*|/\\*.*?\\*/",
-    text,
-    perl = TRUE
-  )
+  strings_and_comments <- "(?s)\"(\\\\.|[^\"\\\\\n])*\"|//(\\\\\n|[^\n])*|/\\*.*?\\*/"
+  pieces <- gregexpr(strings_and_comments, text, perl = TRUE)
   regmatches(text, pieces) <- lapply(regmatches(text, pieces), function(piece) {
     ifelse(startsWith(piece, "/"), paste0(" ", gsub("[^\n]", "", piece)), piece)
   })
@@ -70,11 +67,8 @@ resolve_type <- function(words, text) {
   )
   # Which of two definitions holds is known only to the compiler.
   aliases <- aliases[!names(aliases) %in% names(aliases)[duplicated(names(aliases))]]
-  Reduce(
-    function(type, turn) if (type %in% names(aliases)) aliases[[type]] else type,
-    1:4,
-    paste(words, collapse = " ")
-  )
+  follow <- function(type, turn) if (type %in% names(aliases)) aliases[[type]] else type
+  Reduce(follow, 1:4, paste(words, collapse = " "))
 }
 
 # A parameter's name, its type, and its kind: "in", "out", "local" or "scalar".

@@ -80,9 +80,9 @@ try_eigen <- function(x, only.values = FALSE) {
     return(NULL)
   }
   x <- x / scale
-  reduced <- perform("Tridiagonalize", list(x), n = n)
+  reduced <- perform("Tridiagonalize", list(x), list(n = n))
   band <- reduced[[2]]
-  values <- sort(ordinary(perform("Bisect", list(band), n = n)), decreasing = TRUE)
+  values <- sort(ordinary(perform("Bisect", list(band), list(n = n))), decreasing = TRUE)
   if (only.values) {
     return(list(values = values * scale))
   }
@@ -90,8 +90,8 @@ try_eigen <- function(x, only.values = FALSE) {
   # Just beside a cluster of values, all of its vectors grow alike and so stay independent.
   shifts <- values + 3 * precision_of(x) * size
   iterate <- function(...) {
-    step <- perform("InverseIteration", list(band, shifts, ...), n = n, random_start = nargs() == 0)
-    orthonormal_rows(step, FALSE)$Q
+    fields <- list(n = n, random_start = nargs() == 0)
+    orthonormal_rows(perform("InverseIteration", list(band, shifts, ...), fields), FALSE)$Q
   }
   rows <- iterate()
   for (attempt in 1:3) {
@@ -119,11 +119,8 @@ stand_in("svd", function(x, nu = min(NROW(x), NCOL(x)), nv = min(NROW(x), NCOL(x
   if (is.null(found)) {
     return(in_lapack("svd", x, nu, nv, has_failed = fits))
   }
-  sides <- if (is_wide) {
-    list(u = found$short, v = found$long)
-  } else {
-    list(u = found$long, v = found$short)
-  }
+  sides <- found[if (is_wide) c("short", "long") else c("long", "short")]
+  names(sides) <- c("u", "v")
   c(list(d = found$d), checkpoint(Filter(Negate(is.null), sides)))
 })
 
@@ -180,10 +177,8 @@ svd_of_triangle <- function(R) {
   d <- abs(found$values[order])
   v <- found$vectors[, order]
   # A singular matrix leaves its polar factor short of orthogonal, which this mends.
-  u <- orthonormal_rows(
-    tcrossprod(t(v), rotation) * ifelse(found$values[order] < 0, -1, 1),
-    FALSE
-  )$Q
+  signs <- ifelse(found$values[order] < 0, -1, 1)
+  u <- orthonormal_rows(tcrossprod(t(v), rotation) * signs, FALSE)$Q
   if (!is.null(u) && is_small_residual(R %*% v - t(u * d), 2 * d[1])) {
     list(d = d * scale, u = t(u), v = v)
   }
@@ -196,11 +191,8 @@ svd_of_triangle <- function(R) {
 polar_factor <- function(R) {
   n <- nrow(R)
   identity <- identity_like(R, dim(R))
-  least <- max(
-    1 / norm(solve_triangle(R, identity, upper = TRUE), "F"),
-    precision_of(R)^1.5,
-    na.rm = TRUE
-  )
+  inverse <- solve_triangle(R, identity, upper = TRUE)
+  least <- max(1 / norm(inverse, "F"), precision_of(R)^1.5, na.rm = TRUE)
   X <- t(R)
   while (1 - least > 4 * precision_of(R)) {
     gap <- (4 * (1 - least^2) / least^4)^(1 / 3)

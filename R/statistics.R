@@ -30,11 +30,8 @@ distance <- function(x, y, method = "euclidean") {
   metric <- metric_of(method) %or%
     abort("argument", "`method` must be one of ", toString(metrics), ".")
   as_matrix <- function(z, other) {
-    if (has_device_class(z) && is.matrix(z)) {
-      z
-    } else {
-      as.gpuMatrix(z, if (gives_floats(list(other))) "float")
-    }
+    is_ready <- has_device_class(z) && is.matrix(z)
+    if (is_ready) z else as.gpuMatrix(z, if (gives_floats(list(other))) "float")
   }
   x <- as_matrix(x, y)
   y <- as_matrix(y, x)
@@ -67,16 +64,9 @@ few_terms <- 2^34
 distances_between <- function(x, y, metric) {
   about <- function(centre) {
     products <- if (!is.null(centre)) centred_products(x, y, centre)
-    perform(
-      "Distances",
-      c(list(x, y %or% x), products),
-      metric = metric,
-      m = nrow(x),
-      n = nrow(y %or% x),
-      k = ncol(x),
-      packed = is.null(y),
-      uses_products = !is.null(products)
-    )
+    sizes <- list(m = nrow(x), n = nrow(y %or% x), k = ncol(x))
+    fields <- c(sizes, metric = metric, packed = is.null(y), uses_products = !is.null(products))
+    perform("Distances", c(list(x, y %or% x), products), fields)
   }
   if (!metric %in% metrics[1:2] || ncol(x) <= few_columns) {
     return(about(NULL))
@@ -118,15 +108,8 @@ stand_in("dist", function(x, method = "euclidean", diag = FALSE, upper = FALSE, 
   } else {
     labels <- if (is.matrix(x)) rownames(x) else names(x)
     distances <- declassed(distances_between(as_real(x), NULL, metric))
-    structure(
-      distances,
-      Size = NROW(x),
-      Labels = labels,
-      Diag = diag,
-      Upper = upper,
-      method = metric,
-      class = "dist"
-    )
+    distances <- structure(distances, Size = NROW(x), Labels = labels, Diag = diag, Upper = upper)
+    structure(distances, method = metric, class = "dist")
   }
   `attr<-`(result, "call", match.call())
 })
@@ -143,9 +126,8 @@ stand_in("mahalanobis", function(x, center, cov, inverted = FALSE, ...) {
 
 stand_in("kronecker", pair = TRUE, function(X, Y, FUN = "*", make.dimnames = FALSE, ...) {
   is_simple <- function(Z) is_plain(Z) && is.matrix(Z) && length(Z) > 1
-  if (
-    !is_simple(X) || !is_simple(Y) || !isFALSE(make.dimnames) || max(dim(X) / 2^31 * dim(Y)) >= 1
-  ) {
+  fits <- is_simple(X) && is_simple(Y) && isFALSE(make.dimnames)
+  if (!fits || max(dim(X) / 2^31 * dim(Y)) >= 1) {
     return(in_base("kronecker", list(X, Y, FUN, make.dimnames, ...)))
   }
   # Base R's default is a matrix product, which is never integer.
@@ -192,8 +174,6 @@ prcomp.gpuObject <- function(
   }
   rotation <- ordinary(found$v)[, seq_len(count), drop = FALSE]
   dimnames(rotation) <- list(colnames(x), paste0("PC", seq_len(count)))
-  structure(
-    c(list(sdev = sdev, rotation = rotation), about, if (retx) list(x = x %*% rotation)),
-    class = "prcomp"
-  )
+  parts <- c(list(sdev = sdev, rotation = rotation), about, if (retx) list(x = x %*% rotation))
+  structure(parts, class = "prcomp")
 }

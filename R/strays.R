@@ -43,21 +43,12 @@ mend_methods_for_strays <- function() {
     }
   }
   pairs <- list(c("structure", "structure"), c("structure", "vector"), c("structure", "array"))
-  mend(
-    "Ops",
-    unique(c(pairs, lapply(pairs, rev))),
-    bquote(
-      if (.(is_stray)(e1) || (nargs() == 2 && .(is_stray)(e2))) return(.(again)(.Generic, e1, e2))
-    )
-  )
+  has_stray <- bquote(.(is_stray)(e1) || (nargs() == 2 && .(is_stray)(e2)))
+  operate_again <- bquote(if (.(has_stray)) return(.(again)(.Generic, e1, e2)))
+  mend("Ops", unique(c(pairs, lapply(pairs, rev))), operate_again)
   mend("Math", "structure", bquote(if (.(is_stray)(x)) return(.(again)(.Generic, x))))
-  mend(
-    "show",
-    c("oldClass", "ANY"),
-    bquote(
-      if (.(is_stray)(object)) return(invisible(print(.(unmarked)(object))))
-    )
-  )
+  print_plainly <- bquote(if (.(is_stray)(object)) return(invisible(print(.(unmarked)(object)))))
+  mend("show", c("oldClass", "ANY"), print_plainly)
 }
 
 # Generics of base R that have methods for matrices, arrays or numbers, and their packages. S3 would
@@ -110,11 +101,8 @@ register_methods_by_shape <- function() {
     register(generic, package, subscripting_method(generic, package))
   }
   for (generic in names(reading_generics)) {
-    register(
-      generic,
-      reading_generics[[generic]],
-      reading_method(generic, reading_generics[[generic]])
-    )
+    package <- reading_generics[[generic]]
+    register(generic, package, reading_method(generic, package))
   }
   for (generic in c("all.equal", "as.data.frame", "as.matrix", "print", "str", "unique")) {
     register(generic, if (generic == "str") "utils" else "base", get(paste0(generic, ".gpuObject")))

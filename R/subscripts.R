@@ -47,7 +47,7 @@ as_indices <- function(index) {
 mask_indices <- function(mask) {
   positions <- broadcast(NULL, 0, c(length(mask), 1))
   missing <- reshape(is.na(mask), NULL)
-  compact(mask | is.na(mask), ternary("replace", missing, NA, positions))
+  positions_where(mask | is.na(mask), ternary("replace", missing, NA, positions))
 }
 
 is_device_mask <- function(index, extent) {
@@ -112,15 +112,8 @@ subscripts_of <- function(count, frame = parent.frame()) {
     return(read_by("[", c(list(x), subscripts_of(count), drop = drop)))
   }
   if (!missing(i) || !missing(j)) {
-    result <- .External(
-      C_gather,
-      x,
-      if (missing(i)) TRUE else i,
-      if (missing(j)) TRUE else j,
-      count,
-      drop,
-      FALSE
-    )
+    rows <- if (missing(i)) TRUE else i
+    result <- .External(C_gather, x, rows, if (missing(j)) TRUE else j, count, drop, FALSE)
     if (!is.null(result)) {
       return(if (isS4(result)) result else native(result))
     }
@@ -158,7 +151,7 @@ gather_by_any <- function(x, subscripts, drop) {
   gather(x, list(one_position(x, ...)))
 }
 
-# Base R's `[[` on a stand-in checks the subscripts, and tells which element they mean.
+# Base R's `[[` on the positions checks the subscripts, and tells which element they mean.
 one_position <- function(x, ...) {
   if (...length() == 1 && is_one_number(..1) && is_within(..1, length(x))) {
     return(trunc(as.double(..1)))
@@ -182,11 +175,8 @@ gather_block <- function(x, resolved, drop) {
     return(gather(x, resolved, drop))
   }
   shape <- selected_counts(resolved, dim(x))
-  labels <- Map(
-    function(names, index) if (length(names)) names[ordinary(index)],
-    dimnames(x),
-    resolved
-  )
+  selected_names <- function(names, index) if (length(names)) names[ordinary(index)]
+  labels <- Map(selected_names, dimnames(x), resolved)
   if (all(shape == 1)) {
     `dimnames<-`(gather(x, resolved), labels)[1, 1, drop = drop]
   } else if (drop && any(shape == 1)) {
@@ -206,15 +196,8 @@ gather_block <- function(x, resolved, drop) {
     return(eval.parent(call))
   }
   count <- nargs() - 2
-  result <- .External(
-    C_scatter,
-    x,
-    if (missing(i)) TRUE else i,
-    if (missing(j)) TRUE else j,
-    count,
-    value,
-    FALSE
-  )
+  rows <- if (missing(i)) TRUE else i
+  result <- .External(C_scatter, x, rows, if (missing(j)) TRUE else j, count, value, FALSE)
   if (!is.null(result)) {
     return(if (isS4(result)) result else native(result))
   }
@@ -239,9 +222,9 @@ gather_block <- function(x, resolved, drop) {
 #' @export
 `[[<-.gpuObject` <- function(x, ..., value) {
   fits <- is_subscriptable(x) && is_plain(value) && length(value) == 1
-  place <- if (fits) tryCatch(one_position(x, ...), oclmatrix_error = function(error) NA) else NA
-  if (!is.na(place)) {
-    return(`[<-`(x, place, value = value))
+  at <- if (fits) tryCatch(one_position(x, ...), oclmatrix_error = function(error) NA) else NA
+  if (!is.na(at)) {
+    return(`[<-`(x, at, value = value))
   }
   back_to_device(on_host("[[<-", list(x, ..., value = value)), list(x, value), least = 0)
 }

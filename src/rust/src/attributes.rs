@@ -50,13 +50,9 @@ impl<'a> Attributes<'a> {
     /// A vector like `x`, in its class, that has these attributes too. It shares a value's
     /// elements.
     pub fn give_to_copy_of(self, x: &Robj) -> Result<Protected> {
+        let x = r::raw(x);
         // SAFETY: the copy is new, and `x` keeps its class alive.
-        unsafe {
-            self.give_to_new(
-                || Rf_shallow_duplicate(r::raw(x)),
-                Rf_getAttrib(r::raw(x), R_ClassSymbol),
-            )
-        }
+        unsafe { self.give_to_new(|| Rf_shallow_duplicate(x), Rf_getAttrib(x, R_ClassSymbol)) }
     }
 
     /// # Safety
@@ -72,9 +68,8 @@ impl<'a> Attributes<'a> {
                 let vector = Rf_protect(make());
                 if !self.dim.is_empty() {
                     let dim = Rf_allocVector(SEXPTYPE::INTSXP, self.dim.len() as isize);
-                    r::oclmatrix_elements(dim)
-                        .cast::<i32>()
-                        .copy_from(self.dim.as_ptr(), self.dim.len());
+                    let extents = r::oclmatrix_elements(dim).cast::<i32>();
+                    extents.copy_from(self.dim.as_ptr(), self.dim.len());
                     Rf_setAttrib(vector, R_DimSymbol, dim);
                 }
                 let is_array = Rf_getAttrib(vector, R_DimSymbol) != R_NilValue;

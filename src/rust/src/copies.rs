@@ -41,10 +41,9 @@ pub fn private_value(engine: &mut Engine, x: &Robj, wanted: Element) -> Result<V
         return transfer::import_copy(engine, element, r::bytes(x)?);
     }
     let copy = copy_as(engine, x, element)?;
-    if is_small {
-        Ok(transfer::import(engine, element, copy))
-    } else {
-        transfer::import_now(engine, element, copy)
+    match is_small {
+        true => Ok(transfer::import(engine, element, copy)),
+        false => transfer::import_now(engine, element, copy),
     }
 }
 
@@ -63,9 +62,8 @@ pub fn read(
     let mut floats =
         (element == Element::Float).then(|| engine.host_buffer(target.len() / 2)).transpose()?;
     let stored = floats.as_mut().map_or(&mut *target, HostBuffer::bytes_mut);
-    let mut runs = Vec::from_iter(
-        starts.iter().map(|start| start * size).zip(stored.chunks_mut(length * size)),
-    );
+    let offsets = starts.iter().map(|start| start * size);
+    let mut runs = Vec::from_iter(offsets.zip(stored.chunks_mut(length * size)));
     transfer::read(engine, value, &mut runs)?;
     if let Some(floats) = floats {
         ops::convert(element, floats.bytes(), Element::Double, target);

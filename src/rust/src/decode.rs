@@ -26,19 +26,13 @@ impl<'a> FromR<'a> for &'a [Robj] {
     }
 }
 
-impl FromR<'_> for Reduction {
-    fn from_r(x: &Robj) -> Self {
-        let named = Self::ALL.into_iter().find(|&(_, name)| r::text(x) == Some(name));
-        named.expect("R code names a reduction").0
-    }
-}
-
 /// Marks a type that [`FromR`] makes through serde.
 pub trait Decoded {}
 impl Decoded for bool {}
 impl Decoded for usize {}
 impl Decoded for &str {}
 impl Decoded for Margin {}
+impl Decoded for Reduction {}
 impl Decoded for ops::Element {}
 impl Decoded for ops::Task {}
 
@@ -56,9 +50,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn fields(&self) -> impl de::MapAccess<'a, Error = Error> {
-        MapDeserializer::new(
-            r::names(self.0).into_iter().zip(r::elements(self.0).iter().map(Decoder)),
-        )
+        let values = r::elements(self.0).iter().map(Decoder);
+        MapDeserializer::new(r::names(self.0).into_iter().zip(values))
     }
 }
 

@@ -21,11 +21,8 @@ fn platform(platform: &Platform) -> List {
 }
 
 fn fault(subject: &str, fault: Option<&Fault>) -> List {
-    list!(
-        subject = subject,
-        problem = fault.map(Fault::to_string),
-        log = fault.map_or("", |fault| &fault.log)
-    )
+    let log = fault.map_or("", |fault| &fault.log);
+    list!(subject = subject, problem = fault.map(Fault::to_string), log = log)
 }
 
 fn device(device: &KnownDevice) -> List {
@@ -33,20 +30,19 @@ fn device(device: &KnownDevice) -> List {
     let verdicts = health.verdicts.borrow();
     let verdicts =
         verdicts.iter().map(|(kind, verdict)| fault(&kind.to_string(), verdict.as_ref()));
+    let checks = health.programs.iter().map(|(program, failure)| fault(program, failure.as_ref()));
+    let faults = health.faults.iter().map(|happened| fault("fault", Some(happened)));
     list!(
-        platform = device.platform as i32,
-        index = device.index as i32,
+        platform = device.address.0 as i32,
+        index = device.address.1 as i32,
         kind = info.kind.name(),
         version = &info.version,
         driver = &info.driver_version,
         reason = device.obstacle(),
         portable = health.portable,
         verdicts = List::from_values(verdicts),
-        checks = List::from_values(
-            health.programs.iter().map(|(program, failure)| fault(program, failure.as_ref()))
-        ),
-        faults =
-            List::from_values(health.faults.iter().map(|happened| fault("fault", Some(happened)))),
+        checks = List::from_values(checks),
+        faults = List::from_values(faults),
         info = list!(
             deviceName = &info.name,
             deviceVendor = &info.vendor,

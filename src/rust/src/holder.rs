@@ -56,12 +56,8 @@ struct Holder {
 
 impl Holder {
     fn boxed(value: Value, checksum: u64, access: Access) -> *mut c_void {
-        let holder = Self {
-            value: RefCell::new(value),
-            checksum: Cell::new(checksum),
-            access: Cell::new(access),
-            start: RefCell::default(),
-        };
+        let (value, checksum, access) = (value.into(), checksum.into(), access.into());
+        let holder = Self { value, checksum, access, start: RefCell::default() };
         Box::into_raw(Box::new(holder)).cast()
     }
 
@@ -120,15 +116,18 @@ pub fn value(engine: &mut Engine, x: &Robj, declared: Option<Element>) -> Result
     r::guarded(|| unsafe { oclmatrix_tag(r::raw(x), holder) }).map(|()| Some(value))
 }
 
-fn class_attribute(element: Element, is_matrix: bool) -> Robj {
-    let mut class = Robj::from(CLASSES[element as usize][usize::from(is_matrix)]);
-    class.set_attrib("package", "oclmatrix").expect("a string takes any attribute");
-    class
+/// For a vector, and for a matrix.
+fn class_attributes(element: Element) -> [Robj; 2] {
+    CLASSES[element as usize].map(|name| {
+        let mut class = Robj::from(name);
+        class.set_attrib("package", "oclmatrix").expect("a string takes any attribute");
+        class
+    })
 }
 
 thread_local! {
     static CLASS_ATTRIBUTES: &'static [[Robj; 2]; 4] =
-        Box::leak(Box::new(Element::ALL.map(|element| [false, true].map(|is_matrix| class_attribute(element, is_matrix)))));
+        Box::leak(Box::new(Element::ALL.map(class_attributes)));
 }
 
 /// A gpuMatrix, or a gpuVector if it has no dimensions.
@@ -187,12 +186,11 @@ extern "C" fn oclmatrix_holder_peek(holder: &Holder, at: usize) -> *const u8 {
     if at * size >= holder.start.borrow().bytes().len() {
         let count = PEEKS.into_iter().find(|&count| at < count && 8 * count < length);
         // After an error, the download of the whole reports it.
-        let Some(start) = count.and_then(|count| {
+        let download = |count| {
             let mut start = HostBuffer::zeroed(count * size).ok()?;
             read_for_others(holder, count, start.bytes_mut()).ok().map(|()| start)
-        }) else {
-            return std::ptr::null();
         };
+        let Some(start) = count.and_then(download) else { return std::ptr::null() };
         holder.start.replace(start);
     }
     &holder.start.borrow().bytes()[at * size]

@@ -35,9 +35,9 @@ fn rust_run_kernel(kernel: Vec<String>, parameters: Robj, arguments: Robj, sizes
         CustomKernel { source, name, extensions, arguments: Vec::new(), global, local };
     call(|engine| {
         let (mut values, mut outputs) = (Vec::new(), Vec::new());
-        for (parameter, x) in
-            r::elements(&parameters).iter().map(Parameter::from_r).zip(r::elements(&arguments))
-        {
+        let parameters = r::elements(&parameters).iter().map(Parameter::from_r);
+        for (parameter, x) in parameters.zip(r::elements(&arguments)) {
+            let scalar = |bytes: &[u8]| CustomArgument::Scalar(bytes.into());
             let number = || x.as_real_slice().expect("R code passes a double")[0];
             kernel.arguments.push(match parameter {
                 Parameter::In | Parameter::Out => {
@@ -46,14 +46,10 @@ fn rust_run_kernel(kernel: Vec<String>, parameters: Robj, arguments: Robj, sizes
                     CustomArgument::Buffer(BufferId(values.len() as u64 - 1))
                 }
                 Parameter::Local => CustomArgument::Local(number() as usize),
-                Parameter::Double => CustomArgument::Scalar(number().to_ne_bytes().into()),
-                Parameter::Float => {
-                    CustomArgument::Scalar(f32::from_double(number()).to_ne_bytes().into())
-                }
-                Parameter::Int => {
-                    CustomArgument::Scalar((number() as i64 as i32).to_ne_bytes().into())
-                }
-                Parameter::Long => CustomArgument::Scalar((number() as i64).to_ne_bytes().into()),
+                Parameter::Double => scalar(&number().to_ne_bytes()),
+                Parameter::Float => scalar(&f32::from_double(number()).to_ne_bytes()),
+                Parameter::Int => scalar(&(number() as i64 as i32).to_ne_bytes()),
+                Parameter::Long => scalar(&(number() as i64).to_ne_bytes()),
             });
         }
         let mut results = Vec::new();

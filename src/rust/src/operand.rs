@@ -31,10 +31,8 @@ pub fn grid_of(x: &Robj) -> Grid {
 pub fn promote(operands: impl Iterator<Item = (Element, bool)> + Clone) -> Element {
     let widest =
         |only_ours: bool| operands.clone().filter(|&(_, is_ours)| is_ours || !only_ours).max();
-    widest(true)
-        .filter(|&(ours, _)| ours == Element::Float)
-        .or(widest(false))
-        .map_or(Element::Logical, |(element, _)| element)
+    let float = widest(true).filter(|&(ours, _)| ours == Element::Float);
+    float.or(widest(false)).map_or(Element::Logical, |(element, _)| element)
 }
 
 /// The value of `x`, in its own type.
@@ -74,23 +72,19 @@ impl<'a> Operand<'a> {
     pub fn term(&self, engine: &mut Engine, wanted: Element, broadcast: Broadcast) -> Result<Term> {
         if self.is_ordinary() && self.vector.len() == 1 {
             let bytes = r::bytes(self.vector)?;
-            let number = with_scalar!(self.element, T => bytemuck::cast_slice::<u8, T>(bytes)[0].to_double());
+            let number =
+                with_scalar!(self.element, T => T::to_double(*bytemuck::from_bytes(bytes)));
             return Ok(Term::Number(number));
         }
         Ok(Term::Value(self.value(engine, wanted)?, broadcast))
     }
 
     /// The term that recycles it over a grid, as R does.
-    pub fn recycled(
-        &self,
-        engine: &mut Engine,
-        wanted: Element,
-        (rows, cols): Grid,
-    ) -> Result<Term> {
+    pub fn recycled(&self, engine: &mut Engine, wanted: Element, grid: Grid) -> Result<Term> {
         let broadcast = match self.vector.len() {
-            length if length == rows * cols => Broadcast::Elementwise,
+            length if length == grid.0 * grid.1 => Broadcast::Elementwise,
             1 => Broadcast::Scalar,
-            length if length == rows => Broadcast::ByRow,
+            length if length == grid.0 => Broadcast::ByRow,
             _ => Broadcast::Recycled,
         };
         self.term(engine, wanted, broadcast)

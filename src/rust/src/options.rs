@@ -8,6 +8,7 @@ use std::ffi::CStr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+const DEFAULT_SECONDS: f64 = 30.0;
 const LEAST_MEMORY: f64 = (1 << 20) as f64;
 
 /// `R CMD check` allows two.
@@ -37,12 +38,8 @@ fn read<T>(
     expected: &str,
     parse: impl FnOnce(&Robj) -> Option<T>,
 ) -> Result<Option<T>> {
-    let refuse = || {
-        Error::new(
-            ErrorKind::Argument,
-            format!("The option {} must be {expected}.", name.to_string_lossy()),
-        )
-    };
+    let message = || format!("The option {} must be {expected}.", name.to_string_lossy());
+    let refuse = || Error::new(ErrorKind::Argument, message());
     symbol.value().map(|value| parse(&value).ok_or_else(refuse)).transpose()
 }
 
@@ -64,46 +61,34 @@ fn fallback() -> Result<FallbackPolicy> {
         "error" => Some(FallbackPolicy::Error),
         _ => None,
     };
-    if let Some(chosen) =
-        read(name!(c"oclmatrix.fallback"), CHOICES, |value| parse(r::text(value)?))?
-    {
+    if let Some(chosen) = read(name!(c"oclmatrix.fallback"), CHOICES, |x| parse(r::text(x)?))? {
         return Ok(chosen);
     }
-    let refuse =
-        || Error::new(ErrorKind::Argument, format!("OCLMATRIX_FALLBACK must be {CHOICES}."));
-    variable("OCLMATRIX_FALLBACK")
-        .map_or(Ok(FallbackPolicy::Warn), |text| parse(&text).ok_or_else(refuse))
+    let Some(text) = variable("OCLMATRIX_FALLBACK") else { return Ok(FallbackPolicy::Warn) };
+    let message = || format!("OCLMATRIX_FALLBACK must be {CHOICES}.");
+    parse(&text).ok_or_else(|| Error::new(ErrorKind::Argument, message()))
 }
 
 fn splitting() -> Result<Splitting> {
-    let parse = |value: &Robj| match (
-        value.as_bool(),
-        r::text(value).map(str::to_ascii_lowercase).as_deref(),
-    ) {
-        (Some(true), _) => Some(Splitting::Timed),
-        (Some(false), _) => Some(Splitting::Off),
-        (_, Some("mma.sync")) => Some(Splitting::Sync),
-        (_, Some("wgmma")) => Some(Splitting::Warpgroup),
-        _ => None,
+    let parse = |value: &Robj| match r::text(value).map(str::to_ascii_lowercase).as_deref() {
+        Some("mma.sync") => Some(Splitting::Sync),
+        Some("wgmma") => Some(Splitting::Warpgroup),
+        _ => value.as_bool().map(|splits| if splits { Splitting::Timed } else { Splitting::Off }),
     };
     let choices = "TRUE, FALSE, \"mma.sync\" or \"wgmma\"";
     Ok(read(name!(c"oclmatrix.split"), choices, parse)?.unwrap_or_default())
 }
 
 pub fn options() -> Result<Options> {
-    let seconds =
-        read(name!(c"oclmatrix.timeout"), "a number of seconds, at least 1", at_least(1.0))?;
-    let bytes = read(
-        name!(c"oclmatrix.memory"),
-        "a number of bytes, at least 2^20",
-        at_least(LEAST_MEMORY),
-    )?;
     let timeout =
-        seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        read(name!(c"oclmatrix.timeout"), "a number of seconds, at least 1", at_least(1.0))?;
+    let timeout = Duration::try_from_secs_f64(timeout.unwrap_or(DEFAULT_SECONDS));
+    let expected = "a number of bytes, at least 2^20";
+    let bytes = read(name!(c"oclmatrix.memory"), expected, at_least(LEAST_MEMORY))?;
     Ok(Options {
         fallback: fallback()?,
         verify: flag(name!(c"oclmatrix.verify"))?,
-        timeout: timeout.unwrap_or(Options::default().timeout),
+        timeout: timeout.unwrap_or(Duration::MAX),
         memory: bytes.map(|bytes| bytes as usize),
         portable: flag(name!(c"oclmatrix.portable"))?,
         splitting: splitting()?,

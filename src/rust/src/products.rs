@@ -32,13 +32,12 @@ enum Extent {
 
 impl Extent {
     fn of(x: &Robj) -> Result<Self> {
+        let too_long =
+            |length| format!("A vector of length {length} is too long to be a row or a column.");
         match (r::dim(x), x.len()) {
             (&[rows, cols], _) => Ok(Self::Matrix((rows as usize, cols as usize))),
             (_, length) if i32::try_from(length).is_ok() => Ok(Self::Vector(length)),
-            (_, length) => Err(Error::new(
-                ErrorKind::Shape,
-                format!("A vector of length {length} is too long to be a row or a column."),
-            )),
+            (_, length) => Err(Error::new(ErrorKind::Shape, too_long(length))),
         }
     }
 

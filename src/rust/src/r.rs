@@ -4,8 +4,9 @@ use engine::{Error, ErrorKind, Result, WarningHandling};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use extendr_ffi::{
-    DATAPTR_RO, R_CHAR, REprintf, Rf_allocVector, Rf_cons, Rf_getAttrib, Rf_install, Rf_isS4,
-    Rf_lcons, Rf_protect, Rf_unprotect, Rf_xlength, SET_VECTOR_ELT, SEXPTYPE, STRING_ELT,
+    DATAPTR_RO, R_CHAR, R_ClassSymbol, R_NamesSymbol, REprintf, Rf_allocVector, Rf_cons,
+    Rf_getAttrib, Rf_install, Rf_isS4, Rf_lcons, Rf_protect, Rf_unprotect, Rf_xlength,
+    SET_VECTOR_ELT, SEXPTYPE, STRING_ELT,
 };
 use ops::{Element, HostBuffer};
 use std::cell::Cell;
@@ -23,10 +24,10 @@ unsafe extern "C" {
 
     // R sets these before any package loads.
     pub safe static R_NilValue: SEXP;
-    pub safe static R_ClassSymbol: SEXP;
+
     pub safe static R_DimSymbol: SEXP;
     pub safe static R_DimNamesSymbol: SEXP;
-    pub safe static R_NamesSymbol: SEXP;
+
     safe static R_BaseEnv: SEXP;
 
     // extendr-ffi lacks these.
@@ -126,9 +127,8 @@ pub unsafe fn guard<F: FnOnce() -> SEXP + Copy>(mut body: F) -> Result<SEXP> {
     }
     // SAFETY: `call` takes the pointer as what it is.
     let result = unsafe { oclmatrix_guard(call::<F>, (&raw mut body).cast()) };
-    (!result.is_null())
-        .then_some(result)
-        .ok_or_else(|| Error::new(ErrorKind::Interrupted, "Interrupted."))
+    let interrupted = || Error::new(ErrorKind::Interrupted, "Interrupted.");
+    (!result.is_null()).then_some(result).ok_or_else(interrupted)
 }
 
 /// The same for calls that give no object.
@@ -282,8 +282,11 @@ pub fn first_class(x: &Robj) -> Option<&[u8]> {
 
 pub fn has_names(x: &Robj) -> bool {
     // SAFETY: a look-up on a live object.
-    let has = |name| unsafe { Rf_getAttrib(raw(x), name) } != R_NilValue;
-    has(R_NamesSymbol) || has(R_DimNamesSymbol)
+    unsafe {
+        [R_NamesSymbol, R_DimNamesSymbol]
+            .iter()
+            .any(|&name| Rf_getAttrib(raw(x), name) != R_NilValue)
+    }
 }
 
 pub fn is_s4(x: &Robj) -> bool {
@@ -351,7 +354,7 @@ impl AsRef<[u8]> for Lent {
     }
 }
 
-/// The vector's own memory, which nobody else may reach for as long as the block is used.
+/// The vector's own memory, which nobody else may reach for as long as the buffer is used.
 pub fn borrow(x: &Robj) -> Result<HostBuffer> {
     let elements = bytes(x)?;
     if elements.len() <= SMALL_BYTES {

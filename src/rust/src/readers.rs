@@ -40,11 +40,7 @@ pub fn count_access(by_pointer: bool, bytes: impl FnOnce() -> usize) {
 pub fn count_comparison(engine: &mut Engine, bytes: usize, time: Duration) {
     if bytes > r::SMALL_BYTES {
         let reason = "other code can write to it; gpuMatrix() or gpuVector() makes a private one";
-        engine.devices.profile.count_host_work(
-            "checking a value for changes",
-            reason,
-            bytes,
-            time.as_secs_f64(),
-        );
+        let call = "checking a value for changes";
+        engine.devices.profile.count_host_work(call, reason, bytes, time.as_secs_f64());
     }
 }

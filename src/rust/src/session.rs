@@ -42,7 +42,7 @@ struct Session {
 
 thread_local! {
     /// Never dropped: workers end by themselves with R, whose API is gone by then.
-    static SESSION: ManuallyDrop<RefCell<Option<Session>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    static SESSION: ManuallyDrop<RefCell<Option<Session>>> = ManuallyDrop::default();
 }
 
 impl Call {
@@ -62,7 +62,7 @@ impl Progress for Call {
         self.reported.set(Instant::now());
         let waited = self.started.get().elapsed();
         if self.interactive && waited >= PROGRESS_AFTER {
-            let (stage, seconds) = (stage.describe(), waited.as_secs());
+            let (stage, seconds) = (stage.name(), waited.as_secs());
             self.show(&format!("Waiting for {device}: {stage} ({seconds} s)"));
         }
         r::check_interrupt().map_err(|_| Fault::interrupted())
@@ -151,14 +151,9 @@ pub fn outcome(result: Result<Protected>, notices: &[Notice]) -> Protected {
 
 #[extendr]
 fn rust_set_up(worker: &str, cache: &str, scratch: &str, interactive: bool) {
-    let (now, entry) = (Cell::new(Instant::now()), Cell::new(Entry::Function));
-    let current = Rc::new(Call {
-        interactive,
-        entry,
-        started: now.clone(),
-        reported: now,
-        shown: Cell::new(0),
-    });
+    let [started, reported] = [Instant::now(); 2].map(Cell::new);
+    let (entry, shown) = (Cell::new(Entry::Function), Cell::new(0));
+    let current = Rc::new(Call { interactive, entry, started, reported, shown });
     let workers = link::Workers::new(link::Setup {
         executable: worker.into(),
         cache: Cache::new(cache),

@@ -30,7 +30,8 @@ impl<'a> Subscript<'a> {
         let [start, stride] = r::compact_range(x).or_else(|| {
             with_scalar!(storage, T => {
                 let indices: &[T] = bytemuck::cast_slice(r::bytes(x).ok()?);
-                let (at, last) = (|i: usize| indices[i].to_double().trunc(), indices.len().checked_sub(1)?);
+                let last = indices.len().checked_sub(1)?;
+                let at = |i: usize| indices[i].to_double().trunc();
                 let stride = at(last.min(1)) - at(0);
                 (1..=last).all(|i| at(i) - at(i - 1) == stride).then(|| [at(0), stride])
             })

@@ -16,14 +16,11 @@ pub fn perform(task: Task, inputs: &[Robj]) -> Protected {
             |(x, wanted): (&Robj, &Array)| Operand::new(engine, x)?.value(engine, wanted.element);
         let values = inputs.iter().zip(&signature.inputs).map(value).collect::<Result<Vec<_>>>()?;
         let mut outputs = Vec::new();
-        for (value, array) in
-            products::perform(engine, task, &values)?.into_iter().zip(signature.outputs)
-        {
+        let results = products::perform(engine, task, &values)?;
+        for (value, array) in results.into_iter().zip(signature.outputs) {
             let dim = [array.rows as i32, array.cols as i32];
-            outputs.push(holder::object(
-                value,
-                Attributes::shaped(if array.is_matrix { &dim } else { &[] }),
-            )?);
+            let attributes = Attributes::shaped(if array.is_matrix { &dim } else { &[] });
+            outputs.push(holder::object(value, attributes)?);
         }
         if outputs.len() == 1 { Ok(outputs.remove(0)) } else { r::list(&outputs) }
     })

@@ -3,7 +3,7 @@
 use crate::attributes::{Attributes, Inherited};
 use crate::operand::{self, Operand, promote, value_of};
 use crate::r::{self, NewVector, Protected};
-use crate::session::{call, operate};
+use crate::session::{call, operate, outcome};
 use crate::{copies, decode::FromR, holder};
 use engine::{Engine, Error, ErrorKind, Result, Target, Value, maps, transfer};
 use extendr_api::prelude::*;
@@ -11,10 +11,8 @@ use ops::Element;
 
 fn check_room(length: usize, element: Element) -> Result<()> {
     ops::memory::check_room(length.saturating_mul(r::stored_size(element))).map_err(|fault| {
-        Error::new(
-            ErrorKind::Memory,
-            format!("{length} elements are too many for R to hold: {fault}."),
-        )
+        let message = format!("{length} elements are too many for R to hold: {fault}.");
+        Error::new(ErrorKind::Memory, message)
     })
 }
 
@@ -66,10 +64,7 @@ pub fn bare(x: &Robj, element: Element) -> Protected {
 }
 
 pub fn inherit(result: &Robj, x: &Robj, inherited: Inherited) -> Protected {
-    crate::session::outcome(
-        Attributes { dim: &[], operands: &[x], inherited }.give_to_copy_of(result),
-        &[],
-    )
+    outcome(Attributes { dim: &[], operands: &[x], inherited }.give_to_copy_of(result), &[])
 }
 
 pub fn is_plain(x: &Robj) -> Protected {
@@ -106,9 +101,8 @@ pub fn download(x: &Robj) -> Protected {
 /// Runs of `length` elements, one from each offset.
 pub fn read_runs(x: &Robj, offsets: &Robj, length: usize) -> Protected {
     operate(|engine| {
-        let starts = Vec::from_iter(
-            offsets.as_real_slice().unwrap_or_default().iter().map(|&at| at as usize),
-        );
+        let offsets = offsets.as_real_slice().unwrap_or_default();
+        let starts = Vec::from_iter(offsets.iter().map(|&at| at as usize));
         let value = value_of(engine, x)?;
         Ok(read(engine, &value, &starts, length)?.finish())
     })
@@ -122,10 +116,8 @@ fn values_among(engine: &mut Engine, objects: &[Robj]) -> Result<Vec<Value>> {
 
 pub fn synchronize(x: &Robj, wait: bool) -> Protected {
     operate(|engine| {
-        let values = values_among(
-            engine,
-            if x.is_list() { r::elements(x) } else { std::slice::from_ref(x) },
-        )?;
+        let objects = if x.is_list() { r::elements(x) } else { std::slice::from_ref(x) };
+        let values = values_among(engine, objects)?;
         values.iter().try_for_each(|value| engine.queue(value))?;
         if wait {
             engine.synchronize(&values)?;

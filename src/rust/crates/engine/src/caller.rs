@@ -21,14 +21,15 @@ pub enum WarningHandling {
 }
 
 /// What happens when work cannot run on the chosen device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FallbackPolicy {
+    #[default]
     Warn,
     Quiet,
     Error,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     pub fallback: FallbackPolicy,
     /// Probe every result.
@@ -40,18 +41,4 @@ pub struct Options {
     /// Leave out the kernels that are written for one vendor.
     pub portable: bool,
     pub splitting: Splitting,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (fallback, timeout) = (FallbackPolicy::Warn, Duration::from_secs(30));
-        Self {
-            fallback,
-            verify: false,
-            timeout,
-            memory: None,
-            portable: false,
-            splitting: Splitting::Timed,
-        }
-    }
 }

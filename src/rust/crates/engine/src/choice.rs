@@ -42,12 +42,8 @@ impl Fallback {
     pub fn too_large(devices: &Devices, id: DeviceId) -> Self {
         let offered = ops::memory::describe(devices.capacity(id));
         let reason = format!("its data exceeds the {offered} that the device offers");
-        Self {
-            from: Some(id),
-            name: devices.known[id].info.name.clone(),
-            reason,
-            is_general: false,
-        }
+        let name = devices.known[id].info.name.clone();
+        Self { from: Some(id), name, reason, is_general: false }
     }
 
     pub fn permit(&self, kind: Kind, policy: FallbackPolicy) -> Result<()> {
@@ -56,10 +52,8 @@ impl Fallback {
         }
         let Self { name, reason, .. } = self;
         let advice = "options(oclmatrix.fallback = \"warn\") lets it run elsewhere";
-        Err(Error::new(
-            ErrorKind::Fallback,
-            format!("The {kind} cannot run on {name}: {reason}. {advice}."),
-        ))
+        let message = format!("The {kind} cannot run on {name}: {reason}. {advice}.");
+        Err(Error::new(ErrorKind::Fallback, message))
     }
 }
 
@@ -164,17 +158,15 @@ fn find(wanted: &str, (listing, known): (&Listing, &[KnownDevice])) -> Result<Ta
     // A short number is a mistaken context, but a long one may be a model.
     let is_name = text.len() > 2 || text.contains(char::is_alphabetic);
     let is_named = |&id: &DeviceId| {
-        let platform = &listing.platforms[known[id].platform];
+        let platform = &listing.platforms[known[id].address.0];
         let names = [&known[id].info.name, &platform.name, &platform.vendor];
         is_name && names.iter().any(|name| name.to_lowercase().contains(&text))
     };
     let rank =
         |&id: &DeviceId| (known[id].obstacle().is_some(), known[id].info.kind != DeviceKind::Gpu);
     let named = (0..known.len()).filter(is_named).min_by_key(rank);
-    let id = number
-        .map(|number| number - 1)
-        .or(named)
-        .ok_or_else(|| not_found(wanted, listing, known))?;
+    let id = number.map(|number| number - 1).or(named);
+    let id = id.ok_or_else(|| not_found(wanted, listing, known))?;
     let Some(KnownDevice { info, .. }) = known.get(id) else { return Ok(Target::Host) };
     let refuse =
         |reason| Error::new(ErrorKind::Device, format!("{} cannot be used: {reason}.", info.name));

@@ -6,7 +6,7 @@ use crate::health::Health;
 use crate::profile::Profile;
 use crate::residency::{Residency, Resident};
 use crate::warning::{self, Watched};
-use ops::{BufferId, Cause, Device, DeviceSettings, Kind, Operation, Stage, Task};
+use ops::{BufferId, Cause, Device, DeviceSettings, Kind, Operation, Task};
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
@@ -33,11 +33,8 @@ impl Connection {
 
     /// Tells the worker of new settings, and of the values that have died.
     pub fn update(&mut self, settings: DeviceSettings) -> ops::Result<()> {
-        self.residency
-            .released
-            .borrow_mut()
-            .drain(..)
-            .for_each(|buffer| self.worker.release(buffer));
+        let released = self.residency.released.take();
+        released.into_iter().for_each(|buffer| self.worker.release(buffer));
         if self.settings != settings {
             self.worker.configure(&settings)?;
             self.settings = settings;
@@ -63,15 +60,13 @@ pub struct Open<'a> {
 impl Open<'_> {
     pub fn prepare(&mut self, task: &Task) -> Attempt<()> {
         let reports = self.connection.worker.prepare(task).map_err(|fault| {
-            let was_alone = fault.cause == Cause::Unsupported
-                || matches!(fault.stage, Some(Stage::Building | Stage::Proving));
+            let was_alone = fault.cause == Cause::Unsupported || fault.is_in_new_program();
             let culprit = was_alone.then(|| task.signature().kind);
             Failure::Device { id: self.id, fault, culprit }
         })?;
         self.profile.builds += reports.len() as u64;
-        self.health
-            .programs
-            .extend(reports.into_iter().map(|report| (report.program, report.failure)));
+        let outcomes = reports.into_iter().map(|report| (report.program, report.failure));
+        self.health.programs.extend(outcomes);
         Ok(())
     }
 
@@ -90,13 +85,8 @@ impl Open<'_> {
         Ok(resident)
     }
 
-    pub fn receive(
-        &mut self,
-        buffer: BufferId,
-        offset: usize,
-        runs: &mut [&mut [u8]],
-    ) -> Attempt<()> {
-        self.connection.worker.read(buffer, offset, runs).map_err(Failure::of(self.id))?;
+    pub fn receive(&mut self, from: BufferId, at: usize, runs: &mut [&mut [u8]]) -> Attempt<()> {
+        self.connection.worker.read(from, at, runs).map_err(Failure::of(self.id))?;
         self.profile.bytes_down += runs.iter().map(|run| run.len() as u64).sum::<u64>();
         Ok(())
     }

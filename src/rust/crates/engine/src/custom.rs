@@ -56,9 +56,9 @@ pub fn run(
         }
         worker.run_custom(kernel)?;
         for (buffer, result) in (0..).map(BufferId).zip(&mut results) {
-            result
-                .iter_mut()
-                .try_for_each(|result| worker.read(buffer, 0, &mut [result.bytes_mut()]))?;
+            if let Some(result) = result {
+                worker.read(buffer, 0, &mut [result.bytes_mut()])?;
+            }
             worker.release(buffer);
         }
         // Its spare buffers would count against no budget.

@@ -6,12 +6,10 @@ use crate::error::{Attempt, DeviceId, Failure, Result};
 use crate::health::Health;
 use crate::profile::Profile;
 use ops::cache::Cache;
-use ops::{Device, DeviceInfo, DeviceSettings, Drivers, Listing};
+use ops::{Address, DeviceInfo, DeviceSettings, Drivers, Listing};
 
 pub struct KnownDevice {
-    pub platform: usize,
-    /// Its index on that platform.
-    pub index: usize,
+    pub address: Address,
     pub info: DeviceInfo,
     pub health: Health,
     pub(crate) connection: Option<Connection>,
@@ -40,7 +38,7 @@ pub struct Devices {
     /// Counts the times that the cached measurements of devices have changed.
     pub(crate) tunings: usize,
     listing: Option<Listing>,
-    drivers: Box<dyn Drivers>,
+    pub(crate) drivers: Box<dyn Drivers>,
     cache: Cache,
 }
 
@@ -58,8 +56,8 @@ impl Devices {
             for (platform, about) in listing.platforms.iter().enumerate() {
                 for (index, info) in about.devices.iter().cloned().enumerate() {
                     let health = Health::new(info.fingerprint, self.cache.clone());
-                    let device = KnownDevice { platform, index, info, health, connection: None };
-                    self.known.push(device);
+                    let address = (platform, index);
+                    self.known.push(KnownDevice { address, info, health, connection: None });
                 }
             }
         }
@@ -107,19 +105,12 @@ impl Devices {
         }
     }
 
-    pub(crate) fn start_worker(
-        &mut self,
-        id: DeviceId,
-        settings: &DeviceSettings,
-    ) -> ops::Result<Box<dyn Device>> {
-        self.drivers.open(self.known[id].platform, self.known[id].index, settings)
-    }
-
     /// Starts the device's worker if need be, and brings it up to date.
     pub(crate) fn open(&mut self, id: DeviceId) -> Attempt<Open<'_>> {
         let settings = self.settings(id);
         if self.known[id].connection.is_none() {
-            let worker = self.start_worker(id, &settings).map_err(Failure::of(id))?;
+            let worker =
+                self.drivers.open(self.known[id].address, &settings).map_err(Failure::of(id))?;
             self.known[id].connection = Some(Connection::new(id, worker, settings.clone()));
         }
         let KnownDevice { connection, health, .. } = &mut self.known[id];

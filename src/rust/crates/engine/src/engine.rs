@@ -99,10 +99,8 @@ impl Engine {
         let edges = Vec::from_iter(inputs.iter().map(Value::edge));
         let backlog = self.bound_backlog(map.map_or(1, |map| map.steps.len()), &edges)?;
         let warning = map.and_then(DeferredWarning::of);
-        let handling = warning
-            .as_ref()
-            .map_or(Ok(WarningHandling::Ignored), |_| self.caller.warning_handling())?;
-        let warning = warning.filter(|_| handling != WarningHandling::Ignored);
+        let handling = warning.as_ref().map(|_| self.caller.warning_handling()).transpose()?;
+        let warning = warning.filter(|_| handling != Some(WarningHandling::Ignored));
 
         let may_have_na = signature.makes_na || inputs.iter().any(|input| input.may_have_na);
         let output = |array: &Array| Output::new(array.element, array.length(), may_have_na);
@@ -110,7 +108,7 @@ impl Engine {
         let recipe = Recipe { task, signature, inputs: edges, warning: warning.clone() };
         let life = Life::Pending { recipe: Rc::new(recipe), held: inputs, backlog };
         let value = Node::new(outputs, life, self.epochs.current).value(0);
-        if let Some(warning) = warning.filter(|_| handling == WarningHandling::AtOnce) {
+        if let Some(warning) = warning.filter(|_| handling == Some(WarningHandling::AtOnce)) {
             self.synchronize(std::slice::from_ref(&value))?;
             self.devices.decide_warnings();
             self.notices.extend(warning.tell().map(|notice| Notice { function: None, ..notice }));
@@ -120,21 +118,17 @@ impl Engine {
 
     /// Refuses at the call a result that would fail whenever it came to be stored.
     fn check_room(&self, output @ Array { rows, cols, .. }: &Array) -> Result<()> {
-        let on_device = if let Some(Target::Device(id)) = self.choice.chosen {
-            self.devices.capacity(id)
-        } else {
-            0
+        let most = match self.choice.chosen {
+            Some(Target::Device(id)) => self.devices.capacity(id).max(self.devices.host_memory),
+            _ => self.devices.host_memory,
         };
-        let most = on_device.max(self.devices.host_memory);
         if output.bytes() <= most {
             return Ok(());
         }
         let (needed, most) = (describe(output.bytes()), describe(most));
-        let message = format!("{needed} is needed, and no memory here has over {most}.");
-        Err(Error::new(
-            ErrorKind::Memory,
-            format!("A {rows} x {cols} result is too large: {message}"),
-        ))
+        let reason = format!("{needed} is needed, and no memory here has over {most}");
+        let message = format!("A {rows} x {cols} result is too large: {reason}.");
+        Err(Error::new(ErrorKind::Memory, message))
     }
 
     /// Computes waiting inputs until the new chain fits in one kernel and holds little memory.
@@ -142,19 +136,14 @@ impl Engine {
         loop {
             let mut total = Backlog { steps: own_steps, bytes: 0 };
             for input in graph::distinct(inputs) {
-                let more =
-                    input.node.backlog().unwrap_or(Backlog { steps: 0, bytes: input.bytes() });
-                total =
-                    Backlog { steps: total.steps + more.steps, bytes: total.bytes + more.bytes };
+                let backlog = input.node.backlog();
+                total.steps += backlog.map_or(0, |backlog| backlog.steps);
+                total.bytes += backlog.map_or(input.bytes(), |backlog| backlog.bytes);
             }
-            let waiting =
-                inputs.iter().filter_map(|input| Some((input.node.backlog()?.steps, input)));
-            match waiting.max_by_key(|(steps, _)| *steps) {
-                Some((_, longest))
-                    if total.steps >= MOST_STEPS || total.bytes > self.room() / 4 =>
-                {
-                    self.queue(&longest.hold())?
-                }
+            let is_too_long = total.steps >= MOST_STEPS || total.bytes > self.room() / 4;
+            let waiting = inputs.iter().filter(|input| input.node.backlog().is_some());
+            match waiting.max_by_key(|input| input.node.backlog().map(|backlog| backlog.steps)) {
+                Some(longest) if is_too_long => self.queue(&longest.hold())?,
                 _ => return Ok(total),
             }
         }
@@ -184,9 +173,8 @@ impl Engine {
         }
         self.target()?;
         for job in plan(value, &self.choice, &self.devices, self.room())? {
-            if let (Task::Gemm(gemm), Life::Fused { .. }) =
-                (&job.chain.task, &*job.result.node.life.borrow())
-            {
+            let was_fused = matches!(*job.result.node.life.borrow(), Life::Fused { .. });
+            if let (Task::Gemm(gemm), true) = (&job.chain.task, was_fused) {
                 self.wanted_twice.insert(Gemm { workspace: 0, ..*gemm });
             }
             let (start, caller, kind) = (Instant::now(), self.caller.clone(), job.signature.kind);
@@ -216,11 +204,8 @@ impl Engine {
     pub fn synchronize(&mut self, values: &[Value]) -> Result<()> {
         self.with_recovery(|engine| {
             values.iter().try_for_each(|value| engine.compute(value))?;
-            engine
-                .devices
-                .with_workers()
-                .into_iter()
-                .try_for_each(|id| engine.devices.open(id)?.finish())
+            let mut workers = engine.devices.with_workers().into_iter();
+            workers.try_for_each(|id| engine.devices.open(id)?.finish())
         })
     }
 

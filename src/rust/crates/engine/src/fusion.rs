@@ -72,30 +72,25 @@ impl Chain {
             let recipe = edge.node.recipe().filter(|_| !edge.exists())?;
             let Task::Gemm(gemm) = recipe.task else { return None };
             let reads_elsewhere = |step: &Step| match step.action {
-                Action::Load { input, broadcast } => {
-                    input == product && broadcast != Broadcast::Elementwise
-                }
-                action => action == Action::Gather { input: product },
+                Action::Load { broadcast: Broadcast::Elementwise, .. } => false,
+                Action::Load { input, .. } | Action::Gather { input } => input == product,
+                _ => false,
             };
             let fits = (map.element(), map.positions()) == (gemm.element, edge.length)
                 && (!map.needs_grid() || map.rows == gemm.m)
                 && !map.steps.iter().any(reads_elsewhere);
-            (fits && matches!(fusible(&edge.node, recipe.signature.kind), Some(Usage::Unused)))
-                .then(|| {
-                    let gemm = Gemm { symmetric: false, ..gemm };
-                    let mut chain = Self {
-                        task: FusedGemm { gemm, epilogue: map.clone(), product }.into(),
-                        ..self.clone()
-                    };
-                    chain.inputs[product] = recipe.inputs[0].clone();
-                    chain.inputs.push(recipe.inputs[1].clone());
-                    chain.fused.push((
-                        edge.node.clone(),
-                        Fusion { consumer: root.id, is_repeatable: false },
-                    ));
-                    chain.kinds.push(recipe.signature.kind);
-                    chain
-                })
+            if !fits || !matches!(fusible(&edge.node, recipe.signature.kind)?, Usage::Unused) {
+                return None;
+            }
+            let (gemm, mut chain) = (Gemm { symmetric: false, ..gemm }, self.clone());
+            chain.task = FusedGemm { gemm, epilogue: map.clone(), product }.into();
+            chain.inputs[product] = recipe.inputs[0].clone();
+            chain.inputs.push(recipe.inputs[1].clone());
+            chain
+                .fused
+                .push((edge.node.clone(), Fusion { consumer: root.id, is_repeatable: false }));
+            chain.kinds.push(recipe.signature.kind);
+            Some(chain)
         })
     }
 }

@@ -185,11 +185,8 @@ impl Node {
 
     /// The assignment that has taken its buffer.
     pub fn recipient(&self) -> Option<Rc<Self>> {
-        if let Donation::To(recipient) = &*self.donation.borrow() {
-            recipient.upgrade()
-        } else {
-            None
-        }
+        let Donation::To(recipient) = &*self.donation.borrow() else { return None };
+        recipient.upgrade()
     }
 
     /// Keeps the data of `values` for the replay of a node that has been computed.
@@ -239,10 +236,8 @@ impl Node {
         let mut seen = HashSet::new();
         while let Some(node) = nodes.get(next) {
             if let Some(recipe) = node.recipe() {
-                let inputs = recipe.inputs.iter().map(|input| &input.node);
-                nodes.extend(
-                    inputs.filter(|input| follows(input) && seen.insert(input.id)).cloned(),
-                );
+                let inputs = recipe.inputs.iter().map(|input| input.node.clone());
+                nodes.extend(inputs.filter(|input| follows(input) && seen.insert(input.id)));
             }
             next += 1;
         }
@@ -259,9 +254,8 @@ impl Node {
                 Life::Checkpointed { warnings } => warnings.clone(),
                 life => Vec::from_iter(life.recipe().and_then(|recipe| recipe.warning.clone())),
             };
-            open.extend(
-                own.into_iter().filter(|one| one.is_open() && seen.insert(Rc::as_ptr(one))),
-            );
+            let own = own.into_iter().filter(|warning| warning.is_open());
+            open.extend(own.filter(|warning| seen.insert(Rc::as_ptr(warning))));
             // While there is none, the next search need not come this far.
             node.may_warn.set(!open.is_empty());
         }

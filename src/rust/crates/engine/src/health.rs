@@ -75,12 +75,8 @@ impl Health {
         let verdicts = self.verdicts.get_mut();
         verdicts.insert(kind, Some(fault.clone()));
         if fault.cause != Cause::Unsupported {
-            self.strikes = verdicts
-                .values()
-                .flatten()
-                .filter(|fault| fault.cause != Cause::Unsupported)
-                .count()
-                - 1;
+            let counts = |fault: &&Fault| fault.cause != Cause::Unsupported;
+            self.strikes = verdicts.values().flatten().filter(counts).count() - 1;
             self.strike(fault);
         }
     }

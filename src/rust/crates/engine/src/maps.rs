@@ -71,11 +71,8 @@ impl Builder {
             }
         };
         let index = self.push(step, &[]);
-        if step.element == element {
-            index
-        } else {
-            self.push(Step::new(element, Action::Cast), &[index])
-        }
+        let cast = Step::new(element, Action::Cast);
+        if step.element == element { index } else { self.push(cast, &[index]) }
     }
 
     fn defer(self, engine: &mut Engine) -> Result<Value> {
@@ -95,9 +92,8 @@ pub fn apply(
     grid: Grid,
 ) -> Result<Value> {
     let (mut builder, (types, result)) = (Builder::new(grid), op.types(common));
-    let args = Vec::from_iter(
-        terms.into_iter().zip(types).map(|(term, element)| builder.term(term, element)),
-    );
+    let typed = terms.into_iter().zip(types);
+    let args = Vec::from_iter(typed.map(|(term, element)| builder.term(term, element)));
     builder.push(Step::new(result, Action::Apply(op)), &args);
     builder.defer(engine)
 }
@@ -110,11 +106,8 @@ pub fn broadcast(engine: &mut Engine, term: Term, element: Element, grid: Grid) 
 }
 
 pub fn cast(engine: &mut Engine, value: &Value, to: Element) -> Result<Value> {
-    if value.element == to {
-        Ok(value.clone())
-    } else {
-        broadcast(engine, value.into(), to, (value.length, 1))
-    }
+    let grid = (value.length, 1);
+    if value.element == to { Ok(value.clone()) } else { broadcast(engine, value.into(), to, grid) }
 }
 
 /// Queues a reduction or a scan of a value that is not empty.
@@ -163,11 +156,8 @@ pub fn scatter(
     builder.map.sink = Sink::Scatter { at, height: subscripts.height, length: base.length };
     let can_donate =
         base.node.is_donor() && base.node.recipient().is_none() && base.element == element;
-    let donor = if can_donate {
-        base.clone()
-    } else {
-        broadcast(engine, base.into(), element, (base.length, 1))?
-    };
+    let mut copy = || broadcast(engine, base.into(), element, (base.length, 1));
+    let donor = if can_donate { base.clone() } else { copy()? };
     donor.node.donation.replace(Donation::Offered);
     let operands = builder.inputs.clone();
     engine.epochs.added.bytes += operands.iter().map(|operand| operand.bytes()).sum::<usize>();

@@ -70,13 +70,13 @@ pub fn multiply(
     let mut in_flight: Option<InFlight> = None;
     for depths in cuts(gemm.k, depth) {
         for rows in cuts(gemm.m, height) {
-            let [a_window, ..] = gemm.part(&rows, &(0..1), &depths).1;
+            let [a_window, ..] = gemm.part([&rows, &(0..1), &depths]).1;
             // Two large panels do not fit, so the last tile must first give up the old one.
             receive(in_flight.take_if(|_| a_window.bytes() > budget / 4), storage)?;
             let left = Rc::new(storage.devices.open(id)?.send(&a_window.slices(a.0.bytes()))?);
             for cols in cuts(gemm.n, width).filter(|cols| !gemm.symmetric || cols.end > rows.start)
             {
-                let (part, [_, b_window, window]) = gemm.part(&rows, &cols, &depths);
+                let (part, [_, b_window, window]) = gemm.part([&rows, &cols, &depths]);
                 let (task, mut device) = (Task::Gemm(part), storage.devices.open(id)?);
                 let right = match part.symmetric {
                     true => left.clone(),

@@ -20,6 +20,7 @@ pub struct Job {
     pub inputs: Vec<Value>,
     /// Whether it takes the base's buffer over, instead of copying it.
     pub takes_base: bool,
+
     /// Whether this is a replay that makes the base again on its way, and somebody holds that.
     passes_held_base: bool,
     pub route: Route,
@@ -72,9 +73,8 @@ fn spare_wanted_bases(jobs: &mut [Job], spare_bytes: usize) {
     let count = if jobs.iter().any(|job| job.takes_base) { jobs.len() } else { 0 };
     for job in jobs[..count].iter_mut().rev() {
         needed_later.extend(job.operands().iter().map(|input| input.node.id));
-        let Some((id, bytes)) = job.base().map(|base| (base.node.id, base.bytes())) else {
-            continue;
-        };
+        let Some(base) = job.base() else { continue };
+        let (id, bytes) = (base.node.id, base.bytes());
         job.takes_base &= needed_later.insert(id);
         if job.passes_held_base {
             passed += 1;
@@ -100,6 +100,7 @@ impl Planner<'_> {
         let base = chain.inputs.last().filter(|_| signature.in_place);
         // In a replay, a base that still exists does so because somebody wants it.
         let takes_base = base.is_some_and(|base| !is_replay || !base.exists());
+
         let passes_held_base =
             is_replay && base.is_some_and(|base| base.node.is_held() && !base.exists());
 

@@ -65,10 +65,8 @@ fn waits_for_epilogue(engine: &mut Engine, gemm: &Gemm) -> Result<bool> {
     // Fusing gives up the saving of a triangle.
     let is_shallow = k <= if symmetric { 32 } else { 128 };
     let is_large = m.min(n) >= 32 && m * n >= 1 << 21;
-    Ok(is_shallow
-        && is_large
-        && engine.target()? != Target::Host
-        && !engine.wanted_twice.contains(gemm))
+    let is_worthwhile = is_shallow && is_large && !engine.wanted_twice.contains(gemm);
+    Ok(is_worthwhile && engine.target()? != Target::Host)
 }
 
 /// The product of matrices that conform, in float or double.

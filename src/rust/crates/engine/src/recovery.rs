@@ -2,6 +2,7 @@
 //! attempt goes another way. That attempt computes whatever was lost from its history.
 
 use crate::caller::FallbackPolicy;
+use crate::connection::Connection;
 use crate::devices::{Devices, KnownDevice};
 use crate::error::{DeviceId, Failure, Notice, NoticeKind, Result};
 use ops::map::Map;
@@ -44,9 +45,7 @@ impl Recovery {
                 device.health.set_aside = Some(fault.clone());
             }
         }
-        if fault.cause == Cause::Hung
-            && matches!(fault.stage, Some(Stage::Building | Stage::Proving))
-        {
+        if fault.cause == Cause::Hung && fault.is_in_new_program() {
             try_compiler(devices, id, &fault)?;
         }
         devices.known[id].health.untold_restart = Some((fault, culprit.or(latest)));
@@ -86,10 +85,8 @@ fn blame(
             // If it has also run well in this worker, the fault may lie elsewhere.
             let lasts = will_last(fault)
                 && (fault.stage != Some(Stage::Computing) || !completed.contains(&kind));
-            if kind.kernels == Kernels::Vendor
-                && info.compute_capability.is_some()
-                && !health.portable
-            {
+            let has_own_kernels = info.compute_capability.is_some() && !health.portable;
+            if kind.kernels == Kernels::Vendor && has_own_kernels {
                 health.portable = true;
                 lasts.then(|| health.store_portable());
             } else {
@@ -130,9 +127,9 @@ fn try_compiler(devices: &mut Devices, id: DeviceId, hang: &Fault) -> Result<()>
     if fault.cause == Cause::Interrupted {
         return Err(fault.into());
     }
-    let platform = devices.known[id].platform;
+    let platform = devices.known[id].address.0;
     for sibling in &mut devices.known {
-        if fault.cause == Cause::Hung && sibling.platform == platform {
+        if fault.cause == Cause::Hung && sibling.address.0 == platform {
             sibling.health.set_aside = Some(hang.clone());
         }
     }
@@ -143,19 +140,16 @@ fn try_compiler(devices: &mut Devices, id: DeviceId, hang: &Fault) -> Result<()>
 /// work. If the device is given up before that, the warning of the fallback is the only one.
 pub fn note_success(devices: &mut Devices, notices: &mut Vec<Notice>) {
     for KnownDevice { connection, health, info, .. } in &mut devices.known {
-        let is_working = connection
-            .as_ref()
-            .is_some_and(|open| !open.completed.is_empty() || !health.is_careful());
+        let has_worked = |open: &Connection| !open.completed.is_empty() || !health.is_careful();
+        let is_working = connection.as_ref().is_some_and(has_worked);
         health.call_succeeded();
         let Some((fault, kind)) = health.untold_restart.take_if(|_| is_working) else { continue };
-        if devices.options.fallback != FallbackPolicy::Quiet
-            && !std::mem::replace(&mut health.warned_of_restart, true)
-        {
+        let is_quiet = devices.options.fallback == FallbackPolicy::Quiet;
+        if !is_quiet && !std::mem::replace(&mut health.warned_of_restart, true) {
             let during = kind.map_or(String::new(), |kind| format!(" during a {kind}"));
-            let message =
-                format!("{} was restarted{during}: {fault}. No value was lost", info.name);
-            notices
-                .push(Notice::new(NoticeKind::Restart, message + "; gpuReport() has the details."));
+            let mut message = format!("{} was restarted{during}: {fault}.", info.name);
+            message += " No value was lost; gpuReport() has the details.";
+            notices.push(Notice::new(NoticeKind::Restart, message));
         }
     }
 }

@@ -20,7 +20,7 @@ impl Sandbox {
         let attempt = || {
             let mut worker = match self.0.take() {
                 Some((known, worker)) if known == id => worker,
-                _ => devices.start_worker(id, &settings)?,
+                _ => devices.drivers.open(devices.known[id].address, &settings)?,
             };
             worker.configure(&settings)?;
             let outcome = work(&mut *worker, settings)?;

@@ -67,13 +67,8 @@ fn adopt(engine: &mut Engine, element: Element, buffer: HostBuffer, has_na: bool
     Value::on_host(element, buffer, has_na, engine.epochs.current)
 }
 
-fn adopt_sent(
-    engine: &mut Engine,
-    element: Element,
-    buffer: HostBuffer,
-    scanned: Scanned,
-) -> Result<Value> {
-    let (sent, value) = (scanned.1?, adopt(engine, element, buffer, scanned.0));
+fn adopt_sent(engine: &mut Engine, of: Element, copy: HostBuffer, found: Scanned) -> Result<Value> {
+    let (sent, value) = (found.1?, adopt(engine, of, copy, found.0));
     sent.into_iter().for_each(|resident| resident.give_to(&value.node, &value.residents));
     engine.collect_if_due();
     Ok(value)

@@ -63,7 +63,7 @@ impl DeferredWarning {
     pub fn tell(&self) -> Option<Notice> {
         (self.is(State::Raised) || self.is(State::Postponed)).then(|| {
             self.state.set(State::Over);
-            let message = self.warning.message().into();
+            let message = self.warning.name().into();
             Notice { kind: NoticeKind::Value, message, function: Some(self.function) }
         })
     }

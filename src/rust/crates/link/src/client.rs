@@ -51,26 +51,24 @@ impl Client {
     }
 }
 
-/// Takes `bytes` bytes off the front of `runs`.
-fn take_front<R>(
+/// Takes as many bytes off the front of `runs` as `slot` has, and pairs each run with its part.
+fn take_front<'a, R: AsRef<[u8]>>(
     runs: &mut VecDeque<R>,
-    mut bytes: usize,
+    mut slot: &'a mut [u8],
     split: impl Fn(R, usize) -> (R, R),
-) -> Vec<R>
-where
-    R: AsRef<[u8]>,
-{
-    let mut taken = Vec::new();
-    while let Some(mut run) = (bytes > 0).then(|| runs.pop_front()).flatten() {
-        if run.as_ref().len() > bytes {
-            let rest;
-            (run, rest) = split(run, bytes);
+) -> Vec<(&'a mut [u8], R)> {
+    let mut pairs = Vec::new();
+    while !slot.is_empty() {
+        let run = runs.pop_front().expect("the pieces are as long as the runs");
+        let bytes = run.as_ref().len().min(slot.len());
+        let ((taken, rest), (part, free)) = (split(run, bytes), slot.split_at_mut(bytes));
+        if !rest.as_ref().is_empty() {
             runs.push_front(rest);
         }
-        bytes -= run.as_ref().len();
-        taken.push(run);
+        pairs.push((part, taken));
+        slot = free;
     }
-    taken
+    pairs
 }
 
 fn garbled() -> Fault {
@@ -109,7 +107,7 @@ impl Device for Client {
     }
 
     fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
-        self.process.queue(&Request::Allocate { buffer, bytes });
+        self.process.queue(&Request::Allocate(buffer, bytes));
         Ok(())
     }
 
@@ -123,14 +121,8 @@ impl Device for Client {
         for piece in self.pieces(buffer, offset, bytes) {
             self.await_writes(SLOTS - 1)?;
             // SAFETY: slots are used and answered in turn, so the oldest is ours again.
-            let mut slot = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
-            parallel::copy(take_front(&mut runs, piece.bytes, <[u8]>::split_at).into_iter().map(
-                |from| {
-                    let to;
-                    (to, slot) = std::mem::take(&mut slot).split_at_mut(from.len());
-                    (to, from)
-                },
-            ));
+            let slot = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
+            parallel::copy(take_front(&mut runs, slot, <[u8]>::split_at));
             self.process.send(&Request::Write(piece))?;
             self.unanswered += 1;
         }
@@ -146,14 +138,9 @@ impl Device for Client {
         for piece in &pieces {
             self.process.receive()?;
             // SAFETY: the reply has handed the slot back.
-            let mut slot: &[u8] = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
-            parallel::copy(
-                take_front(&mut runs, piece.bytes, <[u8]>::split_at_mut).into_iter().map(|to| {
-                    let from;
-                    (from, slot) = slot.split_at(to.len());
-                    (to, from)
-                }),
-            );
+            let slot = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
+            let pairs = take_front(&mut runs, slot, <[u8]>::split_at_mut).into_iter();
+            parallel::copy(pairs.map(|(from, to)| (to, &*from)));
             requests.next().map_or(Ok(()), |request| self.process.send(&request))?;
         }
         Ok(())
@@ -164,10 +151,8 @@ impl Device for Client {
     }
 
     fn take_times(&mut self) -> Result<Vec<KernelTime>> {
-        match self.ask(&Request::TakeTimes)? {
-            Reply::Times(times) => Ok(times),
-            _ => Err(garbled()),
-        }
+        let Reply::Times(times) = self.ask(&Request::TakeTimes)? else { return Err(garbled()) };
+        Ok(times)
     }
 
     fn run_custom(&mut self, call: &CustomKernel) -> Result<()> {
@@ -182,9 +167,9 @@ impl Device for Client {
     }
 
     fn measure(&mut self, kernel: usize) -> Result<f64> {
-        match self.ask(&Request::Measure(kernel))? {
-            Reply::Speed(speed) => Ok(speed),
-            _ => Err(garbled()),
-        }
+        let Reply::Speed(speed) = self.ask(&Request::Measure(kernel))? else {
+            return Err(garbled());
+        };
+        Ok(speed)
     }
 }

@@ -4,10 +4,8 @@
 use crate::client::Client;
 use crate::process::{Process, Setup};
 use crate::protocol::{Reply, Request};
-use ops::{
-    Cause, Device, DeviceKind, DeviceSettings, DriverFailure, Drivers, Fault, Listing, Platform,
-    Result,
-};
+use ops::{Address, Cause, Device, DeviceKind, DeviceSettings, DriverFailure, Drivers, Fault};
+use ops::{Listing, Platform, Result};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -50,14 +48,12 @@ impl Workers {
     fn vendors_folder(&self, library: &str) -> Result<PathBuf> {
         let name = format!("driver-{}-{:016x}", std::process::id(), ops::cache::digest(&library));
         let folder = self.setup.scratch.join(name);
+        let shown = folder.display();
         ops::limits::check_file_size(library.len() + 1)
             .and_then(|()| fs::create_dir_all(&folder))
             .and_then(|()| fs::write(folder.join("driver.icd"), format!("{library}\n")))
             .map_err(|error| {
-                Fault::new(
-                    Cause::Refused,
-                    format!("{} cannot be written: {error}", folder.display()),
-                )
+                Fault::new(Cause::Refused, format!("{shown} cannot be written: {error}"))
             })?;
         Ok(folder)
     }
@@ -105,12 +101,8 @@ impl Drivers for Workers {
         Ok(listing)
     }
 
-    fn open(
-        &mut self,
-        platform: usize,
-        device: usize,
-        settings: &DeviceSettings,
-    ) -> Result<Box<dyn Device>> {
+    fn open(&mut self, at: Address, settings: &DeviceSettings) -> Result<Box<dyn Device>> {
+        let (platform, device) = at;
         let origin = &self.origins[platform];
         let ours = self.owner == std::process::id();
         let spare = self.spare.drain(..).find(|(library, _)| ours && *library == origin.library);
@@ -119,7 +111,7 @@ impl Drivers for Workers {
             None => self.start(&origin.library, settings.timeout)?,
         };
         process.name.clone_from(&origin.platform.devices[device].name);
-        process.queue(&Request::Open { platform: origin.index, device });
+        process.queue(&Request::Open((origin.index, device)));
         let mut client = Client::new(process);
         client.configure(settings)?;
         Ok(Box::new(client))

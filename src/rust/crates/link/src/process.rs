@@ -54,10 +54,8 @@ impl Process {
             let (memory, log) = (passing_file(&setup.scratch)?, passing_file(&setup.scratch)?);
             let shared = Shared::create(&memory)?;
             let mut command = Command::new(&setup.executable);
-            command
-                .arg(std::process::id().to_string())
-                .arg(setup.cache.folder())
-                .stderr(log.try_clone()?);
+            command.arg(std::process::id().to_string()).arg(setup.cache.folder());
+            command.stderr(log.try_clone()?);
             if let Some(vendors) = vendors {
                 command.env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
             }
@@ -149,15 +147,13 @@ impl Process {
         }
         let status =
             self.child.as_mut().and_then(|child| exit_status(child, Duration::from_secs(1)));
-        let (cause, message) = match status.map(|status| (system::violence(status), status.code()))
-        {
-            Some((Some((Cause::Killed, by)), _)) => {
-                (Cause::Killed, format!("the worker was killed by {by}"))
+        let violence = status.and_then(system::violence);
+        let (cause, message) = match (violence, status.and_then(|status| status.code())) {
+            (Some((cause @ Cause::Killed, by)), _) => {
+                (cause, format!("the worker was killed by {by}"))
             }
-            Some((Some((cause, with)), _)) => (cause, format!("the driver crashed with {with}")),
-            Some((_, Some(code))) => {
-                (Cause::Crashed, format!("the driver exited with status {code}"))
-            }
+            (Some((cause, with)), _) => (cause, format!("the driver crashed with {with}")),
+            (_, Some(code)) => (Cause::Crashed, format!("the driver exited with status {code}")),
             _ => (Cause::Killed, "the worker was lost".into()),
         };
         self.annotate(Fault::new(cause, message))

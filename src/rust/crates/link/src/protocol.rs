@@ -4,10 +4,8 @@
 //! with [`Reply::Failed`] whether or not it has a reply of its own, and the worker then exits,
 //! unless the device merely does not support a program.
 
-use ops::{
-    BufferId, CustomKernel, DeviceSettings, Fault, KernelTime, Platform, ProgramReport, Task,
-    WarningFlags,
-};
+use ops::{Address, BufferId, CustomKernel, DeviceSettings, Fault, KernelTime, Platform};
+use ops::{ProgramReport, Task, WarningFlags};
 use serde::{Deserialize, Serialize};
 
 /// Bytes of a buffer that pass through one slot of the shared memory.
@@ -23,17 +21,12 @@ pub struct Piece {
 pub enum Request {
     /// Answered with `Platforms`.
     List,
-    Open {
-        platform: usize,
-        device: usize,
-    },
+    Open(Address),
     Configure(DeviceSettings),
     /// Answered with `Prepared`.
     Prepare(Task),
-    Allocate {
-        buffer: BufferId,
-        bytes: usize,
-    },
+    /// So many bytes.
+    Allocate(BufferId, usize),
     Release(BufferId),
     /// Answered with `Done` when the slot is free again.
     Write(Piece),

@@ -5,7 +5,7 @@ use crate::protocol::{Piece, Reply, Request};
 use crate::shared::Shared;
 use crate::system::{self, leave};
 use ops::cache::Cache;
-use ops::{Cause, Device, Fault, Platform, Result, Stage};
+use ops::{Address, Cause, Device, Fault, Platform, Result, Stage};
 use std::fs::File;
 use std::io::{self, Seek};
 
@@ -20,13 +20,7 @@ pub trait Driver {
     /// `None` where there is no OpenCL loader.
     fn list(&self) -> Result<Option<Vec<Platform>>>;
 
-    fn open(
-        &self,
-        platform: usize,
-        device: usize,
-        cache: Cache,
-        shared: Rc<Shared>,
-    ) -> Result<Box<dyn Device>>;
+    fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Device>>;
 }
 
 struct Server<D> {
@@ -93,47 +87,41 @@ impl<D: Driver> Server<D> {
         let Self { driver, cache, shared, device } = self;
         // SAFETY: the request hands the slot over until it is answered.
         let slot = |piece: Piece| unsafe { shared.slot(piece.slot, piece.bytes) };
-        let reply = match (request, device) {
-            (Request::List, _) => {
+        match request {
+            Request::List => {
                 shared.beat(Stage::Listing);
-                Reply::Platforms(driver.list()?)
+                return Ok(Some(Reply::Platforms(driver.list()?)));
             }
-            (Request::Open { platform, device: index }, device) => {
+            Request::Open(address) => {
                 shared.beat(Stage::Starting);
-                *device = Some(driver.open(platform, index, cache.clone(), shared.clone())?);
-                return Ok(None);
+                *device = Some(driver.open(address, cache.clone(), shared.clone())?);
             }
-            (_, None) => return Err(Fault::new(Cause::Refused, "no device is open")),
-            (Request::Configure(settings), Some(device)) => {
-                return device.configure(&settings).map(|()| None);
-            }
-            (Request::Allocate { buffer, bytes }, Some(device)) => {
-                return device.allocate(buffer, bytes).map(|()| None);
-            }
-            (Request::Release(buffer), Some(device)) => {
+            _ => {}
+        }
+        let device =
+            device.as_mut().ok_or_else(|| Fault::new(Cause::Refused, "no device is open"))?;
+        let (silent, done) = (|()| None, |()| Some(Reply::Done));
+        match request {
+            Request::List | Request::Open(_) => Ok(None),
+            Request::Configure(settings) => device.configure(&settings).map(silent),
+            Request::Allocate(buffer, bytes) => device.allocate(buffer, bytes).map(silent),
+            Request::Release(buffer) => {
                 device.release(buffer);
-                return Ok(None);
+                Ok(None)
             }
-            (Request::Run { task, inputs, outputs }, Some(device)) => {
-                return device.run(&task, &inputs, &outputs).map(|()| None);
+            Request::Run { task, inputs, outputs } => {
+                device.run(&task, &inputs, &outputs).map(silent)
             }
-            (Request::Prepare(task), Some(device)) => Reply::Prepared(device.prepare(&task)?),
-            (Request::Write(piece), Some(device)) => {
-                device.write(piece.buffer, piece.offset, &[slot(piece)]).map(|()| Reply::Done)?
+            Request::Write(at) => device.write(at.buffer, at.offset, &[slot(at)]).map(done),
+            Request::Read(at) => device.read(at.buffer, at.offset, &mut [slot(at)]).map(done),
+            Request::Custom(call) => device.run_custom(&call).map(done),
+            Request::Finish => device.finish().map(done),
+            Request::Prepare(task) => device.prepare(&task).map(Reply::Prepared).map(Some),
+            Request::TakeTimes => device.take_times().map(Reply::Times).map(Some),
+            Request::TunableKernels => {
+                device.tunable_kernels().map(Reply::TunableKernels).map(Some)
             }
-            (Request::Read(piece), Some(device)) => {
-                device.read(piece.buffer, piece.offset, &mut [slot(piece)]).map(|()| Reply::Done)?
-            }
-            (Request::Custom(call), Some(device)) => {
-                device.run_custom(&call).map(|()| Reply::Done)?
-            }
-            (Request::Finish, Some(device)) => device.finish().map(|()| Reply::Done)?,
-            (Request::TakeTimes, Some(device)) => Reply::Times(device.take_times()?),
-            (Request::TunableKernels, Some(device)) => {
-                Reply::TunableKernels(device.tunable_kernels()?)
-            }
-            (Request::Measure(kernel), Some(device)) => Reply::Speed(device.measure(kernel)?),
-        };
-        Ok(Some(reply))
+            Request::Measure(kernel) => device.measure(kernel).map(Reply::Speed).map(Some),
+        }
     }
 }

@@ -72,12 +72,8 @@ impl Shared {
     #[allow(clippy::mut_from_ref)]
     pub(crate) unsafe fn slot(&self, slot: usize, bytes: usize) -> &mut [u8] {
         assert!(slot < SLOTS && bytes <= self.slot_bytes());
+        let start = self.ring().cast::<u8>().wrapping_add(slot * self.slot_bytes());
         // SAFETY: the range was just checked, and the caller has it alone.
-        unsafe {
-            std::slice::from_raw_parts_mut(
-                self.ring().cast::<u8>().add(slot * self.slot_bytes()),
-                bytes,
-            )
-        }
+        unsafe { std::slice::from_raw_parts_mut(start, bytes) }
     }
 }

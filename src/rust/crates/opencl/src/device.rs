@@ -2,9 +2,10 @@
 
 use crate::runtime::{self, Buffer, Compiler, CustomKernels, Prepared, Runtime};
 use crate::{families, gemm};
+use link::Shared;
 use ops::cache::Cache;
+use ops::{Address, ProgramReport, Result, Stage, Task, WarningFlags};
 use ops::{BufferId, CustomKernel, Device, DeviceSettings, KernelTime, Operation, Platform};
-use ops::{ProgramReport, Result, Stage, Task, WarningFlags};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -19,17 +20,10 @@ impl link::Driver for OpenCl {
         runtime::platforms()
     }
 
-    fn open(
-        &self,
-        platform: usize,
-        device: usize,
-        cache: Cache,
-        shared: Rc<link::Shared>,
-    ) -> Result<Box<dyn Device>> {
+    fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Device>> {
         let ring = shared.ring();
         // The heartbeat keeps the shared memory alive as long as the device.
-        let runtime =
-            Runtime::open(platform, device, cache, Box::new(move |stage| shared.beat(stage)))?;
+        let runtime = Runtime::open(at, cache, Box::new(move |stage| shared.beat(stage)))?;
         Ok(Box::new(OpenClDevice {
             // The gain is known only for NVIDIA's driver; another may spend device memory on it.
             unpinned: runtime.hardware().info.compute_capability.map(|_| ring),

@@ -1,12 +1,8 @@
 //! The interfaces between the engine and a device.
 
-use crate::{CustomKernel, Fault, Listing, Result, Stage, Task, WarningFlags};
+use crate::{BufferId, CustomKernel, Fault, Listing, Result, Stage, Task, WarningFlags};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
-
-/// Names a buffer on a device; the caller picks it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct BufferId(pub u64);
 
 /// Runs tasks on memory of its own. Calls take effect in order. After any fault but
 /// [`Unsupported`](crate::Cause::Unsupported) the device and all its buffers are lost.
@@ -49,17 +45,14 @@ pub trait Device {
     fn run_custom(&mut self, call: &CustomKernel) -> Result<()>;
 }
 
+/// The index of a platform in a listing, and of a device on that platform.
+pub type Address = (usize, usize);
+
 /// The machine's OpenCL drivers.
 pub trait Drivers {
     fn list(&mut self, timeout: Duration) -> Result<Listing>;
 
-    /// Opens a device by its indices in the listing.
-    fn open(
-        &mut self,
-        platform: usize,
-        device: usize,
-        settings: &DeviceSettings,
-    ) -> Result<Box<dyn Device>>;
+    fn open(&mut self, at: Address, settings: &DeviceSettings) -> Result<Box<dyn Device>>;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

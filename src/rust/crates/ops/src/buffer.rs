@@ -1,4 +1,4 @@
-//! Elements in the host's memory, or in an R vector's.
+//! Buffers: a device's by name, and elements in the host's memory or in an R vector's.
 
 use crate::{Element, Result, Scalar, memory, parallel, with_scalar};
 use memmap2::MmapMut;
@@ -7,6 +7,10 @@ use twox_hash::XxHash3_64;
 
 /// From here on a buffer is mapped on its own, so that it gets huge pages and is given back.
 const MAPPED_BYTES: usize = 4 << 20;
+
+/// Names a buffer on a device; the caller picks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct BufferId(pub u64);
 
 pub struct HostBuffer {
     storage: Storage,

@@ -3,21 +3,13 @@
 use crate::Fault;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum DeviceKind {
-    #[default]
-    Gpu,
-    Cpu,
-    Accelerator,
-}
-
-impl DeviceKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Gpu => "gpu",
-            Self::Cpu => "cpu",
-            Self::Accelerator => "accelerator",
-        }
+crate::named! {
+    #[derive(Default)]
+    pub enum DeviceKind {
+        #[default]
+        Gpu = "gpu",
+        Cpu = "cpu",
+        Accelerator = "accelerator",
     }
 }
 

@@ -1,30 +1,19 @@
 //! The four element types, and R's NA in each.
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Element {
-    Logical,
-    Integer,
-    Float,
-    Double,
+crate::named! {
+    #[derive(Default)]
+    pub enum Element {
+        #[default]
+        Logical = "logical",
+        Integer = "integer",
+        Float = "float",
+        Double = "double",
+    }
 }
 
 impl Element {
-    pub const ALL: [Self; 4] = [Self::Logical, Self::Integer, Self::Float, Self::Double];
-
     pub fn size(self) -> usize {
         if self == Self::Double { 8 } else { 4 }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Logical => "logical",
-            Self::Integer => "integer",
-            Self::Float => "float",
-            Self::Double => "double",
-        }
     }
 
     pub fn is_real(self) -> bool {

@@ -23,36 +23,15 @@ pub enum Cause {
     Interrupted,
 }
 
-/// What a worker is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stage {
-    Starting,
-    Listing,
-    Building,
-    Proving,
-    Computing,
-    Copying,
-}
-
-impl Stage {
-    pub const ALL: [Self; 6] = [
-        Self::Starting,
-        Self::Listing,
-        Self::Building,
-        Self::Proving,
-        Self::Computing,
-        Self::Copying,
-    ];
-
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Starting => "starting",
-            Self::Listing => "listing devices",
-            Self::Building => "building a program",
-            Self::Proving => "checking a new program",
-            Self::Computing => "computing",
-            Self::Copying => "copying data",
-        }
+crate::named! {
+    /// What a worker is doing.
+    pub enum Stage {
+        Starting = "starting",
+        Listing = "listing devices",
+        Building = "building a program",
+        Proving = "checking a new program",
+        Computing = "computing",
+        Copying = "copying data",
     }
 }
 
@@ -71,6 +50,10 @@ impl Fault {
         Self { cause, stage: None, message: message.into(), log: String::new() }
     }
 
+    pub fn is_in_new_program(&self) -> bool {
+        matches!(self.stage, Some(Stage::Building | Stage::Proving))
+    }
+
     pub fn interrupted() -> Self {
         Self::new(Cause::Interrupted, "the work was interrupted")
     }
@@ -79,6 +62,6 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.stage.map_or(Ok(()), |stage| write!(f, " while {}", stage.describe()))
+        self.stage.map_or(Ok(()), |stage| write!(f, " while {}", stage.name()))
     }
 }

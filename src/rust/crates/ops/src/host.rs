@@ -12,12 +12,8 @@ pub struct HostCall<'a> {
 }
 
 impl<'a> HostCall<'a> {
-    pub fn new(
-        inputs: &'a [&HostBuffer],
-        outputs: &'a mut [HostBuffer],
-        stop: Interrupt<'a>,
-    ) -> Self {
-        Self { inputs, outputs, interrupt: stop, flags: WarningFlags::default() }
+    pub fn new(from: &'a [&HostBuffer], to: &'a mut [HostBuffer], stop: Interrupt<'a>) -> Self {
+        Self { inputs: from, outputs: to, interrupt: stop, flags: WarningFlags::default() }
     }
 
     pub fn input<T: Scalar>(&self, index: usize) -> &'a [T] {

@@ -15,6 +15,7 @@ mod host;
 pub mod limits;
 mod matrix;
 pub mod memory;
+mod named;
 mod operation;
 pub mod parallel;
 mod signature;
@@ -30,15 +31,14 @@ pub mod gemm;
 pub mod map;
 pub mod transpose;
 
-pub use backend::{
-    BufferId, Device, DeviceSettings, Drivers, KernelTime, ProgramReport, Progress, Splitting,
-};
-pub use buffer::{HostBuffer, checksum, convert, find_na_during};
+pub use backend::*;
+pub use buffer::{BufferId, HostBuffer, checksum, convert, find_na_during};
 pub use custom::{CustomArgument, CustomKernel};
 pub use device::{DeviceInfo, DeviceKind, DriverFailure, Listing, Platform};
 pub use element::{Element, Real, Scalar};
 pub use fault::{Cause, Fault, Interrupt, Result, Stage};
 pub use host::HostCall;
+use named::named;
 pub use operation::{Operation, host_answer, trial_buffers};
 pub use signature::{Array, Kernels, Kind, Signature};
 pub use task::Task;

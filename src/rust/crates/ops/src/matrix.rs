@@ -15,12 +15,10 @@ pub fn view_mut<T>(elements: &mut [T], rows: usize, cols: usize) -> ViewMut<'_, 
     ViewMut::from_shape((rows, cols).f(), elements).expect("the task gives the length")
 }
 
-/// Cuts a matrix into tiles, each with the row and column of its first element.
-pub fn tiles<T>(
-    mut matrix: ViewMut<'_, T>,
-    height: usize,
-    width: usize,
-) -> Vec<(usize, usize, ViewMut<'_, T>)> {
+/// The row and column of a tile's first element, and the tile.
+type Tile<'a, T> = (usize, usize, ViewMut<'a, T>);
+
+pub fn tiles<T>(mut matrix: ViewMut<'_, T>, height: usize, width: usize) -> Vec<Tile<'_, T>> {
     let mut tiles = Vec::new();
     for col in (0..matrix.ncols()).step_by(width) {
         let cut = width.min(matrix.ncols());
@@ -34,6 +32,11 @@ pub fn tiles<T>(
         }
     }
     tiles
+}
+
+/// Cuts a matrix after `side` rows and columns: the two parts above, and the two below.
+pub fn quadrants<T>(a: ViewMut<'_, T>, side: usize) -> [(ViewMut<'_, T>, ViewMut<'_, T>); 2] {
+    <[_; 2]>::from(a.split_at(Axis(0), side)).map(|rows| rows.split_at(Axis(1), side))
 }
 
 /// Copies between matrices of one shape but of different layouts.
@@ -58,14 +61,10 @@ pub fn mirror<T: Scalar>(matrix: ViewMut<T>) {
             }
             continue;
         }
-        let (top, bottom) = square.split_at(Axis(0), side / 2);
-        let (first, upper) = top.split_at(Axis(1), side / 2);
-        let (lower, last) = bottom.split_at(Axis(1), side / 2);
+        let [(first, upper), (lower, last)] = quadrants(square, side / 2);
         squares.extend([first, last]);
         let from = tiles(upper.reversed_axes(), 512, 512);
         pairs.extend(from.into_iter().zip(tiles(lower, 512, 512)));
     }
-    parallel::for_each(pairs.into_iter(), |((_, _, from), (_, _, to))| {
-        copy_across(from.view(), to)
-    });
+    parallel::for_each(pairs.into_iter(), |((.., from), (.., to))| copy_across(from.view(), to));
 }

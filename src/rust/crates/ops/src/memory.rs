@@ -50,10 +50,8 @@ pub fn available() -> usize {
         let used = field(&read_to_string("/sys/fs/cgroup/memory.stat").ok()?, "anon ")?;
         Some(limit.saturating_sub(used))
     };
-    [container(), left_to_the_process()]
-        .into_iter()
-        .flatten()
-        .fold(machine().unwrap_or_else(total), usize::min)
+    let limits = [container(), left_to_the_process()].into_iter().flatten();
+    limits.fold(machine().unwrap_or_else(total), usize::min)
 }
 
 fn left_to_the_process() -> Option<usize> {

@@ -2,25 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Warning {
-    Nan,
-    Overflow,
-    BeyondInteger,
-    NoMinimum,
-    NoMaximum,
-}
-
-impl Warning {
-    /// In base R's words.
-    pub fn message(self) -> &'static str {
-        match self {
-            Self::Nan => "NaNs produced",
-            Self::Overflow => "NAs produced by integer overflow",
-            Self::BeyondInteger => "NAs introduced by coercion to integer range",
-            Self::NoMinimum => "no non-missing arguments to min; returning Inf",
-            Self::NoMaximum => "no non-missing arguments to max; returning -Inf",
-        }
+crate::named! {
+    /// Each is named by base R's message.
+    pub enum Warning {
+        Nan = "NaNs produced",
+        Overflow = "NAs produced by integer overflow",
+        BeyondInteger = "NAs introduced by coercion to integer range",
+        NoMinimum = "no non-missing arguments to min; returning Inf",
+        NoMaximum = "no non-missing arguments to max; returning -Inf",
     }
 }
 

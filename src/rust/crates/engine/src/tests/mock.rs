@@ -94,8 +94,7 @@ impl Drivers for Lab {
 
     fn open(
         &mut self,
-        _: usize,
-        index: usize,
+        (_, index): ops::Address,
         settings: &DeviceSettings,
     ) -> Result<Box<dyn Device>> {
         self.0.borrow_mut().opened += 1;

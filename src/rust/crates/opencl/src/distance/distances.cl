@@ -65,7 +65,8 @@ KERNEL distances(LAUNCH, uint m, uint n, uint k, uint packed, global const real 
   if (row >= m || (packed && row <= first)) return;
   real held[COLUMNS] = {0};
 #if USES_PRODUCTS
-  UNROLL for (uint i = 0; i < COLUMNS; i++) held[i] = products[row + (ulong)min(first + i, n - 1) * m];
+  UNROLL for (uint i = 0; i < COLUMNS; i++)
+    held[i] = products[row + (ulong)min(first + i, n - 1) * m];
 #else
   for (uint at = 0; at < k; at++) {
     const real own = x[row + (ulong)at * m];

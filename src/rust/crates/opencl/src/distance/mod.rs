@@ -1,9 +1,6 @@
 //! Distances between rows.
 
-use crate::runtime::Arg::{Input, Output};
-use crate::runtime::{
-    self, Compiler, GROUP_SIZES, Launch, Needs, Plan, Prepared, Program, Routine, args, c_type,
-};
+use crate::runtime::{self, *};
 use ops::distance::Distances;
 use ops::{Operation, Result, Task};
 

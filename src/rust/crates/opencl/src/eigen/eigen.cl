@@ -95,7 +95,8 @@ KERNEL reflect(LAUNCH, uint n, uint step, global real *a, global real *y, global
 real radius_of(global const real *band, uint n) {
   real radius = TINY;
   for (uint at = 0; at < n; at++)
-    radius = fmax(radius, fabs(band[at]) + (at + 1 < n ? fabs(band[n + at]) : 0) + (at ? fabs(band[n + at - 1]) : 0));
+    radius = fmax(radius,
+        fabs(band[at]) + (at + 1 < n ? fabs(band[n + at]) : 0) + (at ? fabs(band[n + at - 1]) : 0));
   return radius;
 }
 
@@ -131,13 +132,15 @@ KERNEL bisect(LAUNCH, uint n, global const real *band, global real *values) {
 // and is marked by a zero in `diagonals`.
 KERNEL iterate(LAUNCH, uint n, uint random_start, global const real *restrict band,
                global const real *restrict shifts, global const real *restrict starts,
-               global real *restrict diagonals, global real *restrict uppers, global real *restrict x) {
+               global real *restrict diagonals, global real *restrict uppers,
+               global real *restrict x) {
   COUNT_LAUNCH;
   const uint row = GROUP * ITEMS + ITEM;
   if (row >= n) return;
   #define AT(index) (row + (ulong)(index) * n)
   #define MIX(bits) (((bits) ^ (bits) >> 31) * 0x9E3779B97F4A7C15ul)
-  #define SOURCE(index) (random_start ? (real)(int)(MIX(MIX(MIX(AT(index) + 1))) >> 32) / INT_MAX : starts[AT(index)])
+  #define SOURCE(index) \
+    (random_start ? (real)(int)(MIX(MIX(MIX(AT(index) + 1))) >> 32) / INT_MAX : starts[AT(index)])
   const real shift = shifts[row], least = EPSILON * EPSILON;
   real diagonal = band[0] - shift, upper = band[n], right = SOURCE(0);
   #pragma unroll 4

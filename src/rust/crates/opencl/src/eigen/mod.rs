@@ -1,9 +1,6 @@
 //! The three steps of the symmetric eigenproblem, which share a program.
 
-use crate::runtime::Arg::{Input, Output, Workspace};
-use crate::runtime::{
-    self, Compiler, GROUP_SIZES, Launch, Needs, Plan, Prepared, Program, Routine, args, c_type,
-};
+use crate::runtime::{self, *};
 use ops::eigen::{Bisect, InverseIteration, Tridiagonalize};
 use ops::{Element, Result, Task};
 
@@ -57,14 +54,12 @@ impl Routine for Eigen {
     fn program(&self) -> Program {
         let Self { element, items } = *self;
         let needs = Needs::new(element, items, (COLUMNS + 1) * (items + 1) * element.size());
+        let epsilon = if element == Element::Double { "DBL_EPSILON" } else { "FLT_EPSILON" };
         Program::new(format!("eigen {}", element.name()), needs)
             .define("real", c_type(element))
             .define("COLUMNS", format!("{COLUMNS}u"))
             .define("LANES", format!("{LANES}u"))
-            .define(
-                "EPSILON",
-                if element == Element::Double { "DBL_EPSILON" } else { "FLT_EPSILON" },
-            )
+            .define("EPSILON", epsilon)
             .append(include_str!("eigen.cl"))
     }
 

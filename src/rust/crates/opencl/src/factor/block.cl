@@ -65,7 +65,8 @@ void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_sign
         if (i < squares && (i > square || (i == square && r > s))) {
           const real multiplier = pivot_col[i * SIDE + r] * inverse;
           UNROLL for (uint j = 0; j < 8; j++)
-            if (j < squares && (j > square || (j == square && c > s))) own[i][j] -= multiplier * factors[j];
+            if (j < squares && (j > square || (j == square && c > s)))
+              own[i][j] -= multiplier * factors[j];
         }
       }
     }
@@ -87,7 +88,8 @@ void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_sign
   }
 }
 
-#define BLOCK uint lda, uint first, uint size, uint is_cholesky, uint adds_signs, global real *matrix
+#define BLOCK uint lda, uint first, uint size, uint is_cholesky, uint adds_signs, \
+    global real *matrix
 
 KERNEL factor_block(LAUNCH, BLOCK) {
   local real shared[6][LEAF];

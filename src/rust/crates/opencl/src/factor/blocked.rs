@@ -6,8 +6,7 @@
 //! several leaves. Both ways give the products between the leaves a long inner dimension.
 
 use crate::gemm::{Submatrix, Tiled};
-use crate::runtime::Arg::{self, Input, Output, Signed, Workspace};
-use crate::runtime::{Args, Launch, Plan, ProgramId, args};
+use crate::runtime::*;
 use ops::factor::{Cholesky, Lu, Pivoting, Trsm};
 use ops::gemm::Gemm;
 use ops::{Element, cut};
@@ -128,15 +127,14 @@ impl Builder<'_> {
         if m * n == 0 {
             return;
         }
-        let ld = self.lda;
-        let at = |buffer, row: usize, col: usize| Submatrix { buffer, offset: row + col * ld, ld };
-        let a = if transpose_a {
-            at(a, depths.start, rows.start)
-        } else {
-            at(a, rows.start, depths.start)
+        let at = |buffer, rows: &Range<usize>, cols: &Range<usize>| Submatrix {
+            buffer,
+            offset: rows.start + cols.start * self.lda,
+            ld: self.lda,
         };
+        let (a_rows, a_cols) = if transpose_a { (&depths, &rows) } else { (&rows, &depths) };
         let matrices =
-            [a, at(MATRIX, depths.start, cols.start), at(MATRIX, rows.start, cols.start)];
+            [at(a, a_rows, a_cols), at(MATRIX, &depths, &cols), at(MATRIX, &rows, &cols)];
         let (gemms, is_large) =
             (&self.blocked.gemms, m * n >= LARGE_RESULT && m.min(n).min(k) >= 128);
         let (tiled, program) = &gemms[if is_large { gemms.len() - 1 } else { 0 }];
@@ -164,15 +162,13 @@ impl Builder<'_> {
         let (down, across) = (Signed(step), Signed(step * self.lda as isize));
         let (equation_stride, unknown_stride) =
             if t.transposed { (across, down) } else { (down, across) };
-        self.trsm_block(
-            cols.len(),
-            args![
-                size: rows.len(), unit: t.unit,
-                t: t.buffer, t_offset: start * (self.lda + 1), equation_stride, unknown_stride,
-                x_offset: start + cols.start * self.lda, x_stride: down,
-                system_stride: Signed(self.lda as isize)
-            ],
-        );
+        let layout = args![
+            size: rows.len(), unit: t.unit,
+            t: t.buffer, t_offset: start * (self.lda + 1), equation_stride, unknown_stride,
+            x_offset: start + cols.start * self.lda, x_stride: down,
+            system_stride: Signed(self.lda as isize)
+        ];
+        self.trsm_block(cols.len(), layout);
     }
 
     fn trsm_block(&mut self, systems: usize, layout: Args) {
@@ -190,11 +186,8 @@ impl Builder<'_> {
         let (top, bottom) = self.halves(&rows);
         self.cholesky(top.clone());
         // A small square is updated whole, with what lies beside it, which saves a launch.
-        let square = if bottom.len() > PANEL * self.blocked.leaf {
-            bottom.clone()
-        } else {
-            top.end..top.end
-        };
+        let is_large = bottom.len() > PANEL * self.blocked.leaf;
+        let square = if is_large { bottom.clone() } else { top.end..top.end };
         self.subtract(MATRIX, true, [square.clone(), square.clone(), top.clone()], true);
         self.subtract(MATRIX, true, [bottom.clone(), square.end..self.lda, top], false);
         self.cholesky(bottom);
@@ -220,15 +213,13 @@ impl Builder<'_> {
     /// Finishes a leaf's columns of L: each row below it is solved against the leaf's U.
     fn solve_rows_below(&mut self, leaf: &Range<usize>) {
         let (down, across) = (Signed(1), Signed(self.lda as isize));
-        self.trsm_block(
-            self.lda - leaf.end,
-            args![
-                size: leaf.len(), unit: false,
-                t: MATRIX, t_offset: leaf.start * (self.lda + 1),
-                equation_stride: across, unknown_stride: down,
-                x_offset: leaf.end + leaf.start * self.lda, x_stride: across, system_stride: down
-            ],
-        );
+        let layout = args![
+            size: leaf.len(), unit: false,
+            t: MATRIX, t_offset: leaf.start * (self.lda + 1),
+            equation_stride: across, unknown_stride: down,
+            x_offset: leaf.end + leaf.start * self.lda, x_stride: across, system_stride: down
+        ];
+        self.trsm_block(self.lda - leaf.end, layout);
     }
 
     /// Finishes the rows of U beside the columns that are `done`, up to the column `end`, and takes

@@ -3,9 +3,7 @@
 mod blocked;
 
 use crate::gemm::Tiled;
-use crate::runtime::{
-    Compiler, GROUP_SIZES, Needs, Plan, Prepared, Program, Routine, c_type, first_proven,
-};
+use crate::runtime::*;
 use blocked::{Blocked, LARGE_RESULT};
 use ops::factor::{Cholesky, Lu, Pivoting, Trsm};
 use ops::gemm::Gemm;

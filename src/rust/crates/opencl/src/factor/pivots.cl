@@ -1,7 +1,7 @@
 // Tournament pivoting (Grigori, Demmel and Xiang, "CALU: a communication optimal LU factorization
-// algorithm", 2011), for `size` columns from the diagonal element `first` on. Partial pivoting would
-// need all work-groups to agree on each column. Here each group picks PIVOTS rows by itself, and
-// the winners of several groups meet in the next round, until one group is left.
+// algorithm", 2011), for `size` columns from the diagonal element `first` on. Partial pivoting
+// would need all work-groups to agree on each column. Here each group picks PIVOTS rows by itself,
+// and the winners of several groups meet in the next round, until one group is left.
 #define NONE UINT_MAX
 
 KERNEL number_rows(LAUNCH, uint rows, global int *pivots) {
@@ -17,7 +17,8 @@ KERNEL number_rows(LAUNCH, uint rows, global int *pivots) {
 #define LEADING_float(x) as_uint(x)
 #define LEADING_double(x) (uint)(as_ulong(x) >> 32)
 KERNEL choose_pivots(LAUNCH, uint lda, uint first, uint size, uint count, uint is_first_round,
-                     global const real *matrix, global const uint *candidates, global uint *winners) {
+                     global const real *matrix, global const uint *candidates,
+                     global uint *winners) {
   local real pivot_row[PIVOTS] __attribute__((aligned(16)));
   local uint16 highest[PIVOTS];  // sixteen lots, so that few bids wait for each other
   COUNT_LAUNCH;
@@ -64,7 +65,8 @@ KERNEL swap_rows(LAUNCH, uint lda, uint cols, uint first, uint size,
   barrier(CLK_LOCAL_MEM_FENCE);
 
   // The r-th winner from below is exchanged with the r-th row of the top that has not won.
-  const bool active = lane < size && col <= cols, leaves_gap = active && chosen[lane] >= first + size;
+  const bool active = lane < size && col <= cols,
+      leaves_gap = active && chosen[lane] >= first + size;
   uint rank = 0, displaced = 0;
   for (uint other = 0; other < lane; other++) rank += chosen[other] >= first + size;
   for (uint other = 0, losers = 0; other < size; other++)

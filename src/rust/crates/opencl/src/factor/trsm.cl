@@ -37,8 +37,10 @@ KERNEL trsm_block(LAUNCH, uint size, uint systems, uint unit,
   const uint own = ITEM % LEAF, part = ITEM / LEAF * 8, system = GROUP * SIDE + part;
   x += (long)x_offset + own * x_stride + system * system_stride;
   real held[8], next[8];
-  UNROLL for (uint l = 0; l < 8; l++) held[l] = own < size && system + l < systems ? x[l * system_stride] : 0;
-  if (ITEM < LEAF) inverses[ITEM] = unit || ITEM >= size ? 1 : 1 / t[ITEM * (equation_stride + unknown_stride)];
+  UNROLL for (uint l = 0; l < 8; l++)
+    held[l] = own < size && system + l < systems ? x[l * system_stride] : 0;
+  if (ITEM < LEAF)
+    inverses[ITEM] = unit || ITEM >= size ? 1 : 1 / t[ITEM * (equation_stride + unknown_stride)];
 
   fetch_slab(next, t, equation_stride, unknown_stride, size, 0);
   for (uint start = 0; start < size; start += SIDE) {

@@ -2,8 +2,7 @@
 
 use super::tiled::{Submatrix, Tiled};
 use crate::map::formula;
-use crate::runtime::Arg::{Input, Output};
-use crate::runtime::{self, Compiler, Plan, Prepared, Program, Routine};
+use crate::runtime::{self, *};
 use ops::gemm::{FusedGemm, Gemm};
 use ops::{Result, Task};
 

@@ -1,4 +1,5 @@
-// GEMM for any device, in OpenCL C 1.1; tiles.cl has the operands' layouts.
+// GEMM for any device, in OpenCL C 1.1, blocked in registers (Volkov and Demmel, "Benchmarking GPUs
+// to tune dense linear algebra", 2008). tiles.cl has the operands' layouts.
 //
 // A step stages TILE_DEPTH of each operand in one of two halves of local memory, as [depth][outer],
 // while the next step's elements are on their way to registers, VECTOR at a time. A work-item keeps
@@ -18,7 +19,7 @@
 #endif
 #define ITEMS_DOWN (TILE_ROWS / ITEM_ROWS)
 #define ITEMS_ACROSS (TILE_COLS / ITEM_COLS)
-#define PADDED(OUTER) ((OUTER) + LANES)  // the padding spreads transposing stores over the banks
+#define PADDED(OUTER) ((OUTER) + LANES)  // the padding avoids bank conflicts in transposing
 #define A_SIZE (TILE_DEPTH * PADDED(TILE_ROWS))
 #define STAGE_SIZE (A_SIZE + TILE_DEPTH * PADDED(TILE_COLS))
 #define SHARE(OUTER) ((OUTER) * TILE_DEPTH / VECTOR / ITEMS)
@@ -28,27 +29,32 @@
 #define RUN(K_MAJOR, OUTER) (((K_MAJOR) ? TILE_DEPTH : (OUTER)) / VECTOR)
 #define CONTIGUOUS(K_MAJOR, OUTER, i) ((ITEM + (i) * ITEMS) % RUN(K_MAJOR, OUTER) * VECTOR)
 #define STRIDED(K_MAJOR, OUTER, i) (ITEM / RUN(K_MAJOR, OUTER) + (i) * ITEMS / RUN(K_MAJOR, OUTER))
-#define OUTER_OF(K_MAJOR, OUTER, i) ((K_MAJOR) ? STRIDED(K_MAJOR, OUTER, i) : CONTIGUOUS(K_MAJOR, OUTER, i))
-#define DEPTH_OF(K_MAJOR, OUTER, i) ((K_MAJOR) ? CONTIGUOUS(K_MAJOR, OUTER, i) : STRIDED(K_MAJOR, OUTER, i))
+#define OUTER_OF(K_MAJOR, OUTER, i) \
+  ((K_MAJOR) ? STRIDED(K_MAJOR, OUTER, i) : CONTIGUOUS(K_MAJOR, OUTER, i))
+#define DEPTH_OF(K_MAJOR, OUTER, i) \
+  ((K_MAJOR) ? CONTIGUOUS(K_MAJOR, OUTER, i) : STRIDED(K_MAJOR, OUTER, i))
 
 // Outer indices beyond the operand repeat its last; their results are never stored.
-#define FETCH(held, from, K_MAJOR, OUTER, ld, outer_left)                                 \
-  UNROLL for (uint i = 0; i < SHARE(OUTER); i++) {                                         \
-    const uint last = (outer_left) - 1 & ~((K_MAJOR) ? 0 : VECTOR - 1u);                     \
-    const uint outer = min(OUTER_OF(K_MAJOR, OUTER, i), last), depth = DEPTH_OF(K_MAJOR, OUTER, i); \
-    held[i] = 0;                                                                           \
-    if ((int)depth < depth_left)                                                           \
-      held[i] = *(global const loaded *)(from + OFFSET(K_MAJOR, outer, depth, ld));       \
-  }                                                                                        \
+#define FETCH(held, from, K_MAJOR, OUTER, ld, outer_left) \
+  UNROLL for (uint i = 0; i < SHARE(OUTER); i++) { \
+    const uint last = (outer_left) - 1 & ~((K_MAJOR) ? 0 : VECTOR - 1u); \
+    const uint outer = min(OUTER_OF(K_MAJOR, OUTER, i), last), \
+        depth = DEPTH_OF(K_MAJOR, OUTER, i); \
+    held[i] = 0; \
+    if ((int)depth < depth_left) \
+      held[i] = *(global const loaded *)(from + OFFSET(K_MAJOR, outer, depth, ld)); \
+  } \
   from += OFFSET(K_MAJOR, 0, TILE_DEPTH, ld)
 
-#define STAGE(stage, held, K_MAJOR, OUTER)                                                   \
-  UNROLL for (uint i = 0; i < SHARE(OUTER); i++) {                                         \
-    local real *to = stage + DEPTH_OF(K_MAJOR, OUTER, i) * PADDED(OUTER) + OUTER_OF(K_MAJOR, OUTER, i); \
-    real parts[VECTOR];                                                                    \
-    UNPACK(held[i], parts);                                                                \
-    if (!(K_MAJOR)) *(local loaded *)to = held[i];                                           \
-    UNROLL for (uint part = 0; part < (K_MAJOR) * VECTOR; part++) to[part * PADDED(OUTER)] = parts[part]; \
+#define STAGE(stage, held, K_MAJOR, OUTER) \
+  UNROLL for (uint i = 0; i < SHARE(OUTER); i++) { \
+    local real *to = \
+        stage + DEPTH_OF(K_MAJOR, OUTER, i) * PADDED(OUTER) + OUTER_OF(K_MAJOR, OUTER, i); \
+    real parts[VECTOR]; \
+    UNPACK(held[i], parts); \
+    if (!(K_MAJOR)) *(local loaded *)to = held[i]; \
+    UNROLL for (uint part = 0; part < (K_MAJOR) * VECTOR; part++) \
+      to[part * PADDED(OUTER)] = parts[part]; \
   }
 
 KERNEL gemm_portable(LAUNCH, GEMM_PARAMETERS) {
@@ -82,9 +88,11 @@ KERNEL gemm_portable(LAUNCH, GEMM_PARAMETERS) {
 
     UNROLL for (uint depth = 0; depth < TILE_DEPTH; depth++) {
       local const lanes *left = (local const lanes *)(stage + depth * PADDED(TILE_ROWS)) + down;
-      local const piece *right = (local const piece *)(stage + A_SIZE + depth * PADDED(TILE_COLS)) + across;
+      local const piece *right =
+          (local const piece *)(stage + A_SIZE + depth * PADDED(TILE_COLS)) + across;
       real factors[ITEM_COLS];
-      UNROLL for (uint j = 0; j < ITEM_COLS / PIECE; j++) JOIN(vstore, PIECE)(right[j * ITEMS_ACROSS], j, factors);
+      UNROLL for (uint j = 0; j < ITEM_COLS / PIECE; j++)
+        JOIN(vstore, PIECE)(right[j * ITEMS_ACROSS], j, factors);
       UNROLL for (uint i = 0; i < ITEM_ROWS / LANES; i++) {
         const lanes column = left[i * ITEMS_DOWN];
         UNROLL for (uint j = 0; j < ITEM_COLS; j++) sums[j][i] += column * factors[j];
@@ -95,7 +103,8 @@ KERNEL gemm_portable(LAUNCH, GEMM_PARAMETERS) {
   // Stores from a copy can stay a loop, which compiles several times faster than unrolled ones.
   #define VECTORS (ITEM_ROWS / LANES)
   lanes results[ITEM_COLS * VECTORS];
-  UNROLL for (uint at = 0; at < ITEM_COLS * VECTORS; at++) results[at] = sums[at / VECTORS][at % VECTORS];
+  UNROLL for (uint at = 0; at < ITEM_COLS * VECTORS; at++)
+    results[at] = sums[at / VECTORS][at % VECTORS];
   ulong flags = 0;
   for (uint at = 0; at < ITEM_COLS * VECTORS; at++) {
     const uint j = at / VECTORS, first = tile.row + (at % VECTORS * ITEMS_DOWN + down) * LANES;

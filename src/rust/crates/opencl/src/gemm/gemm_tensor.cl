@@ -1,7 +1,8 @@
-// GEMM in double on NVIDIA's tensor cores; tiles.cl has the operands' layouts.
+// GEMM in double on NVIDIA's tensor cores, with a multistage main loop as in CUTLASS. tiles.cl has
+// the operands' layouts.
 //
-// Local memory is a circular pipeline of STAGES steps, filled by asynchronous copies. An operand keeps its
-// layout there, arranged so that a quarter-warp's 16-byte loads fall in distinct banks:
+// Local memory is a circular pipeline of STAGES steps, filled by asynchronous copies. An operand
+// keeps its layout there, arranged so that a quarter-warp's 16-byte loads fall in distinct banks:
 //
 //   K_MAJOR = 0: [depth][outer + 2 of padding]
 //   K_MAJOR = 1: [outer][depth], with blocks of 8 depths swapped in every other pair of outers
@@ -16,7 +17,8 @@
 #define A_SIZE SIZE(A_K_MAJOR, TILE_ROWS)
 #define STAGE_SIZE (A_SIZE + SIZE(B_K_MAJOR, TILE_COLS))
 #define SWIZZLED(K_MAJOR, OUTER, outer, depth) \
-  ((K_MAJOR) ? (outer) * TILE_DEPTH + ((depth) ^ ((outer) & 2) << 2) : (depth) * ((OUTER) + 2) + (outer))
+  ((K_MAJOR) ? (outer) * TILE_DEPTH + ((depth) ^ ((outer) & 2) << 2) \
+      : (depth) * ((OUTER) + 2) + (outer))
 
 // A work-item copies at one index of the contiguous dimension, and at every STRIDED_STEP-th of the
 // other.
@@ -25,16 +27,18 @@
 #define COPIES(OUTER) ((OUTER) * TILE_DEPTH / VECTOR / ITEMS)
 #define CONTIGUOUS(K_MAJOR, OUTER) (ITEM % RUN(K_MAJOR, OUTER) * VECTOR)
 #define STRIDED(K_MAJOR, OUTER, i) (ITEM / RUN(K_MAJOR, OUTER) + (i) * STRIDED_STEP(K_MAJOR, OUTER))
-#define OUTER_OF(K_MAJOR, OUTER, i) ((K_MAJOR) ? STRIDED(K_MAJOR, OUTER, i) : CONTIGUOUS(K_MAJOR, OUTER))
-#define DEPTH_OF(K_MAJOR, OUTER, i) ((K_MAJOR) ? CONTIGUOUS(K_MAJOR, OUTER) : STRIDED(K_MAJOR, OUTER, i))
+#define OUTER_OF(K_MAJOR, OUTER, i) \
+  ((K_MAJOR) ? STRIDED(K_MAJOR, OUTER, i) : CONTIGUOUS(K_MAJOR, OUTER))
+#define DEPTH_OF(K_MAJOR, OUTER, i) \
+  ((K_MAJOR) ? CONTIGUOUS(K_MAJOR, OUTER) : STRIDED(K_MAJOR, OUTER, i))
 
-#define COPY_STEP(stage, from, K_MAJOR, OUTER, ld, outer_left)                            \
-  UNROLL for (int copy = 0; copy < COPIES(OUTER); copy++) {                                \
-    const int outer = OUTER_OF(K_MAJOR, OUTER, copy), depth = DEPTH_OF(K_MAJOR, OUTER, copy);  \
-    COPY_ASYNC((stage) + SWIZZLED(K_MAJOR, OUTER, outer, depth),                                \
-               from + (ulong)(ld) * (copy * STRIDED_STEP(K_MAJOR, OUTER)),                   \
-               outer < (outer_left) && depth < depth_left);                                \
-  }                                                                                        \
+#define COPY_STEP(stage, from, K_MAJOR, OUTER, ld, outer_left) \
+  UNROLL for (int copy = 0; copy < COPIES(OUTER); copy++) { \
+    const int outer = OUTER_OF(K_MAJOR, OUTER, copy), depth = DEPTH_OF(K_MAJOR, OUTER, copy); \
+    COPY_ASYNC((stage) + SWIZZLED(K_MAJOR, OUTER, outer, depth), \
+               from + (ulong)(ld) * (copy * STRIDED_STEP(K_MAJOR, OUTER)), \
+               outer < (outer_left) && depth < depth_left); \
+  } \
   from += OFFSET(K_MAJOR, 0, TILE_DEPTH, ld)
 #define COPY_A(stage) COPY_STEP(stage, a, A_K_MAJOR, TILE_ROWS, lda, rows_left)
 #define COPY_B(stage) COPY_STEP((stage) + A_SIZE, b, B_K_MAJOR, TILE_COLS, ldb, cols_left)
@@ -44,10 +48,12 @@ inline double4 fragment(local const double *at, bool k_major, int ld) {
   const double2 first = *(local const double2 *)at, second = *(local const double2 *)(at + ld);
   return k_major ? (double4)(first.x, second.x, first.y, second.y) : (double4)(first, second);
 }
-#define FRAGMENT(stage, K_MAJOR, OUTER, outer, block, round)                                  \
-  fragment((stage) + SWIZZLED(K_MAJOR, OUTER, outer, 8 * (round) + 2 * t) +                      \
-           (block) * 16 * ((K_MAJOR) ? TILE_DEPTH : 1), K_MAJOR, (K_MAJOR) ? TILE_DEPTH : (OUTER) + 2)
-#define A_FRAGMENT(stage, i, round) FRAGMENT(stage, A_K_MAJOR, TILE_ROWS, warp_row + 2 * g, i, round)
+#define FRAGMENT(stage, K_MAJOR, OUTER, outer, block, round) \
+  fragment((stage) + SWIZZLED(K_MAJOR, OUTER, outer, 8 * (round) + 2 * t) + \
+           (block) * 16 * ((K_MAJOR) ? TILE_DEPTH : 1), K_MAJOR, \
+               (K_MAJOR) ? TILE_DEPTH : (OUTER) + 2)
+#define A_FRAGMENT(stage, i, round) \
+  FRAGMENT(stage, A_K_MAJOR, TILE_ROWS, warp_row + 2 * g, i, round)
 #define B_FRAGMENT(stage, j, round) \
   FRAGMENT((stage) + A_SIZE, B_K_MAJOR, TILE_COLS, warp_col + 2 * g, j, round)
 
@@ -155,9 +161,11 @@ KERNEL gemm_tensor(LAUNCH, GEMM_PARAMETERS) {
     double results[4][2];
     UNROLL for (int entry = 0; entry < 8; entry++) {
       // Positions beyond C repeat its last, so that they raise no flag of their own.
-      const int down = row + entry % 2 < rows_left ? entry % 2 : 0, across = min(entry / 2, cols_left - 1 - col);
+      const int down = row + entry % 2 < rows_left ? entry % 2 : 0,
+          across = min(entry / 2, cols_left - 1 - col);
       const double2 pair = pairs[block][across];
-      results[entry / 2][entry % 2] = EPILOGUE(down ? pair.y : pair.x, tile.row + row + down, tile.col + col + across);
+      results[entry / 2][entry % 2] =
+          EPILOGUE(down ? pair.y : pair.x, tile.row + row + down, tile.col + col + across);
     }
     UNROLL for (int across = 0; across < 4; across++) {
       store_pair(c + tile.row + row + (ulong)(tile.col + col + across) * ldc, results[across][0],

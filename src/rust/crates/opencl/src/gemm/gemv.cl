@@ -25,9 +25,9 @@ KERNEL gemv(LAUNCH, uint rows, uint count, uint k, uint slice_depth, uint lanes,
 
   // Spare sums repeat the last vector, which keeps branches out of the loops.
   #define ELEMENT(depth) matrix[(ulong)(depth) * (K_MAJOR ? 1 : rows)]
-  #define ACCUMULATE(element, depth)                                                        \
-    for (uint j = 0; j < WIDTH; j++)                                                        \
-      sums[j] += (element) *                                                                \
+  #define ACCUMULATE(element, depth) \
+    for (uint j = 0; j < WIDTH; j++) \
+      sums[j] += (element) * \
         x[(ulong)min(j, count - 1) * x_vector_stride + (ulong)(depth) * x_depth_stride]
   uint depth = start + lane;
   for (; depth + (IN_FLIGHT - 1) * lanes < end; depth += IN_FLIGHT * lanes) {

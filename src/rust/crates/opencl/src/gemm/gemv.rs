@@ -1,11 +1,7 @@
 //! GEMV, for a matrix and up to four vectors. Vectors on the left are handled as `t(B) %*% t(A)`.
 
 use super::{split_k, tiles};
-use crate::runtime::Arg::Input;
-use crate::runtime::{
-    self, Compiler, GROUP_SIZES, Hardware, Launch, Needs, Plan, Prepared, Program, Routine,
-    Sharing, args, c_type,
-};
+use crate::runtime::{self, *};
 use ops::gemm::Gemm;
 use ops::{Element, Operation, Result, Task};
 

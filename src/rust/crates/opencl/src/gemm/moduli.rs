@@ -20,11 +20,8 @@ pub fn tables() -> String {
     let range: u128 = MODULI.iter().product();
     // The multiple of all other moduli that leaves 1 with this one.
     let weight = |modulus: u128| {
-        let multiples = (1..modulus).map(|factor| range / modulus * factor);
-        multiples
-            .into_iter()
-            .find(|multiple| multiple % modulus == 1)
-            .expect("the moduli are coprime")
+        let mut multiples = (1..modulus).map(|factor| range / modulus * factor);
+        multiples.find(|multiple| multiple % modulus == 1).expect("the moduli are coprime")
     };
     // A byte for the residue of each of four powers of 256.
     let powers = |first: u32| {

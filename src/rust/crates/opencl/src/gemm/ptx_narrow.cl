@@ -38,7 +38,7 @@ inline uint4 load_block(uint address) {
 #define NARROW_SHAPE "m16n8k16.row.col.f32.f16.f16.f32"
 #define SUM_OPERAND "+f"
 #endif
-#define MULTIPLY_NARROW(sum, a, b)                                                          \
+#define MULTIPLY_NARROW(sum, a, b) \
   asm("mma.sync.aligned." NARROW_SHAPE " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-      : SUM_OPERAND(sum[0]), SUM_OPERAND(sum[1]), SUM_OPERAND(sum[2]), SUM_OPERAND(sum[3])  \
+      : SUM_OPERAND(sum[0]), SUM_OPERAND(sum[1]), SUM_OPERAND(sum[2]), SUM_OPERAND(sum[3]) \
       : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))

@@ -28,7 +28,8 @@ KERNEL find_na(LAUNCH, ulong length, uint stride, uint outers, uint first,
   COUNT_LAUNCH;
   if (!found[SEARCHES]) return;
   for (ulong at = START; at < END; at += ITEMS)
-    if (IS_NA(real, operand[at])) found[FIRST_OUTER + first + at / stride % outers] = found[ANY] = 1;
+    if (IS_NA(real, operand[at]))
+      found[FIRST_OUTER + first + at / stride % outers] = found[ANY] = 1;
 }
 
 KERNEL restore_na(LAUNCH, ulong length, uint m, global const uint *found, global real *product) {

@@ -1,9 +1,6 @@
 //! Writes NA into a product where its operands have one.
 
-use crate::runtime::Arg::{self, Input, Output, Workspace};
-use crate::runtime::{
-    self, Compiler, GROUP_SIZES, Launch, Needs, Plan, Prepared, Program, Routine, args, c_type,
-};
+use crate::runtime::{self, *};
 use ops::gemm::{Gemm, RestoreNa};
 use ops::{Element, Result, Task};
 
@@ -46,13 +43,11 @@ impl Search {
 
 impl Routine for Search {
     fn program(&self) -> Program {
-        Program::new(
-            format!("restore_na {}", self.element.name()),
-            Needs::new(self.element, self.items, 0),
-        )
-        .define("real", c_type(self.element))
-        .define("SHARE", SHARE)
-        .append(include_str!("restore_na.cl"))
+        let needs = Needs::new(self.element, self.items, 0);
+        Program::new(format!("restore_na {}", self.element.name()), needs)
+            .define("real", c_type(self.element))
+            .define("SHARE", SHARE)
+            .append(include_str!("restore_na.cl"))
     }
 
     fn trials(&self) -> Vec<(Task, Plan)> {

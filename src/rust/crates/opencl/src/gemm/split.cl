@@ -34,8 +34,8 @@
 #define SPLITTERS (STEP_DEPTH / SHARE)  // the work-items on one outer of a step
 
 // Scaling a whole row a or column b by one factor makes the error of their product proportional to
-// the product of their lengths. Plain arithmetic errs in proportion to sum(abs(a * b)), which can be
-// far less. But if abs(a) and abs(b) are both within 43 degrees of a constant vector, they are
+// the product of their lengths. Plain arithmetic errs in proportion to sum(abs(a * b)), which can
+// be far less. But if abs(a) and abs(b) are both within 43 degrees of a constant vector, they are
 // within 86 of each other, and that sum is at least a fifteenth of the lengths' product. Other
 // data, such as sparse, triangular or wide-ranging data, are declined.
 #define LEAST_COSINE 0.73f
@@ -101,13 +101,15 @@ KERNEL split(LAUNCH, uint padded, uint steps, OPERAND, global const real *restri
   real held[SHARE];
   UNROLL for (uint i = 0; i < SHARE; i++) {
     const uint at = step * STEP_DEPTH + i * SPLITTERS + chunk;
-    held[i] = outer < outers && at < depth ? operand[offset + outer * outer_stride + at * depth_stride] : 0;
+    held[i] = outer < outers && at < depth
+        ? operand[offset + outer * outer_stride + at * depth_stride] : 0;
   }
   planes += (ulong)step * padded * CHUNKS;
 #ifdef USES_DOUBLE
   // Adding 2^59 makes the integers positive, and OFFSETS takes it off again.
   uint2 whole[SHARE];
-  UNROLL for (uint i = 0; i < SHARE; i++) whole[i] = as_uint2(convert_long_rte(held[i] * inverse) + (1L << 59));
+  UNROLL for (uint i = 0; i < SHARE; i++)
+    whole[i] = as_uint2(convert_long_rte(held[i] * inverse) + (1L << 59));
   #pragma unroll 1
   for (uint plane = 0; plane < PLANES; plane++) {
     #define ONE(i) dot_bytes(whole[i].x, LOW_POWERS[plane], \
@@ -127,41 +129,43 @@ KERNEL split(LAUNCH, uint padded, uint steps, OPERAND, global const real *restri
 // An m x n part of C, which is also written at `mirror_offset`, transposed, if `mirrors`. With
 // `upper` it lies on the diagonal. A group takes `share` planes of one tile.
 #define PART uint m, uint n, uint a_padded, uint b_padded, uint steps, uint share, \
-  uint upper, uint mirrors, uint beta, uint ldc, ulong c_offset, ulong mirror_offset,         \
-  ulong a_scales, ulong b_scales, global const real *restrict scales,                         \
-  global const uint4 *a, global const uint4 *b, global uint *restrict c_residues,          \
+  uint upper, uint mirrors, uint beta, uint ldc, ulong c_offset, ulong mirror_offset, \
+  ulong a_scales, ulong b_scales, global const real *restrict scales, \
+  global const uint4 *a, global const uint4 *b, global uint *restrict c_residues, \
   global real *restrict c
 
 // Sets `corner` and `plane`, and moves the operands there.
-#define START                                                                              \
-  COUNT_LAUNCH;                                                                             \
+#define START \
+  COUNT_LAUNCH; \
   const uint down = (m + TILE_ROWS - 1) / TILE_ROWS, across = (n + TILE_COLS - 1) / TILE_COLS; \
-  const uint2 corner =                                                                     \
+  const uint2 corner = \
       in_rectangle(GROUP % (down * across), down, across) * (uint2)(TILE_ROWS, TILE_COLS); \
-  if (upper && corner.x >= corner.y + TILE_COLS) return;                                   \
-  uint plane = GROUP / (down * across) * share;                                            \
-  a += ((ulong)plane * steps * a_padded + corner.x) * CHUNKS;                              \
+  if (upper && corner.x >= corner.y + TILE_COLS) return; \
+  uint plane = GROUP / (down * across) * share; \
+  a += ((ulong)plane * steps * a_padded + corner.x) * CHUNKS; \
   b += ((ulong)plane * steps * b_padded + corner.y) * CHUNKS
 
 // Results come in blocks of 16 x 8. Lane 4 * g + t has (g, 2t), (g, 2t + 1), (g + 8, 2t) and
-// (g + 8, 2t + 1); their c_residues are kept in one word, as [plane][col / 8][row / 16][lane].
+// (g + 8, 2t + 1); their residues are kept in one word, as [plane][col / 8][row / 16][lane].
 #define WORD(plane, row, col) \
   ((((ulong)(plane) * (b_padded / 8) + (col) / 8) * (a_padded / 16) + (row) / 16) * 32 + ITEM % 32)
 
-#define STORE_BLOCK(values, first_row, first_col)                                              \
-  UNROLL for (uint entry = 0; entry < 4; entry++) {                                        \
-    const uint row = (first_row) + ITEM % 32 / 4 + entry / 2 * 8;                          \
-    const uint col = (first_col) + ITEM % 4 * 2 + entry % 2;                               \
-    if (row >= m || col >= n || (upper && row > col)) continue;                            \
-    global real *to = c + c_offset + row + (ulong)col * ldc;                               \
-    const real sum = (values)[entry] * scales[a_scales + row] * scales[b_scales + col] + (beta ? *to : 0); \
-    *to = sum;                                                                             \
-    if (mirrors) c[mirror_offset + col + (ulong)row * ldc] = sum;                         \
+#define STORE_BLOCK(values, first_row, first_col) \
+  UNROLL for (uint entry = 0; entry < 4; entry++) { \
+    const uint row = (first_row) + ITEM % 32 / 4 + entry / 2 * 8; \
+    const uint col = (first_col) + ITEM % 4 * 2 + entry % 2; \
+    if (row >= m || col >= n || (upper && row > col)) continue; \
+    global real *to = c + c_offset + row + (ulong)col * ldc; \
+    const real sum = \
+        (values)[entry] * scales[a_scales + row] * scales[b_scales + col] + (beta ? *to : 0); \
+    *to = sum; \
+    if (mirrors) c[mirror_offset + col + (ulong)row * ldc] = sum; \
   }
 
 #ifndef USES_DOUBLE
 #define FINISH_BLOCK STORE_BLOCK
 #else
-#define FINISH_BLOCK(sums, row, col)                                                       \
-  c_residues[WORD(plane, row, col)] = residues((uint4)((sums)[0], (sums)[1], (sums)[2], (sums)[3]), plane)
+#define FINISH_BLOCK(sums, row, col) \
+  c_residues[WORD(plane, row, col)] = \
+      residues((uint4)((sums)[0], (sums)[1], (sums)[2], (sums)[3]), plane)
 #endif

@@ -1,12 +1,8 @@
 //! Plans a product from narrow numbers on NVIDIA's tensor cores; `split.cl` has the method. It is
-//! cut into parts that fit its workspace, and goes to the tiled kernel if `find_scales` declines
-//! it.
+//! cut into parts that fit its workspace. If `find_scales` declines it, the tiled kernel takes it.
 
 use super::{moduli, tiled};
-use crate::runtime::Arg::{self, Input, Output, Workspace};
-use crate::runtime::{
-    Args, Compiler, HIDDEN, Launch, Needs, Plan, Prepared, Program, Routine, args, c_type,
-};
+use crate::runtime::*;
 use ops::gemm::Gemm;
 use ops::{Element, Result, Splitting, Task, cut};
 use std::ops::Range;
@@ -120,8 +116,9 @@ impl Split {
             if Self::is_k_major(gemm, input) { (gemm.k, 1) } else { (1, [gemm.m, gemm.n][input]) };
         args![
             outers: outers.len(), depth: depths.len(), outer_stride, depth_stride,
-            operand: Input(input), offset: outers.start * outer_stride + depths.start * depth_stride,
-            scales: SCALES, first_scale: Self::scale_index(gemm, input, outers.start, part)
+            offset: outers.start * outer_stride + depths.start * depth_stride,
+            first_scale: Self::scale_index(gemm, input, outers.start, part),
+            operand: Input(input), scales: SCALES
         ]
     }
 
@@ -182,17 +179,15 @@ impl Split {
         let [row_parts, col_parts, depth_parts] = self.parts(gemm, side);
         let mut launches = Vec::new();
         for input in 0..2 - usize::from(gemm.symmetric) {
-            launches.extend(
-                depth_parts.iter().enumerate().map(|depths| self.find_scales(gemm, input, depths)),
-            );
+            let parts = depth_parts.iter().enumerate();
+            launches.extend(parts.map(|depths| self.find_scales(gemm, input, depths)));
         }
         let fallback = native.map(|plan| (launches.len(), Box::new(plan)));
         for depths in depth_parts.iter().enumerate() {
             for rows in &row_parts {
                 launches.push(self.split(gemm, 0, rows, depths));
-                for cols in
-                    col_parts.iter().filter(|cols| !gemm.symmetric || cols.start >= rows.start)
-                {
+                let is_wanted = |cols: &&Range<usize>| !gemm.symmetric || cols.start >= rows.start;
+                for cols in col_parts.iter().filter(is_wanted) {
                     if !gemm.symmetric || cols != rows {
                         launches.push(self.split(gemm, 1, cols, depths));
                     }
@@ -239,23 +234,21 @@ impl Routine for Split {
             _ => ("halves", String::new(), ""),
         };
         let instruction = if hopper { "wgmma" } else { "mma.sync" };
-        let program = Program::new(
-            format!("gemm_split {} in {pieces} by {instruction}", element.name()),
-            needs,
-        )
-        .define("real", c_type(element))
-        .define("TILE_ROWS", rows)
-        .define("TILE_COLS", cols)
-        .define("STAGES", stages)
-        .define("STEP", self.step_bytes())
-        .define("STEP_DEPTH", self.step_depth())
-        .define("PLANES", self.planes())
-        .append(&tables)
-        .append(include_str!("tiles.cl"))
-        .append(include_str!("ptx.cl"))
-        .append(include_str!("ptx_narrow.cl"))
-        .append(include_str!("split.cl"))
-        .append(reconstruct);
+        let name = format!("gemm_split {} in {pieces} by {instruction}", element.name());
+        let program = Program::new(name, needs)
+            .define("real", c_type(element))
+            .define("TILE_ROWS", rows)
+            .define("TILE_COLS", cols)
+            .define("STAGES", stages)
+            .define("STEP", self.step_bytes())
+            .define("STEP_DEPTH", self.step_depth())
+            .define("PLANES", self.planes())
+            .append(&tables)
+            .append(include_str!("tiles.cl"))
+            .append(include_str!("ptx.cl"))
+            .append(include_str!("ptx_narrow.cl"))
+            .append(include_str!("split.cl"))
+            .append(reconstruct);
         match hopper {
             true => self.with_wgmma(program).append(include_str!("split_warpgroup.cl")),
             false => program

@@ -1,8 +1,7 @@
 //! Split-K: a product with few results and a long inner dimension cannot fill a device. So that
 //! dimension is cut into slices, each slice gives a whole result, and those are added.
 
-use crate::runtime::Arg::{self, Output, Workspace};
-use crate::runtime::{Launch, Plan, args};
+use crate::runtime::*;
 use ops::DeviceInfo;
 use ops::gemm::Gemm;
 

@@ -7,7 +7,8 @@ KERNEL reconstruct(LAUNCH, PART) {
   const uint first_row = block % down * 16, first_col = block / down * 8;
   if (first_col >= n || (upper && first_row >= first_col + 8)) return;
   uint words[PLANES];
-  UNROLL for (uint plane = 0; plane < PLANES; plane++) words[plane] = c_residues[WORD(plane, first_row, first_col)];
+  UNROLL for (uint plane = 0; plane < PLANES; plane++)
+    words[plane] = c_residues[WORD(plane, first_row, first_col)];
   double values[4];
   UNROLL for (uint entry = 0; entry < 4; entry++) {
     double low = 0, middle = 0, high = 0;

@@ -4,15 +4,15 @@
 #define ACROSS (WARP_COLS / 8)
 #define STAGE_SIZE ((TILE_ROWS + TILE_COLS) * CHUNKS)
 
-#define COPY_STEP(step)                                                                     \
-  if ((step) < share * steps) {                                                             \
-    local uint4 *to = pipeline + (step) % STAGES * STAGE_SIZE + ITEM;                           \
+#define COPY_STEP(step) \
+  if ((step) < share * steps) { \
+    local uint4 *to = pipeline + (step) % STAGES * STAGE_SIZE + ITEM; \
     UNROLL for (uint i = 0; i < TILE_ROWS * CHUNKS; i += ITEMS) COPY_CHUNK(to + i, a + ITEM + i); \
-    UNROLL for (uint i = 0; i < TILE_COLS * CHUNKS; i += ITEMS)                             \
-      COPY_CHUNK(to + TILE_ROWS * CHUNKS + i, b + ITEM + i);                                \
-    a += a_padded * CHUNKS;                                                                 \
-    b += b_padded * CHUNKS;                                                                 \
-  }                                                                                         \
+    UNROLL for (uint i = 0; i < TILE_COLS * CHUNKS; i += ITEMS) \
+      COPY_CHUNK(to + TILE_ROWS * CHUNKS + i, b + ITEM + i); \
+    a += a_padded * CHUNKS; \
+    b += b_padded * CHUNKS; \
+  } \
   COMMIT_COPIES
 
 KERNEL gemm_split(LAUNCH, PART) {
@@ -35,7 +35,8 @@ KERNEL gemm_split(LAUNCH, PART) {
       local const uint4 *stage = pipeline + step % STAGES * STAGE_SIZE;
       uint4 right[ACROSS / 2][2];
       UNROLL for (uint j = 0; j < ACROSS; j++)
-        LOAD_BLOCK(right[j / 2][j % 2], stage + TILE_ROWS * CHUNKS, warp_col + j / 2 * 16, j % 2 * 2);
+        LOAD_BLOCK(right[j / 2][j % 2], stage + TILE_ROWS * CHUNKS, warp_col + j / 2 * 16,
+            j % 2 * 2);
       UNROLL for (uint i = 0; i < DOWN; i++) {
         uint4 first, second;
         LOAD_BLOCK(first, stage, warp_row + 16 * i, 0);

@@ -4,31 +4,34 @@
 //
 // The driver compiles source only for sm_90, which lacks wgmma. So those instructions are written
 // as comments that start with HIDDEN, and the host revives them in the program's binary.
-// The host also defines SUMS(x), the operands x[0], x[1] and so on, and the text of the instruction.
+// The host also defines SUMS(x), the operands x[0], x[1] and so on, and the text of the
+// instruction.
 #define A_BYTES (TILE_ROWS * STEP)
 #define STAGE_BYTES (A_BYTES + TILE_COLS * STEP)
 #define FULL(step) (pipeline + STAGES * STAGE_BYTES + (step) % STAGES * 16)
 #define READ(step) (FULL(step) + 8)
 
-#define AWAIT(barrier, step)                                                               \
-  asm volatile("{\n.reg .pred done;\nagain:\n"                                             \
-               "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"                \
+#define AWAIT(barrier, step) \
+  asm volatile("{\n.reg .pred done;\nagain:\n" \
+               "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n" \
                "@!done bra again;\n}" :: "r"(barrier(step)), "r"((step) / STAGES % 2) : "memory")
-#define COPY_BULK(to, from, bytes, barrier)                                                \
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" \
-               :: "r"(to), "l"(from), "r"(bytes), "r"(barrier) : "memory")
-#define COPY_STEP(step) {                                                                  \
-  const uint to = pipeline + (step) % STAGES * STAGE_BYTES;                                    \
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"                    \
-               :: "r"(FULL(step)), "r"(STAGE_BYTES) : "memory");                           \
-  COPY_BULK(to, a + (ulong)(step) * (a_padded * CHUNKS), A_BYTES, FULL(step));             \
+#define COPY_BULK(to, from, bytes, barrier) \
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes " \
+               "[%0], [%1], %2, [%3];" :: "r"(to), "l"(from), "r"(bytes), "r"(barrier) : "memory")
+#define COPY_STEP(step) { \
+  const uint to = pipeline + (step) % STAGES * STAGE_BYTES; \
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" \
+               :: "r"(FULL(step)), "r"(STAGE_BYTES) : "memory"); \
+  COPY_BULK(to, a + (ulong)(step) * (a_padded * CHUNKS), A_BYTES, FULL(step)); \
   COPY_BULK(to + A_BYTES, b + (ulong)(step) * (b_padded * CHUNKS), TILE_COLS * STEP, FULL(step)); \
 }
 
 // Outers in the 128-byte swizzle, each eight of them 1024 bytes after the last.
-#define DESCRIPTOR(address) ((ulong)(((address) & 0x3FFFF) >> 4) | 1UL << 16 | 64UL << 32 | 1UL << 62)
-#define MULTIPLY(sums, a_chunk, b_chunk, keeps)                                            \
-  asm volatile(WGMMA : SUMS(sums) : "l"(left + (a_chunk)), "l"(right + (b_chunk)), "r"((uint)(keeps)))
+#define DESCRIPTOR(address) \
+  ((ulong)(((address) & 0x3FFFF) >> 4) | 1UL << 16 | 64UL << 32 | 1UL << 62)
+#define MULTIPLY(sums, a_chunk, b_chunk, keeps) \
+  asm volatile(WGMMA \
+      : SUMS(sums) : "l"(left + (a_chunk)), "l"(right + (b_chunk)), "r"((uint)(keeps)))
 
 KERNEL gemm_split(LAUNCH, PART) {
   local uint4 space[(STAGES * (STAGE_BYTES + 16) + 1024) / 16];
@@ -52,7 +55,8 @@ KERNEL gemm_split(LAUNCH, PART) {
     #pragma unroll 1
     for (const uint end = step + steps; step < end; step++) {
       const uint stage = pipeline + step % STAGES * STAGE_BYTES;
-      const ulong left = DESCRIPTOR(stage + ITEM / 128 * 64 * STEP), right = DESCRIPTOR(stage + A_BYTES);
+      const ulong left = DESCRIPTOR(stage + ITEM / 128 * 64 * STEP),
+          right = DESCRIPTOR(stage + A_BYTES);
       AWAIT(FULL, step);
       asm volatile(HIDDEN "wgmma.fence.sync.aligned;\n" ::: "memory");
 #ifdef USES_DOUBLE
@@ -75,7 +79,8 @@ KERNEL gemm_split(LAUNCH, PART) {
       // The step before this one is over, so its stage can be filled again.
       if (step > 0) {
         if (ITEM % 32 == 0)
-          asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(READ(step - 1)) : "memory");
+          asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];"
+              :: "r"(READ(step - 1)) : "memory");
         if (ITEM == 0 && step - 1 + STAGES < total) {
           AWAIT(READ, step - 1);
           COPY_STEP(step - 1 + STAGES);

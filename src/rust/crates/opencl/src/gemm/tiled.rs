@@ -3,10 +3,7 @@
 
 use super::split_k;
 use super::tiles::{self, Tile};
-use crate::runtime::Arg::{self, Input, Signed};
-use crate::runtime::{
-    self, Compiler, Hardware, Launch, Needs, Plan, Prepared, Program, Routine, args, c_type,
-};
+use crate::runtime::{self, *};
 use ops::gemm::Gemm;
 use ops::{DeviceInfo, Element, Result, Task};
 use std::cmp::Reverse;
@@ -102,9 +99,7 @@ impl Tiled {
     pub fn squares(side: usize, like: &Gemm, hardware: &Hardware) -> Vec<Self> {
         let mut routines = Self::ranked(&Gemm { symmetric: true, ..*like }, hardware);
         routines.retain(|routine| routine.tile.rows <= side);
-        routines.sort_by_key(|routine| {
-            Reverse((routine.tile.is_tensor(), routine.tile.speed.to_bits()))
-        });
+        routines.sort_by_key(|Self { tile, .. }| Reverse((tile.is_tensor(), tile.speed.to_bits())));
         routines
     }
 
@@ -119,10 +114,8 @@ impl Tiled {
             [transpose_a, transpose_b].map(|transposed| if transposed { 'T' } else { 'N' });
         let odd = if self.vector == 1 { " odd" } else { "" };
         let (kernel, Tile { rows, cols, depth, share: (down, across), .. }) = (self.kernel(), tile);
-        let name = format!(
-            "{kernel} {} {a}{b} {rows}x{cols}x{depth} by {down}x{across}{odd}",
-            element.name()
-        );
+        let shape = format!("{rows}x{cols}x{depth} by {down}x{across}{odd}");
+        let name = format!("{kernel} {} {a}{b} {shape}", element.name());
         let nvidia = tile.is_tensor().then_some(self.compute_major.max(8));
         let needs = Needs { nvidia, ..Needs::new(widest, tile.items(), tile.local_bytes(element)) };
         let program = Program::new(name, needs)
@@ -199,10 +192,8 @@ impl Tiled {
     /// C -= A * B; of a symmetric product, only the upper triangle.
     pub fn subtraction(&self, gemm: &Gemm, matrices: [Submatrix; 3]) -> Vec<Launch> {
         let depth = gemm.k.min(DEEPEST_PASS);
-        (0..gemm.k)
-            .step_by(depth)
-            .map(|first| self.pass(gemm, matrices, [first, depth, 1], true))
-            .collect()
+        let pass = |first| self.pass(gemm, matrices, [first, depth, 1], true);
+        (0..gemm.k).step_by(depth).map(pass).collect()
     }
 
     fn plan(&self, gemm: &Gemm, slices: usize, deepest_pass: usize) -> Plan {
@@ -228,9 +219,7 @@ impl Routine for Tiled {
         let large = Gemm { symmetric, ..self.overhanging() };
         let [m, n, k] = [8, 4, 2 * depth].map(|extent| self.beyond(extent));
         let small = Gemm { m, n, k, symmetric: false, ..self.like };
-        vec![
-            (large.into(), self.plan(&large, 1, DEEPEST_PASS)),
-            (small.into(), self.plan(&small, 2, depth)),
-        ]
+        let plans = [self.plan(&large, 1, DEEPEST_PASS), self.plan(&small, 2, depth)];
+        [large, small].map(Task::from).into_iter().zip(plans).collect()
     }
 }

@@ -11,13 +11,14 @@
 // depths from `first_depth` on; for split-K, in several slices with a C each. For SYRK, `upper`
 // leaves out the tiles below the diagonal, and `mirrors` fills them from those above.
 #define GEMM_PARAMETERS uint m, uint n, uint k, uint first_depth, uint slice_depth, uint upper, \
-  uint mirrors, uint beta, int alpha, ulong a_offset, uint lda, ulong b_offset, uint ldb,       \
-  ulong c_offset, uint ldc, global const real *restrict a, global const real *restrict b,       \
+  uint mirrors, uint beta, int alpha, ulong a_offset, uint lda, ulong b_offset, uint ldb, \
+  ulong c_offset, uint ldc, global const real *restrict a, global const real *restrict b, \
   EPILOGUE_PARAMETERS global real *restrict c
 
 // With HAS_EPILOGUE, a formula as in formula.cl takes each element of the product, and C gets its
 // result.
-#define EPILOGUE(element, row, col) formula(ARGUMENTS, element, row + (ulong)(col) * m, row, col, &flags, 0)
+#define EPILOGUE(element, row, col) \
+  formula(ARGUMENTS, element, row + (ulong)(col) * m, row, col, &flags, 0)
 
 // Groups walk C in bands this many tiles wide, so that neighbours share their operands in cache.
 #define BAND 8u

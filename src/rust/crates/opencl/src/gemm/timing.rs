@@ -78,9 +78,8 @@ fn tunable(hardware: &Hardware) -> Vec<(Element, Tiled)> {
     let mut tiles = Vec::new();
     for element in [Element::Double, Element::Float] {
         let like = Gemm::new(element, SMALLEST_SIDE, SMALLEST_SIDE, SMALLEST_SIDE);
-        for (rank, &tile) in
-            tiles::tables(element, hardware).iter().flat_map(|table| table.iter().enumerate())
-        {
+        let tables = tiles::tables(element, hardware);
+        for (rank, &tile) in tables.iter().flat_map(|table| table.iter().enumerate()) {
             tiles.push((rank, element, Tiled::new(tile, &like, &hardware.info)));
         }
     }

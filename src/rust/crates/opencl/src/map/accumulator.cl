@@ -95,9 +95,11 @@ Accumulator merge(Accumulator left, Accumulator right) {
   const uint missing = left.missing | right.missing;
 #if ADDS
 #if IS_REAL
-  if ((left.power != right.power || isinf(left.a + right.a)) && isfinite(left.a) && isfinite(right.a)) {
+  if ((left.power != right.power || isinf(left.a + right.a)) && isfinite(left.a) &&
+      isfinite(right.a)) {
     const int power = left.power == right.power ? left.power + 40
-      : common_power(left.a != 0 || left.b != 0, left.power, right.a != 0 || right.b != 0, right.power);
+      : common_power(left.a != 0 || left.b != 0, left.power, right.a != 0 || right.b != 0,
+          right.power);
     left.a = ldexp(left.a, left.power - power), left.b = ldexp(left.b, left.power - power);
     right.a = ldexp(right.a, right.power - power), right.b = ldexp(right.b, right.power - power);
     left.power = power;
@@ -117,13 +119,15 @@ Accumulator merge(Accumulator left, Accumulator right) {
 #ifdef REDUCE_UntiedArgMax
   // `right` is one element at most.
   if (right.count > 0) {
-    const gap_type gap = right.a == left.a ? 0 : right.a > left.a ? (gap_type)right.a - left.a : (gap_type)left.a - right.a;
+    const gap_type gap = right.a == left.a
+        ? 0 : right.a > left.a ? (gap_type)right.a - left.a : (gap_type)left.a - right.a;
     left.c = left.count == 1 || gap < left.c ? gap : left.c;
     left.size = right.size > left.size ? right.size : left.size;
   }
 #endif
   // Field by field: NVIDIA's compiler copies a whole structure through memory.
-  const bool wins = BEATS(right.a, left.a) || (GIVES_INDEX && right.a == left.a && IS_LAST == (right.b > left.b));
+  const bool wins =
+      BEATS(right.a, left.a) || (GIVES_INDEX && right.a == left.a && IS_LAST == (right.b > left.b));
   const bool takes = left.count == 0 || (right.count > 0 && wins);
   left.a = takes ? right.a : left.a;
   if (GIVES_INDEX) left.b = takes ? right.b : left.b;
@@ -224,7 +228,8 @@ bool absorb_all(Accumulator *state, const real *held, ulong first, uint stride) 
   const real squares = batch.a, level = 0;
 #endif
 #if IS_CENTRED || defined(REDUCE_Scale)
-  if (SQUARES_IN_RANGE && !(squares >= LEAST_ROOT * LEAST_ROOT && squares <= MOST_ROOT * MOST_ROOT)) {
+  if (SQUARES_IN_RANGE &&
+      !(squares >= LEAST_ROOT * LEAST_ROOT && squares <= MOST_ROOT * MOST_ROOT)) {
     bool is_level = true;
     UNROLL for (uint i = 0; i < BATCH; i++) is_level &= held[i] == level;
     if (!is_level) return false;
@@ -281,9 +286,11 @@ result finish(Accumulator state, bool skip_missing, ulong *flags) {
   return isfinite(state.a) ? SCALED(state.a + state.b, state.power) : state.a;
 #elif defined(REDUCE_Mean)
   const real mean = state.a / count;
-  return isfinite(mean) ? SCALED(mean + (fma(-mean, count, state.a) + state.b) / count, state.power) : mean;
+  return isfinite(mean)
+      ? SCALED(mean + (fma(-mean, count, state.a) + state.b) / count, state.power) : mean;
 #elif defined(REDUCE_Scale)
-  const real squares = isfinite(state.a) ? state.a + state.b : state.a, freedom = fmax(count - 1, C(1.0));
+  const real squares = isfinite(state.a) ? state.a + state.b : state.a,
+      freedom = fmax(count - 1, C(1.0));
   return SQUARES_IN_RANGE ? SCALED(sqrt(squares / freedom), state.power / 2)
                           : sqrt(SCALED(squares, state.power) / freedom);
 #elif defined(REDUCE_Prod)
@@ -294,12 +301,14 @@ result finish(Accumulator state, bool skip_missing, ulong *flags) {
   const real variance = state.c / (count - 1);
 #ifdef REDUCE_Deviation
   // Base R's sd() is the root of a variance that has been rounded to a double.
-  return sizeof(real) == 8 ? sqrt(ldexp(variance, state.power + 4)) : ldexp(sqrt(variance), state.power / 2 + 2);
+  return sizeof(real) == 8
+      ? sqrt(ldexp(variance, state.power + 4)) : ldexp(sqrt(variance), state.power / 2 + 2);
 #else
   return ldexp(variance, state.power + 4);
 #endif
 #elif defined(REDUCE_UntiedArgMax)
-  return !state.count ? NA_int : state.count > 1 && state.c <= state.size / FAR_FROM_A_TIE ? 0 : (int)state.b;
+  return !state.count
+      ? NA_int : state.count > 1 && state.c <= state.size / FAR_FROM_A_TIE ? 0 : (int)state.b;
 #elif GIVES_INDEX
   return state.count ? (int)state.b : NA_int;
 #elif !IS_REAL

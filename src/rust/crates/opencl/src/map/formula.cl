@@ -40,5 +40,6 @@ uint2 position_of(ulong at, GRID) {
   const ulong col = mul_hi(at, inverse), row = at - col * rows;
   return row < rows ? (uint2)((uint)row, (uint)col) : (uint2)((uint)(row - rows), (uint)col + 1);
 }
-#define EVALUATE_AT(at, position) formula(ARGUMENTS, at, (position).x, (position).y, &flags, &target)
+#define EVALUATE_AT(at, position) \
+  formula(ARGUMENTS, at, (position).x, (position).y, &flags, &target)
 #define EVALUATE(at) EVALUATE_AT(at, position_of(at, rows, inverse))

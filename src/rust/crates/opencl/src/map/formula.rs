@@ -112,12 +112,10 @@ pub fn source(map: &Map, given: Option<usize>) -> String {
     )
 }
 
-fn expression(
-    map: &Map,
-    index: usize,
-    step: &Step,
-    functions: &mut BTreeMap<String, String>,
-) -> String {
+/// The text of each function that a formula calls, by its name.
+type Functions = BTreeMap<String, String>;
+
+fn expression(map: &Map, index: usize, step: &Step, functions: &mut Functions) -> String {
     let index_by = |broadcast, input| match broadcast {
         Broadcast::Elementwise => "at".into(),
         Broadcast::ByRow => "row".into(),
@@ -142,12 +140,11 @@ fn expression(
             let types: Vec<_> = args.iter().map(|&arg| map.steps[arg].element).collect();
             let working = c_type(types[types.len() - 1]);
             let name = format!("{op:?}_{working}");
-            functions
-                .entry(name.clone())
-                .or_insert_with(|| function(&name, op, &types, step.element));
+            let define = || function(&name, op, &types, step.element);
+            functions.entry(name.clone()).or_insert_with(define);
             format!(
                 "{name}({}&warns)",
-                args.iter().map(|arg| format!("v{arg}, ")).collect::<Vec<_>>().concat()
+                String::from_iter(args.iter().map(|arg| format!("v{arg}, ")))
             )
         }
     }
@@ -169,12 +166,8 @@ fn function(name: &str, op: Op, operands: &[Element], result: Element) -> String
     let text = if working.is_real() || row.integer.is_empty() { row.real } else { row.integer };
     let body = if text.contains("return") { text.into() } else { format!("return {text};") };
     let names = &["x", "y", "z"][..operands.len()];
-    let declared = names
-        .iter()
-        .zip(operands)
-        .map(|(name, &element)| format!("{} {name}, ", c_type(element)))
-        .collect::<Vec<_>>()
-        .concat();
+    let declare = |(name, &element)| format!("{} {name}, ", c_type(element));
+    let declared = String::from_iter(names.iter().zip(operands).map(declare));
     let call = format!("{name}_itself({}, warns)", names.join(", "));
     let first = if names.len() == 1 { "x" } else { "MISSING(x) ? x : y" };
     let guarded = match row.missing {

@@ -2,11 +2,7 @@
 
 pub mod formula;
 
-use crate::runtime::Arg::{Output, Workspace};
-use crate::runtime::{
-    Args, Compiler, GROUP_SIZES, Launch, Needs, Plan, Prepared, Program, Routine, Sharing, args,
-    c_type, first_proven, power_below,
-};
+use crate::runtime::*;
 use ops::map::{Accuracy, Action, Map, Margin, Reduce, Reduction, Sink, Step};
 use ops::{DeviceInfo, DeviceKind, Element, Result, Task};
 
@@ -85,7 +81,8 @@ impl Mapping {
         let (segments, Sharing { lanes, slices }) = (map.segments(margin).0, sharing);
         let partials = if slices > 1 { Workspace(0) } else { Output(0) };
         let common = || args![segments, slices, skip_missing, partials, out: Output(0)];
-        let args = args![depth, slice_depth: depth.div_ceil(slices).next_multiple_of(lanes), lanes; common()];
+        let slice_depth = depth.div_ceil(slices).next_multiple_of(lanes);
+        let args = args![depth, slice_depth, lanes; common()];
         let reduce = evaluating("reduce", sharing.groups(segments, self.items), map, args);
         if slices == 1 {
             return reduce.into();
@@ -103,15 +100,14 @@ impl Mapping {
             (positions.div_ceil(slice_depth), Workspace(0), Vec::new());
         let common = || args![slice_depth, partials, out: Output(0)];
         if slices > 1 {
-            let args = args![segments: 1, depth: positions, slices, lanes: self.items, skip_missing: false; common()];
+            let whole = args![segments: 1, depth: positions, skip_missing: false; common()];
+            let args = args![slices, lanes: self.items; whole];
             launches.push(evaluating("reduce", slices, map, args));
             launches.push(Launch::over("carry", 1, self.items, args![slices, partials]));
         }
         launches.push(evaluating("scan", slices, map, args![positions; common()]));
-        Plan {
-            slice_length: Some(slice_depth),
-            ..Plan::new(vec![slices * ACCUMULATOR_BYTES], launches)
-        }
+        let workspace = vec![slices * ACCUMULATOR_BYTES];
+        Plan { slice_length: Some(slice_depth), ..Plan::new(workspace, launches) }
     }
 
     fn with_reduction(&self, program: Program, reduction: Reduction, margin: Margin) -> Program {
@@ -165,26 +161,21 @@ impl Routine for Mapping {
 
     fn trials(&self) -> Vec<(Task, Plan)> {
         let resized = |rows, cols| formula::resized(&self.like, rows, cols);
-        let trial = |map: Map, plan: &dyn Fn(&Map) -> Plan| (map.clone().into(), plan(&map));
+        let trial = |map: Map, plan: &dyn Fn(&Map) -> Plan| vec![(map.clone().into(), plan(&map))];
         match self.like.sink {
-            Sink::Reduce(Reduce { reduction, margin, .. }) => {
-                let reduce = |(lanes, slices, skip_missing)| {
-                    let map = Map {
-                        sink: Sink::Reduce(Reduce { reduction, margin, skip_missing }),
-                        ..resized(37, 11)
-                    };
-                    trial(map, &|map| {
-                        self.reduce(map, map.segments(margin).1, Sharing { lanes, slices })
-                    })
+            Sink::Reduce(reduce) => {
+                let trial = |(lanes, slices, skip_missing)| {
+                    let sink = Sink::Reduce(Reduce { skip_missing, ..reduce });
+                    let map = Map { sink, ..resized(37, 11) };
+                    let depth = map.segments(reduce.margin).1;
+                    (map.clone().into(), self.reduce(&map, depth, Sharing { lanes, slices }))
                 };
-                [(4, 1, false), (2, 5, true)].map(reduce).into()
+                [(4, 1, false), (2, 5, true)].map(trial).into()
             }
-            Sink::Scan(_) => {
-                vec![trial(resized(2 * self.items + 3, RUN), &|map| self.scan(map, 2))]
-            }
-            Sink::Scatter { .. } => vec![trial(resized(7, 5), &|map| self.store(map))],
+            Sink::Scan(_) => trial(resized(2 * self.items + 3, RUN), &|map| self.scan(map, 2)),
+            Sink::Scatter { .. } => trial(resized(7, 5), &|map| self.store(map)),
             Sink::Store => {
-                vec![trial(resized(self.items / 3, 4 * self.in_flight), &|map| self.store(map))]
+                trial(resized(self.items / 3, 4 * self.in_flight), &|map| self.store(map))
             }
         }
     }

@@ -9,7 +9,8 @@
 #endif
 
 // Leaves in lane 0 the state of all lanes, which are `stride` work-items apart.
-Accumulator merge_lanes(local Accumulator *shared, Accumulator state, uint lane, uint lanes, uint stride) {
+Accumulator merge_lanes(local Accumulator *shared, Accumulator state, uint lane, uint lanes,
+    uint stride) {
   for (uint gap = lanes / 2; gap > 0; gap /= 2) {
     if (lane >= gap && lane < 2 * gap) shared[ITEM] = state;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -19,14 +20,17 @@ Accumulator merge_lanes(local Accumulator *shared, Accumulator state, uint lane,
 }
 
 KERNEL reduce(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices, uint lanes,
-              uint skip_missing, GRID, PARAMETERS, global Accumulator *partials, global result *out) {
+              uint skip_missing, GRID, PARAMETERS, global Accumulator *partials,
+              global result *out) {
   local Accumulator shared[ITEMS];
   COUNT_LAUNCH;
   // Short segments give a work-item so little to do that divisions would show.
-  const uint lane_bits = 31 - clz(lanes), height = ITEMS >> lane_bits, height_bits = 31 - clz(height);
+  const uint lane_bits = 31 - clz(lanes), height = ITEMS >> lane_bits,
+      height_bits = 31 - clz(height);
   const uint lane = IS_CONTIGUOUS ? ITEM & (lanes - 1) : ITEM >> height_bits;
   const uint bands = (segments + height - 1) >> height_bits, slice = slices > 1 ? GROUP / bands : 0;
-  const uint segment = (GROUP - slice * bands) * height + (IS_CONTIGUOUS ? ITEM >> lane_bits : ITEM & (height - 1));
+  const uint segment =
+      (GROUP - slice * bands) * height + (IS_CONTIGUOUS ? ITEM >> lane_bits : ITEM & (height - 1));
   const ulong end = segment < segments ? min((slice + 1) * slice_depth, depth) : 0;
 
   ulong flags = 0;

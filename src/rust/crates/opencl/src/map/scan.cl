@@ -1,6 +1,7 @@
-// Cumulative sums and their kin, by reduce-then-scan. The positions are cut into slices of whole
-// tiles of ITEMS * RUN. `reduce` gives each slice's total, `carry` turns those into the total before
-// each slice, and `scan` goes on from there.
+// Cumulative sums and their kin, by reduce-then-scan (Merrill and Grimshaw, "Parallel scan for
+// stream architectures", 2009). The positions are cut into slices of whole tiles of ITEMS * RUN.
+// `reduce` gives each slice's total, `carry` turns those into the total before each slice, and
+// `scan` goes on from there.
 
 // The state of all work-items before this one, by Hillis and Steele's scan.
 Accumulator before(local Accumulator *shared, Accumulator state) {
@@ -34,8 +35,8 @@ KERNEL carry(LAUNCH, uint slices, global Accumulator *partials) {
 
 // A work-item takes RUN neighbours. They pass through local memory, so that global memory is read
 // and written in order.
-KERNEL scan(LAUNCH, ulong positions, ulong slice_depth, GRID, PARAMETERS, global const Accumulator *partials,
-            global result *out) {
+KERNEL scan(LAUNCH, ulong positions, ulong slice_depth, GRID, PARAMETERS,
+            global const Accumulator *partials, global result *out) {
   local Accumulator shared[ITEMS], carried;
   local union { real element; result reduced; } tile[ITEMS * (RUN + 1)];
   COUNT_LAUNCH;
@@ -67,7 +68,8 @@ KERNEL scan(LAUNCH, ulong positions, ulong slice_depth, GRID, PARAMETERS, global
 
     if (ITEM == ITEMS - 1) carried = state;
     for (uint i = 0; i < RUN; i++)
-      if (first + i * ITEMS + ITEM < positions) out[first + i * ITEMS + ITEM] = PADDED(i * ITEMS + ITEM).reduced;
+      if (first + i * ITEMS + ITEM < positions)
+        out[first + i * ITEMS + ITEM] = PADDED(i * ITEMS + ITEM).reduced;
   }
   REPORT(flags);
 }

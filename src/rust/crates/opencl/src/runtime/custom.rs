@@ -46,11 +46,8 @@ impl CustomKernels {
 fn build(queue: &mut Queue, call: &CustomKernel) -> Result<Kernel> {
     let double = call.extensions.iter().any(|name| name == DOUBLES);
     // The build log's line numbers must be those of the user's file.
-    let opening = if double {
-        format!("#pragma OPENCL EXTENSION {DOUBLES} : enable\n#line 1\n")
-    } else {
-        String::new()
-    };
+    let enabling = format!("#pragma OPENCL EXTENSION {DOUBLES} : enable\n#line 1\n");
+    let opening = if double { enabling } else { String::new() };
     let needs = Needs { double, extensions: call.extensions.clone(), ..Needs::default() };
     let program = Program { name: call.name.clone(), source: opening + &call.source, needs };
     let admitted = admit(program, &queue.context.info)?;

@@ -2,15 +2,11 @@
 
 use super::admission;
 use super::api::failed;
-use opencl3::device::{
-    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_GLOBAL, Device,
-};
-use opencl3::error_codes::{
-    CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, DLOPEN_RUNTIME_LOAD_FAILED,
-};
+use opencl3::device::*;
+use opencl3::error_codes::*;
 use opencl3::platform::{self, get_platforms};
 use opencl3::types::cl_device_id;
-use ops::{Cause, DeviceInfo, DeviceKind, Fault, Platform, Result};
+use ops::{Address, Cause, DeviceInfo, DeviceKind, Fault, Platform, Result};
 
 /// From OpenCL 1.2, whose names this crate does not enable.
 const CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
@@ -35,7 +31,7 @@ pub fn platforms() -> Result<Option<Vec<Platform>>> {
     }
 }
 
-pub fn find(platform: usize, index: usize) -> Result<(platform::Platform, Device, DeviceInfo)> {
+pub fn find((platform, index): Address) -> Result<(platform::Platform, Device, DeviceInfo)> {
     let gone = || Fault::new(Cause::Refused, "the driver no longer lists the device");
     let platforms = get_platforms().map_err(|error| failed("clGetPlatformIDs")(error.0))?;
     let platform = platforms.get(platform).ok_or_else(gone)?;
@@ -54,6 +50,7 @@ fn device_ids(platform: &platform::Platform) -> Result<Vec<cl_device_id>> {
 fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
     let device = Device::new(id);
     let kind = device.dev_type().unwrap_or_default();
+    let of_floats = device.single_fp_config().unwrap_or_default();
     let mut info = DeviceInfo {
         name: text(device.name()),
         vendor: text(device.vendor()),
@@ -79,9 +76,7 @@ fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
         max_buffer: device.max_mem_alloc_size().unwrap_or_default() as usize,
         local_memory: device.local_mem_size().unwrap_or_default() as usize,
         emulates_groups: device.local_mem_type().is_ok_and(|kind| kind == CL_GLOBAL),
-        divides_exactly: device.single_fp_config().unwrap_or_default()
-            & CORRECTLY_ROUNDED_DIVIDE_SQRT
-            != 0,
+        divides_exactly: of_floats & CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
         ..DeviceInfo::default()
     };
     if info.has_extension("cl_nv_device_attribute_query") {

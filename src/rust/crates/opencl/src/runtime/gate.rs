@@ -78,10 +78,8 @@ fn build_and_try(
         run_trial(trial, TrialData::Special, &kernels, queue)?;
     }
     if !is_conclusive {
-        return Err(Fault::new(
-            Cause::Unsupported,
-            "its results are too sensitive to rounding to be checked",
-        ));
+        let reason = "its results are too sensitive to rounding to be checked";
+        return Err(Fault::new(Cause::Unsupported, reason));
     }
     if let Some(binary) = is_worth_caching.then(|| compiled.binary()).flatten() {
         hardware.cache.store(&key, &binary);

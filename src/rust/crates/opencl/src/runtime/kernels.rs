@@ -24,13 +24,9 @@ pub fn compile(admitted: &Admitted, context: &Context) -> Result<Compiled> {
         return Ok(compiled);
     }
     let text = compiled.binary().and_then(|binary| String::from_utf8(binary).ok());
-    let Some(text) = text.filter(|text| text.contains(HIDDEN) && text.contains(".target sm_90"))
-    else {
-        return Err(Fault::new(
-            Cause::Unsupported,
-            "the driver's binaries cannot be retargeted to sm_90a",
-        ));
-    };
+    let text = text.filter(|text| text.contains(HIDDEN) && text.contains(".target sm_90"));
+    let reason = "the driver's binaries cannot be retargeted to sm_90a";
+    let text = text.ok_or_else(|| Fault::new(Cause::Unsupported, reason))?;
     let retargeted = text.replace(HIDDEN, "").replacen(".target sm_90", ".target sm_90a", 1);
     context.compile(admitted, Some(retargeted.as_bytes()))
 }

@@ -23,7 +23,11 @@ pub use custom::CustomKernels;
 pub use describe::platforms;
 pub use hardware::Hardware;
 pub(crate) use plan::args;
-pub use plan::{Arg, Args, Launch, Plan};
+pub use plan::{
+    Arg,
+    Arg::{Input, Output, Signed, Workspace},
+    Args, Launch, Plan,
+};
 pub use pool::Buffer;
 pub use program::{HIDDEN, Needs, Program, ProgramId, c_type};
 pub use routine::{Compiler, Prepared, Routine, first_proven, prepare};
@@ -35,7 +39,7 @@ use execution::Execution;
 use gate::Gate;
 use ops::cache::Cache;
 use ops::check::Occasion;
-use ops::{DeviceSettings, Operation, ProgramReport, Result, Stage, Task};
+use ops::{Address, DeviceSettings, Operation, ProgramReport, Result, Stage, Task};
 use probes::Probes;
 use queue::{Purpose, Queue};
 use std::time::Instant;
@@ -52,13 +56,8 @@ pub struct Runtime {
 
 impl Runtime {
     /// `beat` tells the client that there is progress.
-    pub fn open(
-        platform: usize,
-        device: usize,
-        cache: Cache,
-        beat: Box<dyn Fn(Stage)>,
-    ) -> Result<Self> {
-        let queue = Queue::new(api::Context::open(describe::find(platform, device)?)?, beat)?;
+    pub fn open(at: Address, cache: Cache, beat: Box<dyn Fn(Stage)>) -> Result<Self> {
+        let queue = Queue::new(api::Context::open(describe::find(at)?)?, beat)?;
         let hardware = Hardware::new(queue.context.info.clone(), cache);
         Ok(Self { queue, hardware, gate: Gate::default(), probes: Probes::default() })
     }
@@ -84,19 +83,13 @@ impl Runtime {
     }
 
     /// Queues a task on its inputs and outputs, and checks its results if that is due.
-    pub fn run(
-        &mut self,
-        prepared: &Prepared,
-        task: &Task,
-        buffers: [&[&Buffer]; 2],
-    ) -> Result<()> {
+    pub fn run(&mut self, with: &Prepared, task: &Task, buffers: [&[&Buffer]; 2]) -> Result<()> {
         let (start, signature, [inputs, outputs]) = (Instant::now(), task.signature(), buffers);
-        let (planner, programs) =
-            (&|depth| prepared.plan(task, depth), &|id| self.gate.kernels(id));
+        let (planner, programs) = (&|depth| with.plan(task, depth), &|id| self.gate.kernels(id));
         let execution = Execution { task, planner, programs, inputs, outputs };
         execution.launch(&mut self.queue, &planner(None), signature.warning_flags)?;
         self.probes.earn(start.elapsed());
-        if self.probes.is_first(prepared.program, &signature) || self.hardware.settings.verify {
+        if self.probes.is_first(with.program, &signature) || self.hardware.settings.verify {
             return execution.check(&mut self.queue, Occasion::Probe, Vec::new()).map(drop);
         }
         self.probes.spot_check(&execution, &mut self.queue)

@@ -52,9 +52,8 @@ impl Pool {
     /// Whether taking `bytes` would first release spare buffers.
     pub fn would_release(&self, context: &Context, bytes: usize) -> bool {
         let bytes = size_class(bytes, context.info.max_buffer);
-        self.bytes + bytes > self.budget
-            && !self.spare.is_empty()
-            && !self.spare.contains_key(&bytes)
+        let is_over_budget = self.bytes + bytes > self.budget;
+        is_over_budget && !self.spare.is_empty() && !self.spare.contains_key(&bytes)
     }
 
     pub fn shrink_to(&mut self, bytes: usize) {

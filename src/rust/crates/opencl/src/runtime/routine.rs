@@ -38,15 +38,15 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// `planner` takes a task, and the `depth` of [`Self::plan`].
+    /// `plan` takes a task, and the `depth` of [`Self::plan`].
     pub fn new<T: 'static>(
-        program: ProgramId,
-        planner: impl Fn(&T, Option<usize>) -> Plan + 'static,
+        id: ProgramId,
+        plan: impl Fn(&T, Option<usize>) -> Plan + 'static,
     ) -> Self {
         let planner = move |task: &Task, depth| {
-            planner(task.downcast().expect("a program key has one kind of task"), depth)
+            plan(task.downcast().expect("a program key has one kind of task"), depth)
         };
-        Self { program, planner: Box::new(planner) }
+        Self { program: id, planner: Box::new(planner) }
     }
 
     /// With a `depth`, a reduction takes only so many elements of each segment.

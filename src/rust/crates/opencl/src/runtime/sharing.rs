@@ -32,8 +32,7 @@ impl Sharing {
         // With segments to spare, fewer lanes leave less to merge.
         let needed = 2 * wanted * items / segments;
         let lanes = match is_contiguous {
-            // A CPU runs a group's items one after another, so sharing a segment gains nothing
-            // there.
+            // A CPU runs a group's items one after another, so sharing gains nothing there.
             true if device.kind == DeviceKind::Cpu => 1,
             true => power_below((depth / LEAST_SHARE).max(depth.min(4)).min(needed.max(32))),
             // Neighbouring segments are read together, so a group keeps at least a warp of them.
@@ -44,10 +43,8 @@ impl Sharing {
         }
         .min(items);
         let bands = segments.div_ceil(items / lanes);
-        let slices = (wanted / bands)
-            .min(depth / (lanes * 4 * LEAST_SHARE))
-            .max(depth.div_ceil(lanes << 16));
-        Self { lanes, slices }
+        let useful = (wanted / bands).min(depth / (lanes * 4 * LEAST_SHARE));
+        Self { lanes, slices: useful.max(depth.div_ceil(lanes << 16)) }
     }
 
     pub fn groups(&self, segments: usize, items: usize) -> usize {

@@ -81,7 +81,7 @@ fn one_of_each() -> Vec<Task> {
     use ops::map::{Map, Margin, Reduce, Reduction, Sink};
     let mut tasks = Task::examples();
     tasks.extend(Element::ALL.map(|to| Map::cast(Double, to, 1).into()));
-    for (turn, (reduction, _)) in Reduction::ALL.into_iter().enumerate() {
+    for (turn, reduction) in Reduction::ALL.into_iter().enumerate() {
         let margin = [Margin::All, Margin::Rows, Margin::Cols][turn % 3];
         let sink = Sink::Reduce(Reduce { reduction, margin, skip_missing: false });
         tasks.push(Map { sink, ..Map::cast(Float, Double, 1) }.into());

@@ -1,9 +1,6 @@
 //! The transpose, in square tiles.
 
-use crate::runtime::Arg::{Input, Output};
-use crate::runtime::{
-    self, Compiler, GROUP_SIZES, Launch, Needs, Plan, Prepared, Program, Routine, args,
-};
+use crate::runtime::{self, *};
 use ops::transpose::Transpose;
 use ops::{Element, Result, Task};
 

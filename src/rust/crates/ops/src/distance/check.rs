@@ -20,11 +20,7 @@ pub fn distances(task: &Distances, sample: &mut Sample) -> Result<bool> {
         if uses_products {
             let squared = if metric == Metric::Euclidean { expected * expected } else { expected };
             let left = squared / (sample.at(x_lengths, row)? + sample.at(y_lengths, col)?);
-            share = if left > Distances::TRUSTED_SHARE {
-                left.min(1.0)
-            } else {
-                Distances::TRUSTED_SHARE
-            };
+            share = Distances::TRUSTED_SHARE.max(left).min(1.0);
         }
         let tolerance = match expected {
             f64::INFINITY if !uses_products => 0.0,

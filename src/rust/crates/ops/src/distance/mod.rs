@@ -9,14 +9,13 @@ use crate::trial::Trial;
 use crate::{Array, Element, HostCall, Kind, Operation, Result, Signature, with_real};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Metric {
-    Euclidean,
-    #[serde(rename = "sqEuclidean")]
-    SquaredEuclidean,
-    Manhattan,
-    Maximum,
+crate::named! {
+    pub enum Metric {
+        Euclidean = "euclidean",
+        SquaredEuclidean = "sqEuclidean",
+        Manhattan = "manhattan",
+        Maximum = "maximum",
+    }
 }
 
 /// Between the rows of X (`m` x `k`) and of Y (`n` x `k`). Missing differences are left out, and

@@ -10,8 +10,8 @@ use ndarray::{Array1, Axis, Zip, s};
 /// The elements that are worth a thread.
 const SHARE: usize = 1 << 15;
 
-/// With a Householder vector `v`, `y = A v` and `w = y - (v'y / 2) v`, a step is `A -= v w' + w
-/// v'`. Each pass over the matrix finishes one step, and finds the next one's `y` as it goes.
+/// With a Householder vector `v`, `y = A v` and `w = y - (v'y / 2) v`, a step takes `v w' + w v'`
+/// off A. Each pass over the matrix finishes one step, and finds the next one's `y` as it goes.
 pub fn tridiagonalize<T: Real>(task: &Tridiagonalize, call: &mut HostCall) -> Result<()> {
     let (n, [vectors, band]) = (task.n, &mut *call.outputs) else { unreachable!("there are two") };
     let (mut vectors, band) = (view_mut(vectors.elements_mut::<T>(), n, n), band.elements_mut());
@@ -34,26 +34,17 @@ pub fn tridiagonalize<T: Real>(task: &Tridiagonalize, call: &mut HostCall) -> Re
         }
         vectors.column_mut(step).assign(&next);
 
-        let (mut y, below, width) = (Array1::<T>::zeros(n), s![step + 1..], SHARE.div_ceil(n));
+        let (mut y, below) = (Array1::<T>::zeros(n), s![step + 1..]);
+        let threads = (n - step).pow(2) / SHARE;
         let (mut corner, mut sums) = (a.slice_mut(s![step + 1.., step + 1..]), y.slice_mut(below));
         let [v_below, w_below, next_below] = [&v, &w, &next].map(|vector| vector.slice(below));
-        let shares = corner.axis_chunks_iter_mut(Axis(1), width);
-        let shares = shares.zip(sums.axis_chunks_iter_mut(Axis(0), width)).enumerate();
-        parallel::try_for_each(
-            shares,
-            usize::MAX,
-            call.interrupt,
-            |(share, (mut columns, sums))| {
-                for (col, (mut column, sum)) in
-                    (share * width..).zip(columns.columns_mut().into_iter().zip(sums))
-                {
-                    let (v_col, w_col) = (v_below[col], w_below[col]);
-                    let rows = Zip::from(&mut column).and(v_below).and(w_below);
-                    rows.for_each(|a, &v, &w| *a -= v * w_col + w * v_col);
-                    *sum = column.dot(&next_below);
-                }
-            },
-        )?;
+        let columns = corner.axis_iter_mut(Axis(1)).zip(&mut sums).enumerate();
+        parallel::try_for_each(columns, threads, call.interrupt, |(col, (mut column, sum))| {
+            let (v_col, w_col) = (v_below[col], w_below[col]);
+            let rows = Zip::from(&mut column).and(v_below).and(w_below);
+            rows.for_each(|a, &v, &w| *a -= v * w_col + w * v_col);
+            *sum = column.dot(&next_below);
+        })?;
         w = &y - &next * (next.dot(&y) * T::from_double(0.5));
         v = next;
     }

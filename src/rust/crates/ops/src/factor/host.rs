@@ -3,7 +3,7 @@
 //! products (Toledo, "Locality of reference in LU decomposition with partial pivoting", 1997).
 
 use super::{Cholesky, Lu, Trsm};
-use crate::matrix::{View, ViewMut, view, view_mut};
+use crate::matrix::{View, ViewMut, quadrants, view, view_mut};
 use crate::{HostBuffer, HostCall, Interrupt, Real, Result, parallel};
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Axis, s};
@@ -22,13 +22,9 @@ pub fn lu<T: Real>(&Lu { rows, cols, .. }: &Lu, call: &mut HostCall) -> Result<(
     let (a, (lu, pivots)) = (call.input::<T>(0), call.outputs.split_at_mut(1));
     let pivots = pivots.first_mut().map_or(&mut [][..], HostBuffer::elements_mut);
     (1..).zip(&mut *pivots).for_each(|(row, pivot)| *pivot = row);
-    lu[0].elements_mut().copy_from_slice(a);
-    lu_in_place::<T>(
-        &mut view_mut(lu[0].elements_mut(), rows, cols),
-        0..cols,
-        pivots,
-        call.interrupt,
-    )
+    let lu = lu[0].elements_mut::<T>();
+    lu.copy_from_slice(a);
+    lu_in_place(&mut view_mut(lu, rows, cols), 0..cols, pivots, call.interrupt)
 }
 
 pub fn trsm<T: Real>(task: &Trsm, call: &mut HostCall) -> Result<()> {
@@ -70,12 +66,7 @@ fn cholesky_in_place<T: Real>(mut a: ViewMut<T>, stop: Interrupt) -> Result<()> 
         a.mapv_inplace(|pivot| if pivot > T::zero() { pivot.sqrt() } else { T::nan() });
         return Ok(());
     }
-    let (mut first, mut beside, mut below, mut rest) = a.multi_slice_mut((
-        s![..half, ..half],
-        s![..half, half..],
-        s![half.., ..half],
-        s![half.., half..],
-    ));
+    let [(mut first, mut beside), (mut below, mut rest)] = quadrants(a, half);
     below.fill(T::zero());
     cholesky_in_place(first.view_mut(), stop)?;
     solve(first.t(), false, beside.view_mut(), stop)?;
@@ -94,12 +85,8 @@ fn lu_in_place<T: Real>(
     let (start, middle, end) = (cols.start, cols.start + cols.len() / 2, cols.end);
     if middle > start {
         lu_in_place(a, start..middle, pivots, stop)?;
-        let (first, mut beside, below, rest) = a.multi_slice_mut((
-            s![start..middle, start..middle],
-            s![start..middle, middle..end],
-            s![middle.., start..middle],
-            s![middle.., middle..end],
-        ));
+        let panel = a.slice_mut(s![start.., start..end]);
+        let [(first, mut beside), (below, rest)] = quadrants(panel, middle - start);
         solve(first.view(), true, beside.view_mut(), stop)?;
         subtract(rest, below.view(), beside.view(), stop)?;
         return lu_in_place(a, middle..end, pivots, stop);

@@ -91,10 +91,8 @@ impl Operation for Lu {
             outputs.push(Array::vector(Element::Integer, self.rows));
         }
         let kind = kind("LU factorization", self.element);
-        Signature {
-            varies_by_device: true,
-            ..Signature::new(kind, vec![a], outputs, work(a, self.cols))
-        }
+        let work = work(a, self.cols);
+        Signature { varies_by_device: true, ..Signature::new(kind, vec![a], outputs, work) }
     }
 
     fn program_key(&self) -> u64 {

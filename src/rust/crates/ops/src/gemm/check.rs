@@ -17,7 +17,7 @@ impl Reference {
     /// bound holds twice, for the host and for the device. Factors that are not finite are left out
     /// of it: the result is then not finite either, in any order.
     fn new(gemm: &Gemm, [a, b]: [usize; 2], block: &Block, sample: &mut Sample) -> Result<Self> {
-        let (part, windows) = gemm.part(&block.0, &block.1, &(0..gemm.k));
+        let (part, windows) = gemm.part([&block.0, &block.1, &(0..gemm.k)]);
         let operands = [sample.read(a, &windows[0])?, sample.read(b, &windows[1])?];
         let (element, [epsilon, smallest, largest]) = (gemm.element, gemm.element.limits());
         let sizes = |operand: &HostBuffer| {
@@ -28,12 +28,10 @@ impl Reference {
         let values = host_answer(&part, &operands.each_ref())?.remove(0);
         let bounds = host_answer(&part, &[&sizes(&operands[0])?, &sizes(&operands[1])?])?.remove(0);
         let steps = 2.0 * (gemm.k + 2) as f64;
-        let estimate = |(value, bound)| match bound < largest / 4.0 {
-            true => {
-                Estimate { value, error: (steps * epsilon).min(1.0) * bound + steps * smallest }
-            }
+        let estimate = |(value, bound)| {
+            let error = (steps * epsilon).min(1.0) * bound + steps * smallest;
             // Whether it overflows depends on the order of summation.
-            false => Estimate { value, error: f64::INFINITY },
+            Estimate { value, error: if bound < largest / 4.0 { error } else { f64::INFINITY } }
         };
         let product = values.numbers(element).zip(bounds.numbers(element)).map(estimate).collect();
         Ok(Self { part, operands, product })
@@ -75,9 +73,8 @@ pub fn restore_na(gemm: &Gemm, sample: &mut Sample) -> Result<bool> {
         let Reference { part, operands, product } = Reference::new(gemm, [0, 1], &block, sample)?;
         let marks = host_answer(&RestoreNa(part), &operands.each_ref())?.remove(0);
         let found = sample.block(2, &block)?;
-        for ((found, mark), product) in
-            found.numbers(element).zip(marks.numbers(element)).zip(product)
-        {
+        let pairs = found.numbers(element).zip(marks.numbers(element));
+        for ((found, mark), product) in pairs.zip(product) {
             if found.is_na() || mark.is_na() {
                 compare(found, mark, 0.0)?;
             } else if found != poison {

@@ -25,14 +25,13 @@ fn operands<'a, T: Real>(gemm: &Gemm, call: &HostCall<'a>) -> [View<'a, T>; 2] {
 /// The order of every sum depends on the shape alone, not on the threads.
 pub fn multiply<T: Real>(gemm: &Gemm, call: &mut HostCall) -> Result<()> {
     let Gemm { m, n, k, symmetric, .. } = *gemm;
-    let operands = operands::<T>(gemm, call);
     // A product with a vector waits for memory, so its multiplications cost more.
     let shares = (m * n).saturating_mul(k) / if m.min(n) == 1 { SHARE / 4 } else { SHARE };
     let slices = shares.min(k / 1024).min(SLICES);
     if m * n <= SMALL_RESULT && slices > 1 {
-        split_k(operands, slices, call)?;
+        split_k(operands::<T>(gemm, call), slices, call)?;
     } else {
-        in_tiles(operands, symmetric, shares.max(1), call)?;
+        in_tiles::<T>(gemm, shares.max(1), call)?;
     }
     if symmetric {
         matrix::mirror(view_mut(call.output::<T>(), m, n));
@@ -55,12 +54,8 @@ fn split_k<T: Real>([a, b]: [View<T>; 2], slices: usize, call: &mut HostCall) ->
     Ok(())
 }
 
-fn in_tiles<T: Real>(
-    [a, b]: [View<T>; 2],
-    symmetric: bool,
-    shares: usize,
-    call: &mut HostCall,
-) -> Result<()> {
+fn in_tiles<T: Real>(gemm: &Gemm, shares: usize, call: &mut HostCall) -> Result<()> {
+    let ([a, b], symmetric) = (operands::<T>(gemm, call), gemm.symmetric);
     let (interrupt, c) = (call.interrupt, view_mut(call.output(), a.nrows(), b.ncols()));
     let threads = shares.min(parallel::threads());
     let (height, width) = tile_size(c.dim(), symmetric, threads);

@@ -7,10 +7,8 @@ use crate::cache::digest;
 use crate::check::Sample;
 use crate::map::Map;
 use crate::trial::{NOT_FINITE, Trial};
-use crate::{
-    Array, Element, HostBuffer, HostCall, Kernels, Kind, Operation, Result, Signature, Window,
-    with_real,
-};
+use crate::{Array, Element, HostBuffer, HostCall, Kernels, Kind, Operation, Result, Signature};
+use crate::{Window, with_real};
 pub use host::mirror;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -59,12 +57,7 @@ impl Gemm {
 
     /// The product of some rows of A and columns of B over some depths, and where its A, B and C
     /// lie in the whole ones.
-    pub fn part(
-        &self,
-        rows: &Range<usize>,
-        cols: &Range<usize>,
-        depths: &Range<usize>,
-    ) -> (Self, [Window; 3]) {
+    pub fn part(&self, [rows, cols, depths]: [&Range<usize>; 3]) -> (Self, [Window; 3]) {
         let symmetric = self.symmetric && rows == cols;
         let part = Self { m: rows.len(), n: cols.len(), k: depths.len(), symmetric, ..*self };
         let window = |array: Array, rows, cols, transposed| match transposed {

@@ -38,7 +38,8 @@ unsafe extern "C" {
 /// Evaluates `$body` with `$reduction` as a constant, so that loops do not branch on it.
 macro_rules! specialized {
     ($reduction:ident, $body:expr) => {
-        specialized!($reduction, $body, Sum Mean Prod Variance Deviation Scale Min Max ArgMin ArgMax LastArgMax UntiedArgMax)
+        specialized!($reduction, $body, Sum Mean Prod Variance Deviation Scale
+            Min Max ArgMin ArgMax LastArgMax UntiedArgMax)
     };
     ($reduction:ident, $body:expr, $($name:ident)*) => {
         match $reduction {
@@ -159,28 +160,15 @@ impl Accumulator {
 
     /// Takes in a stretch of one segment, which starts at the index `first`.
     pub fn absorb_along(&mut self, reduction: Reduction, elements: &[f64], first: usize) {
-        let mut accumulator = *self;
-        specialized!(
-            reduction,
-            (first..).zip(elements).for_each(|(index, &x)| accumulator.absorb(reduction, x, index))
-        );
-        *self = accumulator;
+        let (mut own, indexed) = (*self, (first..).zip(elements));
+        specialized!(reduction, indexed.for_each(|(index, &x)| own.absorb(reduction, x, index)));
+        *self = own;
     }
 
     /// Gives each of some segments its element at `index`.
-    pub fn absorb_across(
-        accumulators: &mut [Self],
-        reduction: Reduction,
-        elements: &[f64],
-        index: usize,
-    ) {
-        specialized!(
-            reduction,
-            accumulators
-                .iter_mut()
-                .zip(elements)
-                .for_each(|(accumulator, &x)| accumulator.absorb(reduction, x, index))
-        );
+    pub fn absorb_across(all: &mut [Self], reduction: Reduction, elements: &[f64], index: usize) {
+        let pairs = all.iter_mut().zip(elements);
+        specialized!(reduction, pairs.for_each(|(one, &x)| one.absorb(reduction, x, index)));
     }
 
     /// Replaces each element by the result so far.

@@ -76,21 +76,16 @@ fn result_at(map: &Map, position: usize, sample: &mut Sample) -> Result<Estimate
 /// How many elements of each segment are checked. Checking a long one would download it. Instead
 /// the same launches run once more on all of it, which must give the same bits, and then on its
 /// start, which is checked.
-fn checked_depth(
-    map: &Map,
-    margin: Margin,
-    segments: &[usize],
-    sample: &mut Sample,
-) -> Result<usize> {
+fn checked_depth(map: &Map, margin: Margin, which: &[usize], sample: &mut Sample) -> Result<usize> {
     let (length, output) = (map.segments(margin).1, map.inputs.len());
     let is_strided = margin == Margin::Rows && map.rows > 8 && map.positions() > MOST_POSITIONS;
     let depth = if is_strided { 32 } else { MOST_POSITIONS };
     if length <= depth || sample.is_trial() {
         return Ok(length);
     }
-    let found = segments.iter().map(|&at| sample.at(output, at)).collect::<Result<Vec<_>>>()?;
+    let found = which.iter().map(|&at| sample.at(output, at)).collect::<Result<Vec<_>>>()?;
     sample.run_again(length)?;
-    for (&segment, found) in segments.iter().zip(found) {
+    for (&segment, found) in which.iter().zip(found) {
         compare(found, sample.at(output, segment)?, 0.0)?;
     }
     sample.run_again(depth).map(|()| depth)
@@ -98,25 +93,20 @@ fn checked_depth(
 
 /// Checks positions of a scan by the result just before them. That has been rounded, so a position
 /// that seems wrong is checked again from the very start.
-fn scan(
-    map: &Map,
-    reduction: Reduction,
-    positions: Range<usize>,
-    sample: &mut Sample,
-) -> Result<bool> {
+fn scan(map: &Map, reduction: Reduction, range: Range<usize>, sample: &mut Sample) -> Result<bool> {
     let (output, mut running) = (map.inputs.len(), Tally::new(map, reduction));
-    if let Some(before) = positions.start.checked_sub(1) {
+    if let Some(before) = range.start.checked_sub(1) {
         // A product's roundings add up, and its neighbour's factors may have had another order.
         let value = sample.at(output, before)?;
         let drifts = reduction == Reduction::Prod && value.is_finite();
-        let roundings = if drifts { 2.0 * positions.start as f64 * value.abs() } else { 0.0 };
+        let roundings = if drifts { 2.0 * range.start as f64 * value.abs() } else { 0.0 };
         running.add(Estimate { value, error: roundings * map.element().limits()[0] });
     }
     let mut is_conclusive = false;
-    for position in positions.clone() {
+    for position in range.clone() {
         running.add(result_at(map, position, sample)?);
         match running.check(false, sample.at(output, position)?) {
-            Err(_) if positions.start > 0 => return scan(map, reduction, 0..positions.end, sample),
+            Err(_) if range.start > 0 => return scan(map, reduction, 0..range.end, sample),
             outcome => is_conclusive |= outcome?,
         }
     }

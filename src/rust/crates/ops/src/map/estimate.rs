@@ -74,10 +74,8 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
         return unknown;
     }
     // A float this near to a tie may be rounded to either side.
-    if step.action == Action::Apply(Op::RoundTo)
-        && operand == Element::Float
-        && centre[0].is_finite()
-    {
+    let rounds_floats = step.action == Action::Apply(Op::RoundTo) && operand == Element::Float;
+    if rounds_floats && centre[0].is_finite() {
         args[0].error += 8.0 * f64::from(f32::EPSILON) * centre[0].abs();
     }
     let inexact = args.iter().any(|arg| arg.error > 0.0);
@@ -145,37 +143,26 @@ pub fn evaluate(
     let mut results: Vec<Estimate> = Vec::with_capacity(map.steps.len());
     for step in &map.steps {
         let args: Vec<_> = step.args[..step.arity()].iter().map(|&arg| results[arg]).collect();
-        let value = match step.action {
-            Action::Load { input, broadcast } => {
-                if let Some((_, estimate)) = given.filter(|(known, _)| *known == input) {
-                    results.push(estimate);
-                    continue;
-                }
-                sample.at(input, index(broadcast, map.inputs[input].length()))?
-            }
-            Action::Constant => step.numbers[0],
+        let known = |value| exact(value, step.element);
+        results.push(match step.action {
+            Action::Load { input, broadcast } => match given {
+                Some((which, estimate)) if which == input => estimate,
+                _ => known(sample.at(input, index(broadcast, map.inputs[input].length()))?),
+            },
+            Action::Constant => known(step.numbers[0]),
             Action::Sequence(broadcast) => {
-                step.numbers[0] + step.numbers[1] * index(broadcast, 1) as f64
+                known(step.numbers[0] + step.numbers[1] * index(broadcast, 1) as f64)
             }
             Action::Gather { input } if args.iter().all(|arg| arg.error == 0.0) => {
-                let index = index_of(
-                    args[0].value,
-                    args[1].value,
-                    step.numbers[0] as usize,
-                    map.inputs[input].length(),
-                );
-                index.map_or(Ok(f64::NA), |index| sample.at(input, index))?
+                let (height, length) = (step.numbers[0] as usize, map.inputs[input].length());
+                let index = index_of(args[0].value, args[1].value, height, length);
+                known(index.map_or(Ok(f64::NA), |index| sample.at(input, index))?)
             }
-            Action::Gather { .. } => {
-                results.push(Estimate { value: 0.0, error: UNKNOWN });
-                continue;
-            }
+            Action::Gather { .. } => Estimate { value: 0.0, error: UNKNOWN },
             Action::Cast | Action::Apply(_) => {
-                results.push(estimate(step, map.steps[step.args[0]].element, &args));
-                continue;
+                estimate(step, map.steps[step.args[0]].element, &args)
             }
-        };
-        results.push(exact(value, step.element));
+        });
     }
     Ok(results)
 }

@@ -37,11 +37,11 @@ pub fn index_of(row: f64, col: f64, height: usize, length: usize) -> Option<usiz
     index.filter(|&index| index < length)
 }
 
-/// Cuts a range of positions at the ends of columns, and gives each piece's row and column.
-pub fn columns(
-    positions: Range<usize>,
-    rows: usize,
-) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+/// A row, a column, and the positions from there on within that column.
+type Piece = (usize, usize, Range<usize>);
+
+/// Cuts a range of positions at the ends of columns.
+pub fn columns(positions: Range<usize>, rows: usize) -> impl Iterator<Item = Piece> {
     let (mut row, mut col, mut done) = (positions.start % rows, positions.start / rows, 0);
     std::iter::from_fn(move || {
         let count = (rows - row).min(positions.len() - done);
@@ -81,7 +81,8 @@ impl<'a> Evaluator<'a> {
             match step.action {
                 Action::Constant => {}
                 Action::Load { input, broadcast } => with_scalar!(step.element, T => {
-                    load::<T>(bytemuck::cast_slice(self.inputs[input]), broadcast, positions.clone(), rows, out)
+                    let from: &[T] = bytemuck::cast_slice(self.inputs[input]);
+                    load(from, broadcast, positions.clone(), rows, out)
                 }),
                 Action::Sequence(broadcast) => {
                     let [start, stride] = step.numbers;
@@ -92,9 +93,8 @@ impl<'a> Evaluator<'a> {
                             _ => (positions.start + piece.start, stride),
                         };
                         let first = start + stride * first as f64;
-                        (0..)
-                            .zip(&mut out[piece])
-                            .for_each(|(at, out)| *out = first + slope * f64::from(at));
+                        let numbered = (0..).zip(&mut out[piece]);
+                        numbered.for_each(|(at, out)| *out = first + slope * f64::from(at));
                     }
                 }
                 Action::Gather { input } => with_scalar!(step.element, T => {

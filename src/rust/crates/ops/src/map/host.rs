@@ -65,12 +65,8 @@ impl Run<'_> {
     fn reduce<T: Scalar>(&self, reduce: Reduce, out: &mut [T]) -> Result<()> {
         let Reduce { reduction, margin, skip_missing } = reduce;
         let (element, (segments, depth)) = (self.map.element(), self.map.segments(margin));
-        let band = if margin == Margin::Rows {
-            (SHARE / depth).max(2 * BLOCK)
-        } else {
-            SHARE.div_ceil(depth)
-        };
-        let band = band.min(segments);
+        let (of_rows, of_others) = ((SHARE / depth).max(2 * BLOCK), SHARE.div_ceil(depth));
+        let band = segments.min(if margin == Margin::Rows { of_rows } else { of_others });
         let slices = (band * depth / SHARE).min(SLICES / segments.div_ceil(band)).clamp(1, depth);
         let finish = |out: &mut [T], totals: &[Accumulator], flags: &mut WarningFlags| {
             for (out, total) in out.iter_mut().zip(totals) {
@@ -147,12 +143,9 @@ impl Run<'_> {
 /// Some segments, and some of their length.
 type Part = (Range<usize>, Range<usize>);
 
-fn accumulate(
-    evaluator: &mut Evaluator,
-    reduce: Reduce,
-    (segments, depths): Part,
-) -> Vec<Accumulator> {
-    let (Reduce { reduction, margin, .. }, map, first) = (reduce, evaluator.map, segments.start);
+fn accumulate(evaluator: &mut Evaluator, reduce: Reduce, part: Part) -> Vec<Accumulator> {
+    let (Reduce { reduction, margin, .. }, (segments, depths)) = (reduce, part);
+    let (map, first) = (evaluator.map, segments.start);
     let mut totals = vec![Accumulator::default(); segments.len()];
     let height = if margin == Margin::All { map.positions() } else { map.rows };
     let (rows, cols) = if margin == Margin::Rows { (segments, depths) } else { (depths, segments) };
@@ -163,15 +156,11 @@ fn accumulate(
     for positions in cut(cols, width).flat_map(|cols| cut(run(cols), BLOCK)) {
         let results = evaluator.evaluate(positions.clone());
         for (row, col, piece) in columns(positions, height) {
+            let results = &results[piece];
             if margin == Margin::Rows {
-                Accumulator::absorb_across(
-                    &mut totals[row - first..],
-                    reduction,
-                    &results[piece],
-                    col,
-                );
+                Accumulator::absorb_across(&mut totals[row - first..], reduction, results, col);
             } else {
-                totals[col - first].absorb_along(reduction, &results[piece], row);
+                totals[col - first].absorb_along(reduction, results, row);
             }
         }
     }

@@ -82,51 +82,35 @@ impl Step {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Reduction {
-    Sum,
-    Mean,
-    Prod,
-    Variance,
-    /// Its root, which for floats is in range where the variance is not.
-    Deviation,
-    /// The root of the squares' sum over one less than their count, as `scale()` has it.
-    Scale,
-    Min,
-    Max,
-    /// These give an index from 1.
-    ArgMin,
-    ArgMax,
-    LastArgMax,
-    /// The index of the maximum, or 0 if some element comes within [`Reduction::NEAR_TIE`] of the
-    /// largest one before it. The elements must be taken one by one, in order.
-    UntiedArgMax,
+crate::named! {
+    /// Each has R's name, where R has one.
+    #[derive(Default)]
+    pub enum Reduction {
+        #[default]
+        Sum = "sum",
+        Mean = "mean",
+        Prod = "prod",
+        Variance = "var",
+        /// Its root, which for floats is in range where the variance is not.
+        Deviation = "sd",
+        /// The root of the squares' sum over one less than their count, as `scale()` has it.
+        Scale = "scale",
+        Min = "min",
+        Max = "max",
+        /// These give an index from 1.
+        ArgMin = "which.min",
+        ArgMax = "which.max",
+        LastArgMax = "last which.max",
+        /// The index of the maximum, or 0 if some element comes within [`Reduction::NEAR_TIE`] of
+        /// the largest one before it. The elements must be taken one by one, in order.
+        UntiedArgMax = "max.col",
+    }
 }
 
 impl Reduction {
     /// As a share of the segment's largest finite size. `max.col()` draws a random number within
     /// 1e-5.
     pub const NEAR_TIE: f64 = 1.0 / 32768.0;
-
-    /// Each, with R's name for it where R has one.
-    pub const ALL: [(Self, &str); 12] = [
-        (Self::Sum, "sum"),
-        (Self::Mean, "mean"),
-        (Self::Prod, "prod"),
-        (Self::Variance, "var"),
-        (Self::Deviation, "sd"),
-        (Self::Scale, "scale"),
-        (Self::Min, "min"),
-        (Self::Max, "max"),
-        (Self::ArgMin, "which.min"),
-        (Self::ArgMax, "which.max"),
-        (Self::LastArgMax, "last which.max"),
-        (Self::UntiedArgMax, "max.col"),
-    ];
-
-    pub fn name(self) -> &'static str {
-        Self::ALL.iter().find(|(reduction, _)| *reduction == self).expect("each is listed").1
-    }
 
     /// The type in which it takes elements of a type.
     pub fn working_type(self, element: Element) -> Element {
@@ -203,16 +187,10 @@ pub struct Map {
 impl Map {
     /// Copies `length` elements, changing their type.
     pub fn cast(from: Element, to: Element, length: usize) -> Self {
-        let mut steps =
-            vec![Step::new(from, Action::Load { input: 0, broadcast: Broadcast::Elementwise })];
+        let load = Action::Load { input: 0, broadcast: Broadcast::Elementwise };
+        let (inputs, mut steps) = (vec![Array::vector(from, length)], vec![Step::new(from, load)]);
         steps.extend((from != to).then(|| Step::new(to, Action::Cast)));
-        Self {
-            rows: length,
-            cols: 1,
-            inputs: vec![Array::vector(from, length)],
-            steps,
-            sink: Sink::Store,
-        }
+        Self { rows: length, cols: 1, inputs, steps, sink: Sink::Store }
     }
 
     pub fn positions(&self) -> usize {
@@ -270,37 +248,35 @@ impl Map {
         self.positions() as f64 * (64 + 16 * self.steps.len()) as f64
     }
 
+    fn takes_reals(&self, step: &Step) -> bool {
+        self.steps[step.args[0]].element.is_real()
+    }
+
     fn makes_na(&self) -> bool {
         let makes = |step: &Step| match step.action {
             Action::Constant => step.numbers[0].is_na(),
             // NaN and overflow both become NA.
             _ if step.element.is_real() => false,
-            Action::Cast => self.steps[step.args[0]].element.is_real(),
+            Action::Cast => self.takes_reals(step),
             Action::Apply(op) => match op.row().rule {
-                Rule::Test => {
-                    op.row().missing != Missing::Own && self.steps[step.args[0]].element.is_real()
-                }
+                Rule::Test => op.row().missing != Missing::Own && self.takes_reals(step),
                 rule => rule == Rule::Number,
             },
             _ => false,
         };
-        let reduces = matches!(self.sink, Sink::Reduce(Reduce { reduction, .. }) if reduction.is_centred() || !self.output().element.is_real());
-        reduces || self.steps.iter().any(makes)
+        let gives_na = |of: Reduce| of.reduction.is_centred() || !self.output().element.is_real();
+        matches!(self.sink, Sink::Reduce(of) if gives_na(of)) || self.steps.iter().any(makes)
     }
 
     /// What a step may have to warn of.
     pub fn step_warning(&self, step: &Step) -> Option<Warning> {
-        match step.action {
-            Action::Apply(op) if op.row().missing == Missing::Warn => Some(Warning::Nan),
-            Action::Apply(op)
-                if op.row().missing == Missing::Overflow && !step.element.is_real() =>
-            {
-                Some(Warning::Overflow)
-            }
-            Action::Cast
-                if step.element == Element::Integer
-                    && self.steps[step.args[0]].element.is_real() =>
-            {
+        match (step.action, step.element) {
+            (Action::Apply(op), element) => match op.row().missing {
+                Missing::Warn => Some(Warning::Nan),
+                Missing::Overflow if !element.is_real() => Some(Warning::Overflow),
+                _ => None,
+            },
+            (Action::Cast, Element::Integer) if self.takes_reals(step) => {
                 Some(Warning::BeyondInteger)
             }
             _ => None,
@@ -341,13 +317,9 @@ impl Map {
             Sink::Scan(_) => Some("cumulative function"),
             Sink::Scatter { .. } => Some("assignment"),
         };
-        let mut names = steps.chain(sink);
+        let (mut names, element) = (steps.chain(sink), self.widest());
         let first = names.next().unwrap_or("copy");
-        if names.next().is_some() {
-            Kind::fused(self.widest())
-        } else {
-            Kind::new(first, self.widest())
-        }
+        if names.next().is_some() { Kind::fused(element) } else { Kind::new(first, element) }
     }
 }
 

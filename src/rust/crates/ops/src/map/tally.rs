@@ -5,6 +5,7 @@ use super::estimate::{Estimate, UNKNOWN};
 use super::{Map, Reduction};
 use crate::{Element, Result, Scalar, WarningFlags};
 
+#[derive(Default)]
 pub struct Tally {
     reduction: Reduction,
     /// The type of what is reduced.
@@ -25,18 +26,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(map: &Map, reduction: Reduction) -> Self {
-        Self {
-            reduction,
-            element: map.element(),
-            accumulator: Accumulator::default(),
-            count: 0,
-            size: 0.0,
-            largest: 0.0,
-            error: 0.0,
-            relative_error: 0.0,
-            binary_log: 0.0,
-            elements: Vec::new(),
-        }
+        Self { reduction, element: map.element(), ..Self::default() }
     }
 
     pub fn add(&mut self, estimate @ Estimate { value, error }: Estimate) {
@@ -53,12 +43,8 @@ impl Tally {
     }
 
     pub fn check(&self, skip_missing: bool, found: f64) -> Result<bool> {
-        let value = self.accumulator.finish(
-            self.reduction,
-            self.element,
-            skip_missing,
-            &mut WarningFlags::default(),
-        );
+        let unheard = &mut WarningFlags::default();
+        let value = self.accumulator.finish(self.reduction, self.element, skip_missing, unheard);
         // The host reduces floats as doubles.
         let overflows = self.element == Element::Float && value.abs() > 2.0 * f64::from(f32::MAX);
         let value = if overflows { value * f64::INFINITY } else { value };
