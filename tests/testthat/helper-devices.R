@@ -84,3 +84,9 @@ expect_same <- function(object, expected, info = NULL) {
 outcome_of <- function(expr) {
   tryCatch(oclmatrix:::ordinary(expr), error = function(error) "an error")
 }
+
+# A forked child has no worker, so it replays whatever it reads.
+replayed <- function(x) {
+  skip_on_os("windows")
+  parallel::mccollect(parallel::mcparallel(x[]))[[1]]
+}

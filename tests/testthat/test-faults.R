@@ -356,3 +356,21 @@ test_that("a map that fails inside a product runs after it instead, on the devic
   expect_identical(session$value, list(TRUE, "faulty"))
   expect_one_warning(session, "restart", "SIGABRT")
 })
+
+test_that("the host takes the steps of eigen() and svd() that a device cannot build", {
+  drivers <- local_drivers(faulty = list(at = "build", action = "error", match = "symmetrize"))
+  session <- in_new_session(variables = drivers, {
+    x <- crossprod(matrix(rnorm(300 * 220), 300))
+    profile <- gpuProfile(eigen(gpuMatrix(x)), quiet = TRUE)
+    rebuilt <- with(profile$value, as.matrix(vectors %*% (t(vectors) * values)))
+    list(x = x, rebuilt = rebuilt, d = svd(gpuMatrix(x))$d, kernels = profile$kernels)
+  })
+  found <- session$value
+  expect_equal(found$rebuilt, found$x, tolerance = 1e-12)
+  expect_equal(found$d, svd(found$x)$d, tolerance = 1e-12)
+  expect_identical(
+    found$kernels$kernel[found$kernels$device == "host"],
+    "double eigendecomposition"
+  )
+  expect_one_warning(session, "fallback", "eigendecomposition ran on the host")
+})

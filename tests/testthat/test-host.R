@@ -75,7 +75,7 @@ test_that("no function but on_host() hands a download to base R", {
   no_numbers <- c("declassed", "ifelse_in_base", "plain_attributes", "reshape")
   single_numbers <- c(
     "associate",
-    "compact",
+    "positions_where",
     "moments_of_pairs",
     "scalar_argument",
     "Summary.gpuObject"

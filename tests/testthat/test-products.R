@@ -221,3 +221,13 @@ test_on_devices("a map runs inside the shallow product that feeds it, until that
   expect_true(any(is_fused(profile_of(twice()))))
   expect_false(any(is_fused(profile_of(twice()))))
 })
+
+test_on_devices("a replay gives the same bits after the budget has shrunk", {
+  X <- G(random_matrix(400, 400))
+  product <- X %*% X
+  first <- product[]
+  withr::local_options(oclmatrix.memory = 2^20)
+  expect_identical(replayed(product), first)
+  # Under this budget, a new product is summed in other parts.
+  expect_false(identical((X %*% X)[], first))
+})

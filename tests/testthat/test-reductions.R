@@ -16,10 +16,10 @@ test_everywhere("whole reductions follow base R for each type, with and without 
     integer(),
     5
   )
-  folds <- c("sum", "prod", "min", "max", "range", "mean", "var", "sd", "any", "all")
+  reductions <- c("sum", "prod", "min", "max", "range", "mean", "var", "sd", "any", "all")
   calls <- c(
-    lapply(folds, function(fold) call(fold, quote(X))),
-    lapply(folds, function(fold) call(fold, quote(X), na.rm = TRUE)),
+    lapply(reductions, function(reduce) call(reduce, quote(X))),
+    lapply(reductions, function(reduce) call(reduce, quote(X), na.rm = TRUE)),
     alist(
       anyNA(X),
       which.min(X),
@@ -45,7 +45,7 @@ test_everywhere("whole reductions follow base R for each type, with and without 
   }
 })
 
-test_everywhere("rows and columns are folded as in base R, for any shape", {
+test_everywhere("rows and columns are reduced as in base R, for any shape", {
   for (shape in list(
     c(3, 4),
     c(1, 700),
@@ -181,9 +181,9 @@ test_everywhere("nothing overflows or underflows on the way that does not in bas
 
 test_everywhere("a reduction has the same bits whether its operand is fused or stored", {
   A <- G(random_matrix(1201, 77))
-  for (fold in list(sd, cumsum, function(x) apply(x, 1, var), colMeans)) {
+  for (reduce in list(sd, cumsum, function(x) apply(x, 1, var), colMeans)) {
     for (map in list(sin, function(x) exp(sin(x)) * tanh(x))) {
-      expect_same(fold(map(A)), oclmatrix:::ordinary(fold(synchronize(map(A)))))
+      expect_same(reduce(map(A)), oclmatrix:::ordinary(reduce(synchronize(map(A)))))
     }
   }
 })

@@ -163,3 +163,20 @@ test_on_devices("solve() takes Cholesky's way only for a positive definite matri
     expect_identical("choose_pivots" %in% profile$kernels$kernel, !identical(a, s))
   }
 })
+
+test_everywhere("LU gives its factors, and the order of the rows as integers", {
+  x <- random_matrix(301, 70)
+  for (type in c("double", "float")) {
+    found <- oclmatrix:::lu(G(x, type = type))
+    expect_s4_class(found[[2]], "igpuVector")
+    expect_setequal(found[[2]][], 1:301)
+    both <- as.matrix(found[[1]])
+    lower <- both * lower.tri(both) + diag(1, 301, 70)
+    upper <- (both * upper.tri(both, diag = TRUE))[1:70, ]
+    expect_equal(
+      lower %*% upper,
+      x[found[[2]][], ],
+      tolerance = if (type == "float") 1e-5 else 1e-13
+    )
+  }
+})

@@ -43,11 +43,11 @@ for (form in c("mma.sync", "wgmma")) {
       served <- list(
         normal = list(x, y),
         positive = list(abs(x) + 100, abs(y)),
-        `lines of any size` = list(x * spans(2001), t(t(y) * spans(2017))),
+        `rows of any size` = list(x * spans(2001), t(t(y) * spans(2017))),
         cancelling = list(cbind(x, x), rbind(y, -y * (1 + 1e-6 * rnorm(length(y)))))
       )
       declined <- list(
-        `lines that span 30 orders` = list(x * spans(length(x)), y * spans(length(y))),
+        `rows that span 30 orders` = list(x * spans(length(x)), y * spans(length(y))),
         triangular = list(x, y * upper.tri(y)),
         sparse = list(x * (runif(length(x)) < 0.02), y)
       )
@@ -95,4 +95,15 @@ for (form in c("mma.sync", "wgmma")) {
 test_that("the option takes only its own values", {
   withr::local_options(oclmatrix.split = "sometimes")
   expect_error(G(diag(2)), "oclmatrix.split", class = "oclmatrix_error_argument")
+})
+
+test_on_devices("a split product is replayed as one, although the budget has no room left for it", {
+  skip_without_form("mma.sync")
+  withr::local_options(oclmatrix.split = "mma.sync")
+  X <- G(random_matrix(2048, 2048))
+  product <- X %*% X
+  first <- product[]
+  withr::local_options(oclmatrix.memory = 2^27)
+  expect_identical(replayed(product), first)
+  expect_false(identical((X %*% X)[], first))
 })

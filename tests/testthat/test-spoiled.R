@@ -119,7 +119,7 @@ for (type in c(numbers, "logical")) {
   })
 }
 
-test_that("a spoiled fold, subscript or conversion is caught", {
+test_that("a spoiled reduction, subscript or conversion is caught", {
   extremes <- alist(min(X), max(X))
   moments <- alist(mean(X), prod(Large[1:9]), var(X[, 1]), sd(X), scale(X, FALSE))
   places <- alist(which.min(X), which.max(X), max.col(X, "last"), max.col(X))

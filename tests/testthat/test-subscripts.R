@@ -280,3 +280,12 @@ test_on_devices("a loop over elements downloads the value once", {
     list(value = 8000L, bytes_down = 0)
   )
 })
+
+test_on_devices("a range of any direction is never uploaded", {
+  x <- random_matrix(300, 20)
+  A <- synchronize(G(x))
+  profile <- profile_of(list(A[2:299, 20:3], A[seq(1, 299, 2), ], A[5000:4001]))
+  expect_identical(profile$bytes_up, 0)
+  expected <- list(x[2:299, 20:3], x[seq(1, 299, 2), ], x[5000:4001])
+  expect_identical(lapply(profile$value, `[`), expected)
+})
