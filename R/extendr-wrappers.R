@@ -23,7 +23,7 @@ rust_close_sandbox <- function() .Call(wrap__rust_close_sandbox)
 
 rust_memory <- function() .Call(wrap__rust_memory)
 
-rust_set_profiling <- function(depth) .Call(wrap__rust_set_profiling, depth)
+rust_set_profiling <- function(on) .Call(wrap__rust_set_profiling, on)
 
 rust_profile <- function() .Call(wrap__rust_profile)
 

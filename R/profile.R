@@ -46,7 +46,7 @@ gpuProfile <- function(expr, quiet = FALSE) {
 set_profiling <- function(on) {
   profiling$depth <- profiling$depth + if (on) 1 else -1
   profiling$readers <- character()
-  native(rust_set_profiling(profiling$depth))
+  native(rust_set_profiling(profiling$depth > 0))
 }
 
 # The difference of two tables of running totals, whose first two columns name a row and whose third

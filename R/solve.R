@@ -75,7 +75,13 @@ try_triangle <- function(r, x, k, upper, transposed) {
   if (any(diag(r) == 0, na.rm = TRUE)) {
     return(NULL)
   }
-  right <- if (NROW(x) == k) x else as_real(x, r)[leading, , drop = FALSE]
+  right <- if (NROW(x) == k) {
+    x
+  } else if (is.matrix(x)) {
+    x[leading, , drop = FALSE]
+  } else {
+    x[leading]
+  }
   shaped_like(solve_triangle(r, right, upper, transposed), x)
 }
 

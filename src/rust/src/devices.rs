@@ -138,12 +138,11 @@ fn rust_memory() -> Robj {
     })
 }
 
-// How many profiles are being taken.
 #[extendr]
-fn rust_set_profiling(depth: usize) -> Robj {
+fn rust_set_profiling(on: bool) -> Robj {
     call(|engine| {
-        engine.devices.profile.depth = depth;
-        readers::set_profiling(depth > 0);
+        engine.devices.profile.is_on = on;
+        readers::set_profiling(on);
         Ok(())
     })
 }

@@ -97,7 +97,7 @@ impl Devices {
             budget: self.budget(id),
             timeout: self.options.timeout,
             verify: self.options.verify || health.gave_wrong_answer,
-            profile: self.profile.is_on(),
+            profile: self.profile.is_on,
             portable: self.options.portable || health.portable,
             rebuild: health.is_careful(),
             splitting: self.options.splitting,

@@ -16,8 +16,8 @@ pub struct Profile {
     pub host: BTreeMap<(String, String), HostWork>,
     /// Launches and seconds by device and kernel, counted only while profiling.
     pub kernels: BTreeMap<(String, String), (u64, f64)>,
-    /// How many profiles are being taken, one within another.
-    pub depth: usize,
+    /// Whether a profile is being taken.
+    pub is_on: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,10 +34,6 @@ impl Profile {
         *seconds += time.seconds;
     }
 
-    pub fn is_on(&self) -> bool {
-        self.depth > 0
-    }
-
     /// Counts work that has left the device.
     pub fn count_fallback(&mut self, call: &str, reason: &str, bytes: usize, seconds: f64) {
         self.fallbacks += 1;
@@ -45,7 +41,7 @@ impl Profile {
     }
 
     pub fn count_host_work(&mut self, call: &str, reason: &str, bytes: usize, seconds: f64) {
-        if self.is_on() {
+        if self.is_on {
             let total = self.host.entry((call.into(), reason.into())).or_default();
             total.times += 1;
             total.bytes += bytes as u64;
@@ -55,7 +51,7 @@ impl Profile {
 
     /// Counts a task, or a function of base R's, as one launch on the host.
     pub fn count_on_host(&mut self, kernel: impl std::fmt::Display, seconds: f64) {
-        if self.is_on() {
+        if self.is_on {
             self.count("host", KernelTime { kernel: kernel.to_string(), launches: 1, seconds });
         }
     }

@@ -35,9 +35,9 @@ struct Layout {
 
 impl Layout {
     fn of(gemm: &Gemm) -> Self {
-        let operands = [(gemm.m, gemm.transpose_a), (gemm.n, !gemm.transpose_b)];
         let matrix = usize::from(gemm.m < gemm.n);
-        let ((rows, k_major), (count, vectors_k_major)) = (operands[matrix], operands[1 - matrix]);
+        let operand = |input: usize| ([gemm.m, gemm.n][input], gemm.k_major()[input]);
+        let ((rows, k_major), (count, vectors_k_major)) = (operand(matrix), operand(1 - matrix));
         Self { matrix, rows, count, matrix_k_major: k_major || rows == 1, vectors_k_major }
     }
 }

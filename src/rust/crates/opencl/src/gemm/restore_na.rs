@@ -23,19 +23,18 @@ pub fn prepare(task: &RestoreNa, compiler: &mut dyn Compiler) -> Result<Prepared
 impl Search {
     /// If a `product` is given, the operands are searched only if it has a NaN.
     fn plan(&self, gemm: &Gemm, product: Option<Arg>) -> Plan {
-        let Gemm { m, n, k, transpose_a, transpose_b, .. } = *gemm;
+        let Gemm { m, n, k, .. } = *gemm;
         let over = |kernel, length: usize, others| {
             let args = args![length, found: Workspace(0); others];
             Launch::over(kernel, length.div_ceil(SHARE), self.items, args)
         };
-        let search = |operand, outers: usize, k_major: bool, first: usize| {
-            let stride = if k_major { k } else { 1 };
-            over("find_na", outers * k, args![stride, outers, first, operand])
+        let search = |input: usize, outers: usize, first: usize| {
+            let stride = if gemm.k_major()[input] { k } else { 1 };
+            over("find_na", outers * k, args![stride, outers, first, operand: Input(input)])
         };
         let mut launches = vec![over("clear_found", 2 + m + n, args![searches: product.is_none()])];
         launches.extend(product.map(|product| over("find_nan", m * n, args![product])));
-        launches
-            .extend([search(Input(0), m, transpose_a, 0), search(Input(1), n, !transpose_b, m)]);
+        launches.extend([search(0, m, 0), search(1, n, m)]);
         launches.push(over("restore_na", m * n, args![m, product: Output(0)]));
         Plan::new(vec![4 * (2 + m + n)], launches)
     }

@@ -106,14 +106,10 @@ impl Split {
         part * (gemm.m + gemm.n) + if gemm.symmetric { outer } else { input * gemm.m + outer }
     }
 
-    fn is_k_major(gemm: &Gemm, input: usize) -> bool {
-        [gemm.transpose_a, !gemm.transpose_b][input]
-    }
-
     /// The kernels' `OPERAND` for part of A or of B.
     fn operand(gemm: &Gemm, input: usize, outers: &Range<usize>, (part, depths): Depths) -> Args {
         let (outer_stride, depth_stride) =
-            if Self::is_k_major(gemm, input) { (gemm.k, 1) } else { (1, [gemm.m, gemm.n][input]) };
+            if gemm.k_major()[input] { (gemm.k, 1) } else { (1, [gemm.m, gemm.n][input]) };
         args![
             outers: outers.len(), depth: depths.len(), outer_stride, depth_stride,
             offset: outers.start * outer_stride + depths.start * depth_stride,
@@ -124,7 +120,7 @@ impl Split {
 
     fn find_scales(&self, gemm: &Gemm, input: usize, depths: Depths) -> Launch {
         let outers = [gemm.m, gemm.n][input];
-        let height = if Self::is_k_major(gemm, input) { self.items / 32 } else { 8 };
+        let height = if gemm.k_major()[input] { self.items / 32 } else { 8 };
         let args = args![height; Self::operand(gemm, input, &(0..outers), depths)];
         let work = 64.0 * (outers * depths.1.len()) as f64;
         Launch::new("find_scales", outers.div_ceil(height), work, args)

@@ -7,9 +7,14 @@ use opencl3::error_codes::*;
 use opencl3::platform::{self, get_platforms};
 use opencl3::types::cl_device_id;
 use ops::{Address, Cause, DeviceInfo, DeviceKind, Fault, Platform, Result};
+use std::sync::LazyLock;
 
 /// From OpenCL 1.2, whose names this crate does not enable.
 const CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
+
+/// The digest of the worker's own file, which holds every kernel and every plan.
+static WORKER: LazyLock<u64> =
+    LazyLock::new(|| ops::cache::digest(&std::env::current_exe().and_then(std::fs::read).ok()));
 
 /// `None` where there is no OpenCL loader.
 pub fn platforms() -> Result<Option<Vec<Platform>>> {
@@ -85,9 +90,7 @@ fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
     }
     info.unsupported = admission::unsupported(&info);
     let driver = (&info.name, &info.version, &info.driver_version, platform_version);
-    // The worker's own file holds every kernel and every plan.
-    let worker = std::env::current_exe().and_then(std::fs::read).ok();
-    info.fingerprint = ops::cache::digest(&(driver, env!("CARGO_PKG_VERSION"), worker));
+    info.fingerprint = ops::cache::digest(&(driver, env!("CARGO_PKG_VERSION"), *WORKER));
     info
 }
 

@@ -45,6 +45,11 @@ impl Gemm {
         (m * k + n * k + m * n) * 2 * self.element.size()
     }
 
+    /// For A and for B, whether the inner dimension is contiguous in memory.
+    pub fn k_major(&self) -> [bool; 2] {
+        [self.transpose_a, !self.transpose_b]
+    }
+
     /// A, B and C as they are stored.
     pub fn arrays(&self) -> [Array; 3] {
         let stored = |rows, cols, transposed| match transposed {
