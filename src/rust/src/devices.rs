@@ -33,8 +33,8 @@ fn device(device: &KnownDevice) -> List {
     let checks = health.programs.iter().map(|(program, failure)| fault(program, failure.as_ref()));
     let faults = health.faults.iter().map(|happened| fault("fault", Some(happened)));
     list!(
-        platform = device.address.0 as i32,
-        index = device.address.1 as i32,
+        platform = device.address.platform as i32,
+        index = device.address.index as i32,
         kind = info.kind.name(),
         version = &info.version,
         driver = &info.driver_version,

@@ -9,13 +9,13 @@ use ops::map::Broadcast;
 use ops::{Element, Scalar, with_scalar};
 
 /// Whether `x` is numeric or logical, and has no class but ours.
-pub fn is_numbers(x: &Robj) -> bool {
+pub fn is_plain_or_empty(x: &Robj) -> bool {
     r::storage(x).is_some() && (r::first_class(x).is_none() || holder::declared(x).is_some())
 }
 
 /// The same, and it has elements. Base R deals with all other operands.
 pub fn is_plain(x: &Robj) -> bool {
-    is_numbers(x) && x.len() > 0
+    is_plain_or_empty(x) && x.len() > 0
 }
 
 /// A matrix's shape; anything else is one column.

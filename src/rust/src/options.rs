@@ -8,7 +8,6 @@ use std::ffi::CStr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-const DEFAULT_SECONDS: f64 = 30.0;
 const LEAST_MEMORY: f64 = (1 << 20) as f64;
 
 /// `R CMD check` allows two.
@@ -80,15 +79,15 @@ fn splitting() -> Result<Splitting> {
 }
 
 pub fn options() -> Result<Options> {
-    let timeout =
+    let seconds =
         read(name!(c"oclmatrix.timeout"), "a number of seconds, at least 1", at_least(1.0))?;
-    let timeout = Duration::try_from_secs_f64(timeout.unwrap_or(DEFAULT_SECONDS));
+    let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
     let expected = "a number of bytes, at least 2^20";
     let bytes = read(name!(c"oclmatrix.memory"), expected, at_least(LEAST_MEMORY))?;
     Ok(Options {
         fallback: fallback()?,
         verify: flag(name!(c"oclmatrix.verify"))?,
-        timeout: timeout.unwrap_or(Duration::MAX),
+        timeout: seconds.map_or(Options::default().timeout, duration),
         memory: bytes.map(|bytes| bytes as usize),
         portable: flag(name!(c"oclmatrix.portable"))?,
         splitting: splitting()?,

@@ -1,7 +1,7 @@
 //! Products and transposes, with base R's rules for operands that are not matrices.
 
 use crate::attributes::Attributes;
-use crate::operand::{Operand, is_numbers, value_of};
+use crate::operand::{Operand, is_plain_or_empty, value_of};
 use crate::r::{self, Protected};
 use crate::{decode::Decoded, holder, session::operate, values::result};
 use engine::products::{self, Matrix};
@@ -102,7 +102,8 @@ fn product(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Protec
 /// so does this; R code first looks whether the class has a method.
 pub fn multiply(x: &Robj, y: &Robj, form: Form, takes_classes: bool) -> Protected {
     let has_s3_class = |x: &Robj| r::storage(x).is_some() && !r::is_s4(x) && !x.inherits("factor");
-    let fit = [x, y].into_iter().all(|x| is_numbers(x) || (takes_classes && has_s3_class(x)));
+    let fit =
+        [x, y].into_iter().all(|x| is_plain_or_empty(x) || (takes_classes && has_s3_class(x)));
     if fit { operate(|engine| product(engine, x, y, form)) } else { r::null() }
 }
 

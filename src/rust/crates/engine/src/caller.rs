@@ -21,15 +21,14 @@ pub enum WarningHandling {
 }
 
 /// What happens when work cannot run on the chosen device.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FallbackPolicy {
-    #[default]
     Warn,
     Quiet,
     Error,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub fallback: FallbackPolicy,
     /// Probe every result.
@@ -41,4 +40,17 @@ pub struct Options {
     /// Leave out the kernels that are written for one vendor.
     pub portable: bool,
     pub splitting: Splitting,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            fallback: FallbackPolicy::Warn,
+            verify: false,
+            timeout: Duration::from_secs(30),
+            memory: None,
+            portable: false,
+            splitting: Splitting::Timed,
+        }
+    }
 }

@@ -158,7 +158,7 @@ fn find(wanted: &str, (listing, known): (&Listing, &[KnownDevice])) -> Result<Ta
     // A short number is a mistaken context, but a long one may be a model.
     let is_name = text.len() > 2 || text.contains(char::is_alphabetic);
     let is_named = |&id: &DeviceId| {
-        let platform = &listing.platforms[known[id].address.0];
+        let platform = &listing.platforms[known[id].address.platform];
         let names = [&known[id].info.name, &platform.name, &platform.vendor];
         is_name && names.iter().any(|name| name.to_lowercase().contains(&text))
     };

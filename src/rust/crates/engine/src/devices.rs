@@ -56,7 +56,7 @@ impl Devices {
             for (platform, about) in listing.platforms.iter().enumerate() {
                 for (index, info) in about.devices.iter().cloned().enumerate() {
                     let health = Health::new(info.fingerprint, self.cache.clone());
-                    let address = (platform, index);
+                    let address = Address { platform, index };
                     self.known.push(KnownDevice { address, info, health, connection: None });
                 }
             }

@@ -20,7 +20,6 @@ pub struct Job {
     pub inputs: Vec<Value>,
     /// Whether it takes the base's buffer over, instead of copying it.
     pub takes_base: bool,
-
     /// Whether this is a replay that makes the base again on its way, and somebody holds that.
     passes_held_base: bool,
     pub route: Route,
@@ -100,7 +99,6 @@ impl Planner<'_> {
         let base = chain.inputs.last().filter(|_| signature.in_place);
         // In a replay, a base that still exists does so because somebody wants it.
         let takes_base = base.is_some_and(|base| !is_replay || !base.exists());
-
         let passes_held_base =
             is_replay && base.is_some_and(|base| base.node.is_held() && !base.exists());
 

@@ -127,9 +127,9 @@ fn try_compiler(devices: &mut Devices, id: DeviceId, hang: &Fault) -> Result<()>
     if fault.cause == Cause::Interrupted {
         return Err(fault.into());
     }
-    let platform = devices.known[id].address.0;
+    let platform = devices.known[id].address.platform;
     for sibling in &mut devices.known {
-        if fault.cause == Cause::Hung && sibling.address.0 == platform {
+        if fault.cause == Cause::Hung && sibling.address.platform == platform {
             sibling.health.set_aside = Some(hang.clone());
         }
     }

@@ -36,7 +36,7 @@ fn on_device(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<()> {
     let inputs = job.operands().iter().map(|input| storage.upload(id, input, &job.inputs));
     let inputs = inputs.collect::<Attempt<Vec<_>>>()?;
     let outputs = match job.base() {
-        Some(_) => vec![buffer_like(job, id, storage)?],
+        Some(base) => vec![buffer_like(base, job, id, storage)?],
         None => {
             storage.make_room(id, signature.footprint(), &job.inputs)?;
             let outputs = signature.outputs.iter().map(|array| storage.allocate(id, array.bytes()));
@@ -58,8 +58,12 @@ fn on_device(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<()> {
 }
 
 /// A buffer with the elements of a job's base: its own if the job takes that, else a copy.
-fn buffer_like(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<Resident<Node>> {
-    let base = job.base().expect("the job works in place");
+fn buffer_like(
+    base: &Value,
+    job: &Job,
+    id: DeviceId,
+    storage: &mut Storage,
+) -> Attempt<Resident<Node>> {
     let buffer = storage.upload(id, base, &job.inputs)?;
     if job.takes_base {
         let mut residents = base.residents.borrow_mut();

@@ -41,9 +41,14 @@ impl Storage<'_> {
         self.devices.open(id)?.allocate(bytes)
     }
 
-    /// A new buffer with these bytes; none of `keep` is evicted for it.
-    pub fn send(&mut self, id: DeviceId, bytes: &[u8], keep: &[Value]) -> Attempt<Resident<Node>> {
-        self.make_room(id, bytes.len(), keep)?;
+    /// A new buffer with these bytes; none of `spared` is evicted for it.
+    pub fn send(
+        &mut self,
+        id: DeviceId,
+        bytes: &[u8],
+        spared: &[Value],
+    ) -> Attempt<Resident<Node>> {
+        self.make_room(id, bytes.len(), spared)?;
         self.memory.grown += bytes.len();
         self.devices.open(id)?.send(&[bytes])
     }

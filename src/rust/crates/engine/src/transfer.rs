@@ -67,8 +67,13 @@ fn adopt(engine: &mut Engine, element: Element, buffer: HostBuffer, has_na: bool
     Value::on_host(element, buffer, has_na, engine.epochs.current)
 }
 
-fn adopt_sent(engine: &mut Engine, of: Element, copy: HostBuffer, found: Scanned) -> Result<Value> {
-    let (sent, value) = (found.1?, adopt(engine, of, copy, found.0));
+fn adopt_sent(
+    engine: &mut Engine,
+    element: Element,
+    buffer: HostBuffer,
+    (has_na, sent): Scanned,
+) -> Result<Value> {
+    let (sent, value) = (sent?, adopt(engine, element, buffer, has_na));
     sent.into_iter().for_each(|resident| resident.give_to(&value.node, &value.residents));
     engine.collect_if_due();
     Ok(value)

@@ -102,16 +102,15 @@ impl Drivers for Workers {
     }
 
     fn open(&mut self, at: Address, settings: &DeviceSettings) -> Result<Box<dyn Device>> {
-        let (platform, device) = at;
-        let origin = &self.origins[platform];
+        let origin = &self.origins[at.platform];
         let ours = self.owner == std::process::id();
         let spare = self.spare.drain(..).find(|(library, _)| ours && *library == origin.library);
         let mut process = match spare {
             Some((_, process)) => process,
             None => self.start(&origin.library, settings.timeout)?,
         };
-        process.name.clone_from(&origin.platform.devices[device].name);
-        process.queue(&Request::Open((origin.index, device)));
+        process.name.clone_from(&origin.platform.devices[at.index].name);
+        process.queue(&Request::Open(Address { platform: origin.index, ..at }));
         let mut client = Client::new(process);
         client.configure(settings)?;
         Ok(Box::new(client))

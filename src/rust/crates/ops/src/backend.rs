@@ -45,8 +45,13 @@ pub trait Device {
     fn run_custom(&mut self, call: &CustomKernel) -> Result<()>;
 }
 
-/// The index of a platform in a listing, and of a device on that platform.
-pub type Address = (usize, usize);
+/// Where a device stands in a listing.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Address {
+    pub platform: usize,
+    /// Its index on that platform.
+    pub index: usize,
+}
 
 /// The machine's OpenCL drivers.
 pub trait Drivers {

@@ -1,9 +1,7 @@
 //! The four element types, and R's NA in each.
 
 crate::named! {
-    #[derive(Default)]
     pub enum Element {
-        #[default]
         Logical = "logical",
         Integer = "integer",
         Float = "float",

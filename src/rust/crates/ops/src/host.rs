@@ -12,8 +12,12 @@ pub struct HostCall<'a> {
 }
 
 impl<'a> HostCall<'a> {
-    pub fn new(from: &'a [&HostBuffer], to: &'a mut [HostBuffer], stop: Interrupt<'a>) -> Self {
-        Self { inputs: from, outputs: to, interrupt: stop, flags: WarningFlags::default() }
+    pub fn new(
+        inputs: &'a [&HostBuffer],
+        outputs: &'a mut [HostBuffer],
+        interrupt: Interrupt<'a>,
+    ) -> Self {
+        Self { inputs, outputs, interrupt, flags: WarningFlags::default() }
     }
 
     pub fn input<T: Scalar>(&self, index: usize) -> &'a [T] {

@@ -31,7 +31,7 @@ impl Array {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Signature {
     pub kind: Kind,
     pub inputs: Vec<Array>,
@@ -53,7 +53,17 @@ pub struct Signature {
 
 impl Signature {
     pub fn new(kind: Kind, inputs: Vec<Array>, outputs: Vec<Array>, work: f64) -> Self {
-        Self { kind, inputs, outputs, work, ..Self::default() }
+        Self {
+            kind,
+            inputs,
+            outputs,
+            work,
+            workspace: 0,
+            in_place: false,
+            makes_na: false,
+            warning_flags: 0,
+            varies_by_device: false,
+        }
     }
 
     /// The bytes of the outputs and the workspace.
@@ -64,7 +74,7 @@ impl Signature {
 
 /// One operation in one type, such as the double matrix product. A device is trusted with some
 /// kinds and not with others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Kind {
     /// What the user is shown.
     pub name: &'static str,
@@ -73,10 +83,9 @@ pub struct Kind {
 }
 
 /// How a kind of task runs on a device, which decides what is tried after a fault in it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kernels {
     /// The same everywhere, so the task goes elsewhere.
-    #[default]
     Portable,
     /// Some vendor has kernels of its own, so the portable ones are tried first.
     Vendor,

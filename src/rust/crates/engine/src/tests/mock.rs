@@ -94,7 +94,7 @@ impl Drivers for Lab {
 
     fn open(
         &mut self,
-        (_, index): ops::Address,
+        ops::Address { index, .. }: ops::Address,
         settings: &DeviceSettings,
     ) -> Result<Box<dyn Device>> {
         self.0.borrow_mut().opened += 1;

@@ -36,7 +36,9 @@ pub fn platforms() -> Result<Option<Vec<Platform>>> {
     }
 }
 
-pub fn find((platform, index): Address) -> Result<(platform::Platform, Device, DeviceInfo)> {
+pub fn find(
+    Address { platform, index }: Address,
+) -> Result<(platform::Platform, Device, DeviceInfo)> {
     let gone = || Fault::new(Cause::Refused, "the driver no longer lists the device");
     let platforms = get_platforms().map_err(|error| failed("clGetPlatformIDs")(error.0))?;
     let platform = platforms.get(platform).ok_or_else(gone)?;

@@ -22,12 +22,9 @@ pub use admission::{SMALLEST_GROUP, admit};
 pub use custom::CustomKernels;
 pub use describe::platforms;
 pub use hardware::Hardware;
+pub use plan::Arg::{self, Input, Output, Signed, Workspace};
 pub(crate) use plan::args;
-pub use plan::{
-    Arg,
-    Arg::{Input, Output, Signed, Workspace},
-    Args, Launch, Plan,
-};
+pub use plan::{Args, Launch, Plan};
 pub use pool::Buffer;
 pub use program::{HIDDEN, Needs, Program, ProgramId, c_type};
 pub use routine::{Compiler, Prepared, Routine, first_proven, prepare};
@@ -83,13 +80,19 @@ impl Runtime {
     }
 
     /// Queues a task on its inputs and outputs, and checks its results if that is due.
-    pub fn run(&mut self, with: &Prepared, task: &Task, buffers: [&[&Buffer]; 2]) -> Result<()> {
+    pub fn run(
+        &mut self,
+        prepared: &Prepared,
+        task: &Task,
+        buffers: [&[&Buffer]; 2],
+    ) -> Result<()> {
         let (start, signature, [inputs, outputs]) = (Instant::now(), task.signature(), buffers);
-        let (planner, programs) = (&|depth| with.plan(task, depth), &|id| self.gate.kernels(id));
+        let (planner, programs) =
+            (&|depth| prepared.plan(task, depth), &|id| self.gate.kernels(id));
         let execution = Execution { task, planner, programs, inputs, outputs };
         execution.launch(&mut self.queue, &planner(None), signature.warning_flags)?;
         self.probes.earn(start.elapsed());
-        if self.probes.is_first(with.program, &signature) || self.hardware.settings.verify {
+        if self.probes.is_first(prepared.program, &signature) || self.hardware.settings.verify {
             return execution.check(&mut self.queue, Occasion::Probe, Vec::new()).map(drop);
         }
         self.probes.spot_check(&execution, &mut self.queue)

@@ -40,13 +40,13 @@ pub struct Prepared {
 impl Prepared {
     /// `plan` takes a task, and the `depth` of [`Self::plan`].
     pub fn new<T: 'static>(
-        id: ProgramId,
+        program: ProgramId,
         plan: impl Fn(&T, Option<usize>) -> Plan + 'static,
     ) -> Self {
         let planner = move |task: &Task, depth| {
             plan(task.downcast().expect("a program key has one kind of task"), depth)
         };
-        Self { program: id, planner: Box::new(planner) }
+        Self { program, planner: Box::new(planner) }
     }
 
     /// With a `depth`, a reduction takes only so many elements of each segment.

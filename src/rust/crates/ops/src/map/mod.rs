@@ -84,9 +84,7 @@ impl Step {
 
 crate::named! {
     /// Each has R's name, where R has one.
-    #[derive(Default)]
     pub enum Reduction {
-        #[default]
         Sum = "sum",
         Mean = "mean",
         Prod = "prod",

@@ -5,7 +5,6 @@ use super::estimate::{Estimate, UNKNOWN};
 use super::{Map, Reduction};
 use crate::{Element, Result, Scalar, WarningFlags};
 
-#[derive(Default)]
 pub struct Tally {
     reduction: Reduction,
     /// The type of what is reduced.
@@ -26,7 +25,18 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(map: &Map, reduction: Reduction) -> Self {
-        Self { reduction, element: map.element(), ..Self::default() }
+        Self {
+            reduction,
+            element: map.element(),
+            accumulator: Accumulator::default(),
+            count: 0,
+            size: 0.0,
+            largest: 0.0,
+            error: 0.0,
+            relative_error: 0.0,
+            binary_log: 0.0,
+            elements: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, estimate @ Estimate { value, error }: Estimate) {
