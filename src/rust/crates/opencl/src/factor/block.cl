@@ -1,5 +1,5 @@
 // Copies, and the factorization of one diagonal block. The host defines SIDE, the root of ITEMS;
-// LEAF, which is 8 * SIDE and the largest block; and PIVOTS, the size of a small one.
+// LEAF, the largest block, which is SQUARES * SIDE; and PIVOTS, the size of a small one.
 
 KERNEL copy(LAUNCH, ulong length, global const real *from, global real *to) {
   COUNT_LAUNCH;
@@ -23,9 +23,9 @@ KERNEL copy_upper(LAUNCH, uint n, global const real *from, global real *to) {
 //                triangle counts. Rows end up divided by the root of their pivot.
 //   adds_signs   Each pivot first has its own sign added.
 //
-// The block stays in registers. It is cut into `squares` x `squares` squares of SIDE x SIDE, at
-// most 8 x 8, and work-item (r, c) has the element at (r, c) of each. Every loop over the squares
-// runs to 8 and tests `squares`, so that any compiler can unroll it.
+// The block stays in registers. It is cut into `squares` x `squares` squares of SIDE x SIDE, and
+// work-item (r, c) has the element at (r, c) of each. Every loop over the squares runs to SQUARES
+// and tests `squares`, so that any compiler can unroll it.
 inline __attribute__((always_inline))
 void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_signs,
                global real *matrix, uint squares, local real (*shared)[LEAF]) {
@@ -33,9 +33,9 @@ void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_sign
   local real *pivots = shared[4], *inverses = shared[5];
   matrix += first + (ulong)first * lda;
   const uint r = ITEM % SIDE, c = ITEM / SIDE;
-  real own[8][8];
-  UNROLL for (uint i = 0; i < 8; i++) {
-    UNROLL for (uint j = 0; j < 8; j++) {
+  real own[SQUARES][SQUARES];
+  UNROLL for (uint i = 0; i < SQUARES; i++) {
+    UNROLL for (uint j = 0; j < SQUARES; j++) {
       const uint row = i * SIDE + r, col = j * SIDE + c;
       if (i < squares && j < squares)
         own[i][j] = row < size && col < size ? matrix[row + (ulong)col * lda] : 0;
@@ -48,23 +48,23 @@ void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_sign
     for (uint s = 0; s < min(sub_sat(size, square * SIDE), (uint)SIDE); s++) {
       local real *pivot_row = rows[s % 2], *pivot_col = is_cholesky ? pivot_row : cols[s % 2];
       if (r == s)
-        UNROLL for (uint j = 0; j < 8; j++)
+        UNROLL for (uint j = 0; j < SQUARES; j++)
           if (j >= square && j < squares) pivot_row[j * SIDE + c] = own[square][j];
       if (c == s && !is_cholesky)
-        UNROLL for (uint i = 0; i < 8; i++)
+        UNROLL for (uint i = 0; i < SQUARES; i++)
           if (i >= square && i < squares) pivot_col[i * SIDE + r] = own[i][square];
       barrier(CLK_LOCAL_MEM_FENCE);
-      real pivot = pivot_row[square * SIDE + s], factors[8];
+      real pivot = pivot_row[square * SIDE + s], factors[SQUARES];
       if (adds_signs) pivot += pivot < 0 ? -1 : 1;
       if (is_cholesky && !(pivot > 0)) pivot = NAN;
       if (ITEM == 0) pivots[square * SIDE + s] = pivot;
       const real inverse = 1 / pivot;
-      UNROLL for (uint j = 0; j < 8; j++)
+      UNROLL for (uint j = 0; j < SQUARES; j++)
         if (j >= square && j < squares) factors[j] = pivot_row[j * SIDE + c];
-      UNROLL for (uint i = 0; i < 8; i++) {
+      UNROLL for (uint i = 0; i < SQUARES; i++) {
         if (i < squares && (i > square || (i == square && r > s))) {
           const real multiplier = pivot_col[i * SIDE + r] * inverse;
-          UNROLL for (uint j = 0; j < 8; j++)
+          UNROLL for (uint j = 0; j < SQUARES; j++)
             if (j < squares && (j > square || (j == square && c > s)))
               own[i][j] -= multiplier * factors[j];
         }
@@ -77,8 +77,8 @@ void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_sign
     inverses[ITEM] = 1 / pivots[ITEM];
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  UNROLL for (uint i = 0; i < 8; i++) {
-    UNROLL for (uint j = 0; j < 8; j++) {
+  UNROLL for (uint i = 0; i < SQUARES; i++) {
+    UNROLL for (uint j = 0; j < SQUARES; j++) {
       const uint row = i * SIDE + r, col = j * SIDE + c;
       if (i < squares && j < squares && row < size && col < size) {
         const real scale = is_cholesky ? inverses[row] : row > col ? inverses[col] : 1;
@@ -94,7 +94,7 @@ void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_sign
 KERNEL factor_block(LAUNCH, BLOCK) {
   local real shared[6][LEAF];
   COUNT_LAUNCH;
-  eliminate(lda, first, size, is_cholesky, adds_signs, matrix, 8, shared);
+  eliminate(lda, first, size, is_cholesky, adds_signs, matrix, SQUARES, shared);
 }
 
 KERNEL factor_small_block(LAUNCH, BLOCK) {

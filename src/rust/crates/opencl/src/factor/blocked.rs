@@ -12,8 +12,6 @@ use ops::gemm::Gemm;
 use ops::{Element, cut};
 use std::ops::Range;
 
-/// The columns whose pivots are chosen together.
-pub const PIVOTS: usize = 32;
 /// Results from this size on take the larger of the two tiles.
 pub const LARGE_RESULT: usize = 1 << 21;
 /// The leaves in a panel without pivots.
@@ -25,6 +23,8 @@ pub struct Blocked {
     /// The side of a work-group, and of a leaf.
     pub side: usize,
     pub leaf: usize,
+    /// The columns whose pivots are chosen together.
+    pub pivots: usize,
     /// The routines for products: for small results, and then for large ones.
     pub gemms: Vec<(Tiled, ProgramId)>,
 }
@@ -39,8 +39,12 @@ struct Triangle {
 }
 
 impl Blocked {
-    pub fn new(items: usize) -> Self {
-        Self { items, side: items.isqrt(), leaf: 8 * items.isqrt(), gemms: Vec::new() }
+    /// Work-groups are square, so they may have fewer than `most_items`. One needs a work-item for
+    /// each column of a leaf, and must keep no more than half its rows in a round of pivoting.
+    pub fn new(most_items: usize) -> Self {
+        let side = power_below(most_items.isqrt());
+        let items = side * side;
+        Self { items, side, leaf: items.min(8 * side), pivots: 32.min(items / 2), gemms: Vec::new() }
     }
 
     fn builder(&self, element: Element, lda: usize) -> Builder<'_> {
@@ -68,7 +72,7 @@ impl Blocked {
         if exchanges {
             builder.launch("number_rows", rows, args![rows, pivots: Output(1)]);
         }
-        let (leaf, panel) = if exchanges { (PIVOTS, 256) } else { (self.leaf, PANEL * self.leaf) };
+        let (leaf, panel) = if exchanges { (self.pivots, 256) } else { (self.leaf, PANEL * self.leaf) };
         for panel in cut(0..cols, panel) {
             for leaf in cut(panel.clone(), leaf) {
                 if exchanges {
@@ -80,7 +84,7 @@ impl Blocked {
             }
             builder.update_right_of(panel, cols);
         }
-        Plan::new(vec![4 * PIVOTS * rows.div_ceil(self.items); 2], builder.launches)
+        Plan::new(vec![4 * self.pivots * rows.div_ceil(self.items); 2], builder.launches)
     }
 }
 
@@ -109,7 +113,8 @@ impl Builder<'_> {
     }
 
     fn factor_block(&mut self, leaf: &Range<usize>, method: Args) {
-        let kernel = if leaf.len() <= PIVOTS { "factor_small_block" } else { "factor_block" };
+        let is_small = leaf.len() <= self.blocked.pivots;
+        let kernel = if is_small { "factor_small_block" } else { "factor_block" };
         let (lda, first, size) = (self.lda, leaf.start, leaf.len());
         self.launch(kernel, 1, args![lda, first, size, matrix: MATRIX; method]);
     }
@@ -195,7 +200,8 @@ impl Builder<'_> {
 
     /// Chooses a leaf's pivot rows in rounds, which take turns on two lists, and brings them up.
     fn exchange_rows(&mut self, leaf: &Range<usize>, cols: usize) {
-        let (lda, items, mut count) = (self.lda, self.blocked.items, self.lda - leaf.start);
+        let Blocked { items, pivots, .. } = *self.blocked;
+        let (lda, mut count) = (self.lda, self.lda - leaf.start);
         for round in 0.. {
             let (candidates, winners) = (Workspace((round + 1) % 2), Workspace(round % 2));
             let common =
@@ -204,9 +210,9 @@ impl Builder<'_> {
             self.launch("choose_pivots", count, args);
             if count <= items {
                 let args = args![cols, pivots: Output(1); common()];
-                return self.launch("swap_rows", (cols + 1) * PIVOTS, args);
+                return self.launch("swap_rows", (cols + 1) * pivots, args);
             }
-            count = count.div_ceil(items) * PIVOTS;
+            count = count.div_ceil(items) * pivots;
         }
     }
 

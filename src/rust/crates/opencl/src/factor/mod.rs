@@ -50,13 +50,14 @@ fn prepare<T: 'static>(
 
 impl Routine for Factoring {
     fn program(&self) -> Program {
-        let (element, Blocked { items, side, leaf, .. }) = (self.element, &self.blocked);
+        let (element, Blocked { items, side, leaf, pivots, .. }) = (self.element, &self.blocked);
         let needs = Needs::new(element, *items, (side + 4) * (leaf + 1) * element.size());
         Program::new(format!("factor {}", element.name()), needs)
             .define("real", c_type(element))
             .define("SIDE", side)
+            .define("SQUARES", leaf / side)
             .define("LEAF", format!("{leaf}u"))
-            .define("PIVOTS", format!("{}u", blocked::PIVOTS))
+            .define("PIVOTS", format!("{pivots}u"))
             // Unrolling loops that have barriers takes a CPU's compiler very long.
             .define("UNROLL_ON_GPU", if self.on_cpu { "" } else { "_Pragma(\"unroll\")" })
             .append(include_str!("block.cl"))
@@ -67,14 +68,15 @@ impl Routine for Factoring {
     /// One leaf of each, which needs no product.
     fn trials(&self) -> Vec<(Task, Plan)> {
         let (element, blocked) = (self.element, &self.blocked);
-        let cholesky = Cholesky { element, n: 37 };
+        let cholesky = Cholesky { element, n: 37.min(blocked.leaf - 1) };
         let mut trials = vec![(cholesky.into(), blocked.cholesky(&cholesky))];
         for (rows, pivoting) in [(blocked.items + 9, Pivoting::Rows), (40, Pivoting::Signs)] {
             let lu = Lu { element, rows, cols: 7, pivoting };
             trials.push((lu.into(), blocked.lu(&lu)));
         }
         for transposed in [false, true] {
-            let trsm = Trsm { element, n: 21, cols: 9, upper: true, transposed, unit: transposed };
+            let n = 21.min(blocked.leaf - 1);
+            let trsm = Trsm { element, n, cols: 9, upper: true, transposed, unit: transposed };
             trials.push((trsm.into(), blocked.trsm(&trsm)));
         }
         trials

@@ -37,6 +37,9 @@ const TENSOR: &[Tile] = &[
     tile([16, 128, 16], (16, 32), 4, 2.05, 1.3),
 ];
 
+/// Its speed is a low guess, so that it is taken only where no other tile can run.
+const FOR_SMALLEST_GROUPS: Tile = tile([32, 32, 8], (8, 4), 0, 0.1, 4.0);
+
 const FOR_GPUS: &[Tile] = &[
     tile([128, 128, 8], (8, 8), 0, 1.36, 1.0),
     tile([128, 64, 8], (8, 8), 0, 1.34, 1.3),
@@ -46,6 +49,7 @@ const FOR_GPUS: &[Tile] = &[
     tile([64, 16, 16], (4, 4), 0, 1.0, 4.0),
     tile([16, 64, 16], (4, 4), 0, 0.92, 4.0),
     tile([64, 64, 16], (8, 4), 0, 1.25, 2.0),
+    FOR_SMALLEST_GROUPS,
     tile([128, 128, 16], (8, 8), 0, 0.0, 1.0),
     tile([128, 64, 16], (8, 8), 0, 0.0, 1.3),
     tile([128, 64, 16], (8, 4), 0, 0.0, 1.0),
@@ -55,6 +59,7 @@ const FOR_GPUS: &[Tile] = &[
 const FOR_CPUS: &[Tile] = &[
     tile([64, 64, 32], (16, 4), 0, 6.0, 1.0),
     tile([32, 32, 8], (4, 4), 0, 2.0, 1.0),
+    FOR_SMALLEST_GROUPS,
     tile([128, 64, 32], (16, 8), 0, 0.0, 1.0),
     tile([128, 64, 16], (32, 4), 0, 0.0, 1.0),
     tile([64, 64, 16], (8, 4), 0, 0.0, 1.0),

@@ -5,7 +5,7 @@ use ops::memory::describe;
 use ops::{Cause, DeviceInfo, Fault, Result};
 
 /// Every task has a routine for work-groups of this size.
-pub const SMALLEST_GROUP: usize = 64;
+pub const SMALLEST_GROUP: usize = 32;
 
 /// The driver's compiler takes only this, and only [`admit`] makes one.
 pub struct Admitted(Program);

@@ -42,7 +42,7 @@ use queue::{Purpose, Queue};
 use std::time::Instant;
 
 /// The sizes of work-group to try, the fastest first.
-pub const GROUP_SIZES: [usize; 2] = [256, SMALLEST_GROUP];
+pub const GROUP_SIZES: [usize; 3] = [256, 64, SMALLEST_GROUP];
 
 pub struct Runtime {
     pub queue: Queue,

@@ -72,7 +72,7 @@ fn chosen(task: &Task, device: &DeviceInfo) -> Result<Program, String> {
 #[test]
 fn modest_devices_get_every_task_within_their_limits() {
     let tiny = DeviceInfo {
-        max_group: 64,
+        max_group: 32,
         local_memory: 16 << 10,
         memory: 256 << 20,
         max_buffer: 64 << 20,
