@@ -74,9 +74,9 @@
   meet_neighbours()
   addTaskCallback(tell_postponed_warnings, name = "oclmatrix")
   rust_set_up(
-    worker = enc2utf8(workers[which.max(file.exists(workers))]),
-    cache = enc2utf8(cache_folder()),
-    scratch = enc2utf8(file.path(tempdir(), "oclmatrix")),
+    worker = path_bytes(workers[which.max(file.exists(workers))]),
+    cache = path_bytes(cache_folder()),
+    scratch = path_bytes(file.path(tempdir(), "oclmatrix")),
     interactive = interactive()
   )
 }
@@ -95,4 +95,8 @@
 
 cache_folder <- function() {
   path.expand(tools::R_user_dir("oclmatrix", "cache"))
+}
+
+path_bytes <- function(path) {
+  charToRaw(if (Encoding(path) == "unknown") path else enc2native(path))
 }

@@ -1,8 +1,8 @@
 #' Explain the state of every device
 #'
-#' Puts each supported device through its checks, and prints for every platform and device whether
-#' it is supported and why not, what passed and what failed, and what to do when there is no GPU.
-#' Paste it into a bug report.
+#' Puts each supported device through its checks, and prints which OpenCL loader is in use; for
+#' every platform and device whether it is supported, what passed and what failed; and for every
+#' installed driver that gives no device, why and what to do. Paste it into a bug report.
 #'
 #' `gpuResetCache()` forgets the programs that were built and the faults that were found, in this
 #' session and on disk. Both are kept for each device and driver version under
@@ -26,9 +26,10 @@ gpuReport <- function() {
     toString(c(paste("oclmatrix", version), R.version.string, R.version$platform)),
     paste("In use:", in_use),
     report_settings(),
+    report_loader(listing),
     unlist(lapply(seq_along(listing$platforms), report_platform, listing = listing)),
-    unlist(lapply(listing$failures, function(failure) c("", report_outcome(failure, "Driver ")))),
-    report_advice(listing)
+    unlist(lapply(listing$absences, report_absence)),
+    report_advice()
   )
   writeLines(lines)
   invisible(lines)
@@ -50,11 +51,26 @@ report_settings <- function() {
     "OCLMATRIX_FALLBACK",
     "OCL_ICD_VENDORS",
     "OCL_ICD_FILENAMES",
+    "OPENCL_DYLIB_PATH",
+    "OPENCL_VENDOR_PATH",
     "RUSTICL_ENABLE"
   ))
   chosen <- options()[startsWith(names(options()), "oclmatrix.")]
   settings <- c(variables[nzchar(variables)], vapply(chosen, toString, ""))
   paste0(names(settings), " = ", settings, recycle0 = TRUE)
+}
+
+report_loader <- function(listing) {
+  if (is.na(listing$loader_problem)) {
+    return(paste("OpenCL loader:", if (is.na(listing$loader)) "not known" else listing$loader))
+  }
+  advice <- "Install one. On Debian and Ubuntu, that is ocl-icd-libopencl1."
+  c(paste("OpenCL loader: none;", listing$loader_problem), indent(advice))
+}
+
+report_absence <- function(absence) {
+  advice <- absence$advice[nzchar(absence$advice)]
+  c("", report_outcome(absence$outcome, "Driver ", failed = "absent, because"), indent(advice))
 }
 
 report_platform <- function(index, listing) {
@@ -70,43 +86,36 @@ report_device <- function(context, device) {
   outcomes <- function(outcomes, label = "") unlist(lapply(outcomes, report_outcome, label))
   limits <- "%s in buffers of up to %s; work-groups of %.0f; %s local; %s"
   sizes <- format_bytes(c(info$deviceMemory, info$maxAllocatableMem, info$localMem))
-  doubles <- if (info$double_support) "doubles" else "no doubles"
+  doubles <- if (info$double_support) "doubles" else 'no doubles, so use type = "float"'
   details <- c(
     paste0(device$version, ", driver ", device$driver),
     sprintf(limits, sizes[1], sizes[2], info$maxWorkGroupSize, sizes[3], doubles),
     if (is.na(device$reason)) "supported" else paste("not supported:", device$reason),
     if (device$portable) "its vendor's own kernels failed, so the portable ones are used",
     outcomes(device$verdicts),
-    outcomes(Filter(function(check) !is.na(check$problem), device$checks), "program "),
+    outcomes(device$checks, "program "),
     outcomes(device$faults, "recent ")
   )
   c(paste0("Context ", context, ": ", info$deviceName, " (", device$kind, ")"), indent(details))
 }
 
-report_outcome <- function(outcome, label) {
-  verdict <- if (is.na(outcome$problem)) "passed" else paste("FAILED:", outcome$problem)
+report_outcome <- function(outcome, label, failed = "FAILED:") {
+  verdict <- if (is.na(outcome$problem)) "passed" else paste(failed, outcome$problem)
   log <- strsplit(outcome$log, "\n", fixed = TRUE)[[1]]
   c(paste0(label, outcome$subject, ": ", verdict), paste0("  | ", log, recycle0 = TRUE))
 }
 
-report_advice <- function(listing) {
+report_advice <- function() {
   contexts <- listContexts()
   if (any(contexts$supported & contexts$device_type == "gpu")) {
     return(NULL)
   }
-  platforms <- vapply(listing$platforms, function(platform) platform$platformName, "")
   advice <- c(
-    if (!listing$has_loader) {
-      "Install an OpenCL loader (on Debian and Ubuntu: apt install ocl-icd-libopencl1)."
-    },
-    if (any(contexts$device_type == "gpu") || length(listing$failures)) {
+    if (any(contexts$device_type == "gpu")) {
       "Update the driver that failed above; gpuResetCache() makes the package try again."
     },
     "Install your GPU's OpenCL driver: NVIDIA's comes with its display driver, AMD's is",
     "  rocm-opencl-icd or mesa-opencl-icd, and Intel's is intel-opencl-icd. Then restart R.",
-    if ("rusticl" %in% platforms && !nzchar(Sys.getenv("RUSTICL_ENABLE"))) {
-      "Mesa's rusticl hides devices until RUSTICL_ENABLE names their driver (radeonsi, iris)."
-    },
     if (grepl("microsoft", Sys.info()[["release"]], ignore.case = TRUE)) {
       "NVIDIA offers no OpenCL device under WSL2."
     }

@@ -5,7 +5,7 @@ use crate::readers;
 use crate::session::{call, operate};
 use engine::{FallbackPolicy, KnownDevice, Target, custom};
 use extendr_api::prelude::*;
-use ops::{Fault, Platform};
+use ops::{Absence, Cause, Fault, Platform};
 
 fn doubles(numbers: impl IntoIterator<Item = usize>) -> Vec<f64> {
     numbers.into_iter().map(|number| number as f64).collect()
@@ -25,12 +25,20 @@ fn fault(subject: &str, fault: Option<&Fault>) -> List {
     list!(subject = subject, problem = fault.map(Fault::to_string), log = log)
 }
 
+fn absence(absence: &Absence) -> List {
+    list!(outcome = fault(&absence.driver, Some(&absence.fault)), advice = &absence.advice)
+}
+
 fn device(device: &KnownDevice) -> List {
     let KnownDevice { info, health, .. } = device;
     let verdicts = health.verdicts.borrow();
     let verdicts =
         verdicts.iter().map(|(kind, verdict)| fault(&kind.to_string(), verdict.as_ref()));
-    let checks = health.programs.iter().map(|(program, failure)| fault(program, failure.as_ref()));
+    // A program that merely does not fit has given way to another, or is among the verdicts.
+    let failed = health.programs.iter().filter(|(_, failure)| {
+        failure.as_ref().is_some_and(|fault| fault.cause != Cause::Unsupported)
+    });
+    let checks = Vec::from_iter(failed.map(|(program, failure)| fault(program, failure.as_ref())));
     let faults = health.faults.iter().map(|happened| fault("fault", Some(happened)));
     list!(
         platform = device.address.platform as i32,
@@ -65,13 +73,13 @@ fn device(device: &KnownDevice) -> List {
 fn rust_listing() -> Robj {
     call(|engine| {
         let (listing, known) = engine.devices.list()?;
-        let failures =
-            listing.failures.iter().map(|failed| fault(&failed.library, Some(&failed.fault)));
+        let loader = listing.loader.clone();
         Ok(list!(
             platforms = List::from_values(listing.platforms.iter().map(platform)),
             devices = List::from_values(known.iter().map(device)),
-            failures = List::from_values(failures),
-            has_loader = listing.has_loader,
+            absences = List::from_values(listing.absences.iter().map(absence)),
+            loader = loader.clone().and_then(Result::ok),
+            loader_problem = loader.and_then(Result::err),
             threads = ops::parallel::threads() as f64,
             memory = ops::memory::total() as f64
         ))
@@ -80,7 +88,7 @@ fn rust_listing() -> Robj {
 
 #[extendr]
 fn rust_context() -> Robj {
-    call(|engine| match engine.target()? {
+    call(|engine| match engine.choice.current(&mut engine.devices)? {
         Target::Device(id) => Ok(id as i32 + 1),
         Target::Host => Ok(engine.devices.list()?.1.len() as i32 + 1),
     })

@@ -9,7 +9,6 @@ use ops::{Fault, Progress, Stage};
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -149,15 +148,17 @@ pub fn outcome(result: Result<Protected>, notices: &[Notice]) -> Protected {
     Protected::of(list.set_class(["oclmatrix_outcome"]).expect("a list takes any class").as_robj())
 }
 
+// Paths come as bytes in the native encoding, since they need not be text in any.
 #[extendr]
-fn rust_set_up(worker: &str, cache: &str, scratch: &str, interactive: bool) {
+fn rust_set_up(worker: &[u8], cache: &[u8], scratch: &[u8], interactive: bool) {
+    let [executable, cache, scratch] = [worker, cache, scratch].map(link::path_from_bytes);
     let [started, reported] = [Instant::now(); 2].map(Cell::new);
     let (entry, shown) = (Cell::new(Entry::Function), Cell::new(0));
     let current = Rc::new(Call { interactive, entry, started, reported, shown });
     let workers = link::Workers::new(link::Setup {
-        executable: worker.into(),
-        cache: Cache::new(cache),
-        scratch: Path::new(scratch).into(),
+        executable,
+        cache: Cache::new(&cache),
+        scratch,
         progress: current.clone(),
     });
     let engine = Engine::new(Box::new(workers), current.clone(), Cache::new(cache));

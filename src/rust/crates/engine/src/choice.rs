@@ -3,7 +3,7 @@
 use crate::caller::FallbackPolicy;
 use crate::devices::{Devices, KnownDevice};
 use crate::error::{DeviceId, Error, ErrorKind, Notice, NoticeKind, Result};
-use ops::{DeviceKind, Kind, Listing};
+use ops::{DeviceInfo, DeviceKind, Kind, Listing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -108,17 +108,24 @@ impl Choice {
         Route { target: if fallback.is_some() { next() } else { target }, fallback }
     }
 
+    /// The one warning that the host is the default although there seems to be a GPU.
+    pub fn notice_of_default(&mut self, policy: FallbackPolicy) -> Option<Notice> {
+        let Fallback { name, reason, .. } = self.passed_over.as_ref()?;
+        (policy == FallbackPolicy::Warn && !std::mem::replace(&mut self.has_warned, true)).then(
+            || {
+                let message = format!("All work runs on the host instead of {name}: {reason}");
+                Notice::new(NoticeKind::Fallback, message + ". gpuReport() says what to do.")
+            },
+        )
+    }
+
     /// The warning for a route that has been taken, if it is the first fallback of its kind.
-    pub fn notice(&mut self, route: &Route, kind: Kind, devices: &mut Devices) -> Option<Notice> {
+    pub fn notice(route: &Route, kind: Kind, devices: &mut Devices) -> Option<Notice> {
         let (Fallback { from, name, reason, is_general }, taken) =
             (route.fallback.as_ref()?, route.target);
-        let is_new = match from.map(|id| &mut devices.known[id].health) {
-            Some(health) => {
-                health.untold_restart = None;
-                health.warned_of.insert((!is_general).then_some(kind))
-            }
-            None => !std::mem::replace(&mut self.has_warned, true),
-        };
+        let health = &mut devices.known[(*from)?].health;
+        health.untold_restart = None;
+        let is_new = health.warned_of.insert((!is_general).then_some(kind));
         let taken = if taken == Target::Host { "the host" } else { taken.name(devices) };
         let rest =
             if *is_general { "So will all other work" } else { "Other work stays on the device" };
@@ -129,14 +136,21 @@ impl Choice {
     }
 }
 
-/// Usable GPUs, the best first: a card of its own beats one that shares the host's memory.
+/// Usable GPUs, the best first: a card of its own beats one that shares the host's memory. A card
+/// may be listed twice, and then its maker's driver beats Mesa's, whatever the two declare.
 fn gpus(known: &[KnownDevice]) -> Vec<DeviceId> {
     let is_usable =
         |&id: &DeviceId| known[id].info.kind == DeviceKind::Gpu && known[id].obstacle().is_none();
-    let mut gpus = Vec::from_iter((0..known.len()).filter(is_usable));
+    let usable = Vec::from_iter((0..known.len()).filter(is_usable));
+    let is_second_driver = |info: &DeviceInfo| {
+        let mut others = usable.iter().map(|&id| &known[id].info);
+        info.is_mesa && others.any(|other| !other.is_mesa && other.vendor_id == info.vendor_id)
+    };
+    let mut gpus = usable.clone();
     gpus.sort_by_key(|&id| {
         let info = &known[id].info;
-        (info.shares_memory, !info.has_double(), std::cmp::Reverse(info.nominal_speed() as u64))
+        let speed = std::cmp::Reverse(info.nominal_speed() as u64);
+        (info.shares_memory, !info.has_double(), is_second_driver(info), speed)
     });
     gpus
 }
@@ -144,8 +158,8 @@ fn gpus(known: &[KnownDevice]) -> Vec<DeviceId> {
 fn unusable_gpu(listing: &Listing, known: &[KnownDevice]) -> Option<Fallback> {
     let gpus = known.iter().filter(|device| device.info.kind == DeviceKind::Gpu);
     let gpus = gpus.filter_map(|gpu| Some((gpu.info.name.clone(), gpu.obstacle()?)));
-    let drivers =
-        listing.failures.iter().map(|failed| (failed.library.clone(), failed.fault.to_string()));
+    let drivers = listing.absences.iter().filter(|absence| absence.may_hide_gpu);
+    let drivers = drivers.map(|absence| (absence.driver.clone(), absence.fault.to_string()));
     let (name, reason) = gpus.chain(drivers).next()?;
     Some(Fallback { from: None, name, reason, is_general: true })
 }
@@ -179,8 +193,8 @@ fn not_found(wanted: &str, listing: &Listing, known: &[KnownDevice]) -> Error {
         Vec::from_iter((1..).zip(names).map(|(number, name)| format!("{number}: {name}")));
     let mut message =
         format!("There is no device \"{wanted}\". The contexts are {}.", contexts.join("; "));
-    for failure in &listing.failures {
-        message += &format!(" {} could not be listed: {}.", failure.library, failure.fault);
+    for absence in &listing.absences {
+        message += &format!(" {} gave no device: {}.", absence.driver, absence.fault);
     }
     Error::new(ErrorKind::Device, message)
 }

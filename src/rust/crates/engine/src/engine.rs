@@ -18,7 +18,7 @@ use crate::warning::{self, DeferredWarning, Postponed};
 use ops::cache::Cache;
 use ops::gemm::Gemm;
 use ops::memory::describe;
-use ops::{Array, Drivers, HostBuffer, Operation, Stage, Task};
+use ops::{Array, Drivers, Element, HostBuffer, Operation, Stage, Task};
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Instant;
@@ -67,8 +67,11 @@ impl Engine {
         }
     }
 
+    /// The chosen target, for work that is about to go there.
     pub fn target(&mut self) -> Result<Target> {
-        self.choice.current(&mut self.devices)
+        let target = self.choice.current(&mut self.devices)?;
+        self.notices.extend(self.choice.notice_of_default(self.devices.options.fallback));
+        Ok(target)
     }
 
     pub(crate) fn storage(&mut self) -> Storage<'_> {
@@ -187,7 +190,7 @@ impl Engine {
                 let bytes = job.operands().iter().map(|input| input.bytes()).sum();
                 let seconds = start.elapsed().as_secs_f64();
                 self.devices.profile.count_fallback(&kind.to_string(), reason, bytes, seconds);
-                self.notices.extend(self.choice.notice(&job.route, kind, &mut self.devices));
+                self.notices.extend(Choice::notice(&job.route, kind, &mut self.devices));
             }
         }
         Ok(())
@@ -236,7 +239,7 @@ impl Engine {
     /// After a full collection: the bytes used and the budget of the chosen device, of any other
     /// that is open, and of the host.
     pub fn memory_use(&mut self) -> Result<Vec<(Target, usize, usize)>> {
-        let chosen = self.target()?;
+        let chosen = self.choice.current(&mut self.devices)?;
         self.memory.collect(&self.devices, true);
         let known = self.devices.known.iter().enumerate();
         let shown = known
@@ -264,7 +267,10 @@ impl Engine {
     /// Puts some tasks of each family through their checks on a device; its health has the outcome.
     pub fn examine(&mut self, id: DeviceId) -> Result<()> {
         let (was_open, told) = (self.devices.known[id].connection.is_some(), self.notices.len());
-        for task in Task::examples() {
+        let has_double = self.devices.known[id].info.has_double();
+        let mut tasks = Task::examples();
+        tasks.retain(|task| has_double || task.signature().kind.element != Element::Double);
+        for task in tasks {
             self.with_recovery(|Self { devices, .. }| {
                 match Fallback::of(devices, id, task.signature().kind) {
                     Some(_) => Ok(()),

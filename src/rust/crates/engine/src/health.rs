@@ -5,7 +5,7 @@ use ops::{Cause, Fault, Kernels, Kind, Operation, Task};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-/// Faults, and kinds of task given up, at which a device is set aside.
+/// Faults that no operation accounts for, at which a device is set aside.
 const MOST_STRIKES: usize = 5;
 /// Calls that run their tasks one at a time after a fault.
 const CAREFUL_CALLS: usize = 16;
@@ -64,21 +64,15 @@ impl Health {
         self.cache.store(&(self.fingerprint, PORTABLE), &true);
     }
 
-    /// No longer runs a kind of task here, and counts all its faults as one strike. For a fused
-    /// task, that holds only for this one chain, and the kinds in it are tried singly.
+    /// No longer runs a kind of task here. For a fused task, that holds only for this one chain,
+    /// and the kinds in it are tried singly.
     pub(crate) fn give_up(&mut self, kind: Kind, fault: Fault) {
         if kind.kernels == Kernels::Fused {
             let (key, kinds) = std::mem::take(&mut self.last_chain);
             self.failed_chains.insert(key);
             return self.suspects.extend(kinds);
         }
-        let verdicts = self.verdicts.get_mut();
-        verdicts.insert(kind, Some(fault.clone()));
-        if fault.cause != Cause::Unsupported {
-            let counts = |fault: &&Fault| fault.cause != Cause::Unsupported;
-            self.strikes = verdicts.values().flatten().filter(counts).count() - 1;
-            self.strike(fault);
-        }
+        self.verdicts.get_mut().insert(kind, Some(fault));
     }
 
     pub(crate) fn has_failed_as_chain(&self, chain: &Task) -> bool {
@@ -92,10 +86,20 @@ impl Health {
         }
     }
 
+    /// For a fault that has turned out to be one operation's, and so says nothing of the device.
+    pub(crate) fn take_strike_back(&mut self) {
+        self.strikes = self.strikes.saturating_sub(1);
+    }
+
+    /// A program that fails its trials never sees the user's data. One that is wrong later has
+    /// shown that trials do not suffice here.
+    pub(crate) fn doubt_results(&mut self, fault: &Fault) {
+        self.gave_wrong_answer |= fault.cause == Cause::WrongAnswer && !fault.is_in_new_program();
+    }
+
     pub(crate) fn record(&mut self, fault: &Fault) {
         self.faults.drain(..self.faults.len().saturating_sub(REMEMBERED_FAULTS - 1));
         self.faults.push(fault.clone());
-        self.gave_wrong_answer |= fault.cause == Cause::WrongAnswer;
         if fault.cause != Cause::Killed {
             self.careful_calls = CAREFUL_CALLS;
         }

@@ -10,6 +10,7 @@ mod choice;
 mod connection;
 pub mod custom;
 mod devices;
+mod diagnosis;
 mod engine;
 mod error;
 mod fusion;

@@ -4,19 +4,16 @@
 use crate::caller::FallbackPolicy;
 use crate::connection::Connection;
 use crate::devices::{Devices, KnownDevice};
+use crate::diagnosis;
 use crate::error::{DeviceId, Failure, Notice, NoticeKind, Result};
-use ops::map::Map;
-use ops::{Cause, Element, Fault, Kernels, Kind, Stage};
-use std::time::Duration;
+use ops::memory::describe;
+use ops::{Cause, Fault, Kernels, Kind, Stage};
+use std::collections::HashSet;
 
 /// Faults without a culprit that one call puts up with before it sets the device aside.
 const PATIENCE: usize = 3;
-/// A device that runs out of memory with less than this in use is failing, not full.
-const LEAST_MEMORY: usize = 16 << 20;
 /// With less than this free on the host, a compiler may have failed for lack of it.
 const COMPILERS_MEMORY: usize = 1 << 30;
-/// After one build has hung, a trivial one gets this long to show that the compiler works at all.
-const TRIVIAL_BUILD: Duration = Duration::from_secs(20);
 
 /// For one call. What outlasts that is in each device's [`Health`](crate::health::Health).
 #[derive(Default)]
@@ -32,71 +29,96 @@ impl Recovery {
             Failure::Final(error) => return Err(error),
             Failure::Device { id, fault, culprit } => (id, fault, culprit),
         };
-        let (budget, device) = (devices.budget(id), &mut devices.known[id]);
+        let device = &mut devices.known[id];
         if let (Cause::Unsupported, Some(kind)) = (fault.cause, culprit) {
             device.health.give_up(kind, fault);
             return Ok(());
         }
-        let latest = device.connection.as_ref().and_then(|connection| connection.latest);
-        if !blame(device, &fault, culprit, budget)? {
-            self.unexplained.push(id);
-            let limit = if fault.cause == Cause::Hung { 2 } else { PATIENCE + 1 };
-            if self.unexplained.iter().filter(|&&earlier| earlier == id).count() >= limit {
-                device.health.set_aside = Some(fault.clone());
-            }
+        let ended = device.connection.take().map(|ended| (ended.latest, ended.completed));
+        let (latest, completed) = ended.unwrap_or_default();
+        if fault.cause == Cause::Interrupted {
+            // Ending the worker is also the only way to stop what it was given.
+            return Err(fault.into());
         }
-        if fault.cause == Cause::Hung && fault.is_in_new_program() {
-            try_compiler(devices, id, &fault)?;
+        let has_recurred = device.health.is_careful();
+        device.health.record(&fault);
+        if let Some(bytes) = diagnosis::memory_reached(devices, id, &fault)? {
+            devices.known[id].health.memory_cap = Some(bytes / 3 * 2);
+            let message =
+                format!("its memory ran out near {}, and {}", describe(bytes), fault.message);
+            devices.known[id].health.untold_restart = Some((Fault { message, ..fault }, latest));
+            return Ok(());
+        }
+        devices.known[id].health.doubt_results(&fault);
+        match blame(&mut devices.known[id], &fault, culprit, has_recurred, &completed) {
+            Blame::Nothing => self.count_unexplained(id, &fault, devices),
+            Blame::Operation => set_aside_if_nothing_runs(devices, id, &fault)?,
+            Blame::Undecided => {}
         }
         devices.known[id].health.untold_restart = Some((fault, culprit.or(latest)));
         Ok(())
     }
+
+    fn count_unexplained(&mut self, id: DeviceId, fault: &Fault, devices: &mut Devices) {
+        self.unexplained.push(id);
+        let limit = if fault.cause == Cause::Hung { 2 } else { PATIENCE + 1 };
+        if self.unexplained.iter().filter(|&&earlier| earlier == id).count() >= limit {
+            devices.known[id].health.set_aside = Some(fault.clone());
+        }
+    }
 }
 
-/// Drops the worker, and tells whether something was changed so that the fault cannot recur.
+enum Blame {
+    Nothing,
+    /// The operation gets another try, singly or with other kernels.
+    Undecided,
+    /// It no longer runs on the device.
+    Operation,
+}
+
+/// `completed` has run well in the worker that failed.
 fn blame(
-    device: &mut KnownDevice,
+    KnownDevice { health, info, .. }: &mut KnownDevice,
     fault: &Fault,
     culprit: Option<Kind>,
-    budget: usize,
-) -> Result<bool> {
-    let KnownDevice { connection, health, info, .. } = device;
-    let (peak, completed) = connection.take().map_or_else(Default::default, |connection| {
-        (connection.residency.peak.get().min(budget), connection.completed)
-    });
-    if fault.cause == Cause::Interrupted {
-        // Ending the worker is also the only way to stop what it was given.
-        return Err(fault.clone().into());
-    }
-    let has_recurred = health.is_careful();
-    health.record(fault);
-    match (fault.cause, culprit) {
-        (Cause::Killed, _) => return Ok(false),
-        (Cause::OutOfMemory, _) if peak >= LEAST_MEMORY => health.memory_cap = Some(peak / 3 * 2),
+    has_recurred: bool,
+    completed: &HashSet<Kind>,
+) -> Blame {
+    let kind = match (fault.cause, culprit) {
+        (Cause::Killed, _) => return Blame::Nothing,
         (Cause::OutOfMemory, _) | (_, None) => {
             health.strike(fault.clone());
-            return Ok(false);
+            return Blame::Nothing;
         }
-        // After a hang, a second wait would cost as much again.
-        (cause, Some(kind)) if cause == Cause::Hung || kind.kernels == Kernels::Fused => {
-            health.give_up(kind, fault.clone())
-        }
-        (_, Some(kind)) if has_recurred => {
-            // If it has also run well in this worker, the fault may lie elsewhere.
-            let lasts = will_last(fault)
-                && (fault.stage != Some(Stage::Computing) || !completed.contains(&kind));
-            let has_own_kernels = info.compute_capability.is_some() && !health.portable;
-            if kind.kernels == Kernels::Vendor && has_own_kernels {
-                health.portable = true;
-                lasts.then(|| health.store_portable());
-            } else {
-                lasts.then(|| health.store_verdict(kind, fault));
-                health.give_up(kind, fault.clone());
-            }
-        }
-        (_, Some(_)) => health.strike(fault.clone()),
+        (_, Some(kind)) => kind,
+    };
+    // After a hang, a second wait would cost as much again.
+    let is_hang = fault.cause == Cause::Hung;
+    if kind.kernels == Kernels::Fused && !is_hang {
+        health.give_up(kind, fault.clone());
+        health.take_strike_back();
+        return Blame::Undecided;
     }
-    Ok(true)
+    if !has_recurred && !is_hang {
+        health.strike(fault.clone());
+        return Blame::Undecided;
+    }
+    // If it has also run well in this worker, the fault may lie elsewhere.
+    let is_its_own = fault.is_in_new_program() || !(is_hang || completed.contains(&kind));
+    match is_its_own || fault.cause == Cause::WrongAnswer {
+        true => health.take_strike_back(),
+        false => health.strike(fault.clone()),
+    }
+    let lasts = is_its_own && will_last(fault);
+    let has_own_kernels = info.compute_capability.is_some() && !health.portable;
+    if kind.kernels == Kernels::Vendor && has_own_kernels && !is_hang {
+        health.portable = true;
+        lasts.then(|| health.store_portable());
+        return Blame::Undecided;
+    }
+    lasts.then(|| health.store_verdict(kind, fault));
+    health.give_up(kind, fault.clone());
+    Blame::Operation
 }
 
 /// Whether a fault is the driver's own, and worth remembering for later processes. Lack of memory
@@ -109,28 +131,21 @@ fn will_last(fault: &Fault) -> bool {
         says_so || ops::limits::any_is_set() || ops::memory::available() < COMPILERS_MEMORY;
     match (fault.cause, fault.stage) {
         (Cause::WrongAnswer, _) => true,
+        (Cause::Hung, _) => false,
         (_, Some(Stage::Building)) | (Cause::Crashed, Some(Stage::Proving)) => !is_starved,
         _ => false,
     }
 }
 
-/// Sets a driver's devices aside if it hangs on a trivial program too. Otherwise every operation
-/// of a script would have to time out on its own.
-fn try_compiler(devices: &mut Devices, id: DeviceId, hang: &Fault) -> Result<()> {
-    let (timeout, copy) =
-        (devices.options.timeout, Map::cast(Element::Logical, Element::Logical, 1));
-    devices.options.timeout = timeout.min(TRIVIAL_BUILD);
-    let outcome = devices.open(id).and_then(|mut device| device.prepare(&copy.into()));
-    devices.options.timeout = timeout;
-    let Err(Failure::Device { fault, .. }) = outcome else { return Ok(()) };
-    devices.known[id].connection = None;
-    if fault.cause == Cause::Interrupted {
-        return Err(fault.into());
-    }
+/// A compiler that always hangs does so for all of its driver's devices.
+fn set_aside_if_nothing_runs(devices: &mut Devices, id: DeviceId, fault: &Fault) -> Result<()> {
+    let Some(Fault { cause, .. }) = diagnosis::try_trivial_program(devices, id)? else {
+        return Ok(());
+    };
     let platform = devices.known[id].address.platform;
-    for sibling in &mut devices.known {
-        if fault.cause == Cause::Hung && sibling.address.platform == platform {
-            sibling.health.set_aside = Some(hang.clone());
+    for (other, device) in devices.known.iter_mut().enumerate() {
+        if other == id || (cause == Cause::Hung && device.address.platform == platform) {
+            device.health.set_aside = Some(fault.clone());
         }
     }
     Ok(())

@@ -9,7 +9,6 @@ use std::rc::{Rc, Weak};
 pub struct Residency<Owner> {
     device: DeviceId,
     pub used: Cell<usize>,
-    pub peak: Cell<usize>,
     /// Buffers that the device has yet to be told are free.
     pub released: RefCell<Vec<BufferId>>,
     /// By the time of their buffer's last use.
@@ -27,8 +26,8 @@ pub struct Resident<Owner> {
 
 impl<Owner> Residency<Owner> {
     pub fn new(device: DeviceId) -> Rc<Self> {
-        let (used, peak, released, owners, time) = Default::default();
-        Rc::new(Self { device, used, peak, released, owners, time })
+        let (used, released, owners, time) = Default::default();
+        Rc::new(Self { device, used, released, owners, time })
     }
 
     fn tick(&self) -> u64 {
@@ -38,7 +37,6 @@ impl<Owner> Residency<Owner> {
 
     pub fn add(self: &Rc<Self>, bytes: usize) -> Resident<Owner> {
         self.used.set(self.used.get() + bytes);
-        self.peak.set(self.peak.get().max(self.used.get()));
         let now = self.tick();
         Resident { residency: Rc::downgrade(self), id: BufferId(now), bytes, last_use: now.into() }
     }

@@ -1,22 +1,19 @@
-//! Finds the installed drivers and gives each a worker of its own, since one driver can abort
-//! merely because another is loaded beside it.
+//! Gives each installed driver a worker of its own, since one driver can abort merely because
+//! another is loaded beside it. Windows' loader cannot be kept to one driver, so there they share.
 
 use crate::client::Client;
 use crate::process::{Process, Setup};
-use crate::protocol::{Reply, Request};
-use ops::{Address, Cause, Device, DeviceKind, DeviceSettings, DriverFailure, Drivers, Fault};
+use crate::protocol::{Found, Reply, Request};
+use crate::registry::{NVIDIA_LIBRARY, Registry, absence};
+use ops::{Address, Cause, Device, DeviceKind, DeviceSettings, Drivers, Fault};
 use ops::{Listing, Platform, Result};
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use std::{env, fs};
-
-const VENDORS_FOLDER: &str = "/etc/OpenCL/vendors";
-/// Containers often mount this library without registering it.
-const NVIDIA_LIBRARY: &str = "libnvidia-opencl.so.1";
 
 /// A driver's library, or `None` for whatever the system's loader finds by itself.
-type Library = Option<String>;
+type Library = Option<OsString>;
 
 /// Where a listed platform came from.
 struct Origin {
@@ -41,35 +38,53 @@ impl Workers {
 
     fn start(&self, library: &Library, timeout: Duration) -> Result<Process> {
         let vendors = library.as_deref().map(|library| self.vendors_folder(library)).transpose()?;
-        Process::start(&self.setup, vendors.as_deref(), label(library), timeout)
+        Process::start(&self.setup, vendors.as_deref(), &label(library).to_string_lossy(), timeout)
     }
 
-    /// A folder that lists one driver: the only form that every loader accepts.
-    fn vendors_folder(&self, library: &str) -> Result<PathBuf> {
-        let name = format!("driver-{}-{:016x}", std::process::id(), ops::cache::digest(&library));
+    /// A folder that lists one driver: the only form that every loader accepts. It ends in a
+    /// slash, since the CUDA toolkit's loader puts none before a file's name.
+    fn vendors_folder(&self, library: &OsStr) -> Result<PathBuf> {
+        let name = format!("driver-{}-{:016x}/", std::process::id(), ops::cache::digest(&library));
         let folder = self.setup.scratch.join(name);
-        let shown = folder.display();
-        ops::limits::check_file_size(library.len() + 1)
+        let (shown, line) = (folder.display(), [library.as_encoded_bytes(), b"\n"].concat());
+        ops::limits::check_file_size(line.len())
             .and_then(|()| fs::create_dir_all(&folder))
-            .and_then(|()| fs::write(folder.join("driver.icd"), format!("{library}\n")))
+            .and_then(|()| fs::write(folder.join("driver.icd"), line))
             .map_err(|error| {
                 Fault::new(Cause::Refused, format!("{shown} cannot be written: {error}"))
             })?;
         Ok(folder)
     }
+
+    fn add_platforms(&mut self, library: &Library, platforms: Vec<Platform>, to: &mut Listing) {
+        for (index, platform) in platforms.into_iter().enumerate() {
+            // A driver may be registered twice.
+            if !to.platforms.contains(&platform) {
+                to.platforms.push(platform.clone());
+                self.origins.push(Origin { library: library.clone(), index, platform });
+            }
+        }
+    }
 }
 
 impl Drivers for Workers {
     fn list(&mut self, timeout: Duration) -> Result<Listing> {
+        let Registry { libraries: registered, unreadable, may_omit_nvidia } = Registry::read();
+        let mut libraries = match cfg!(windows) || registered.is_empty() {
+            true => vec![None],
+            false => registered.iter().cloned().map(Some).collect(),
+        };
+        libraries.extend(may_omit_nvidia.then(|| Some(NVIDIA_LIBRARY.into())));
         let ask = |library: Library| {
             let asked = self.start(&library, timeout).and_then(|mut process| {
-                process.send(&Request::List)?;
+                let expected = library.clone().map_or(registered.clone(), |own| vec![own]);
+                process.send(&Request::List(expected))?;
                 Ok(process)
             });
             (library, asked)
         };
-        let asked: Vec<_> = installed_libraries().into_iter().map(ask).collect();
-        let (mut listing, started) = (Listing::default(), Instant::now());
+        let (asked, started) = (Vec::from_iter(libraries.into_iter().map(ask)), Instant::now());
+        let mut listing = Listing { absences: unreadable, ..Listing::default() };
         (self.origins, self.spare, self.owner) = (Vec::new(), Vec::new(), std::process::id());
         for (library, asked) in asked {
             let answered = asked.and_then(|mut process| {
@@ -77,25 +92,22 @@ impl Drivers for Workers {
                 Ok((process.receive()?, process))
             });
             match answered {
-                Ok((Reply::Platforms(Some(platforms)), process)) => {
-                    listing.has_loader = true;
-                    let mut devices = platforms.iter().flat_map(|platform| &platform.devices);
+                Ok((Reply::Found(found), process)) => {
+                    let is_guess = library.as_ref().is_some_and(|name| !registered.contains(name));
+                    let problems = problems(&library, &found, is_guess).into_iter();
+                    listing.absences.extend(problems.map(|(driver, problem)| {
+                        absence(&driver, Fault::new(Cause::Refused, problem))
+                    }));
+                    let mut devices = found.platforms.iter().flat_map(|platform| &platform.devices);
                     if devices.any(|device| device.kind == DeviceKind::Gpu) {
                         self.spare.push((library.clone(), process));
                     }
-                    for (index, platform) in platforms.into_iter().enumerate() {
-                        // A driver may be registered twice.
-                        if !listing.platforms.contains(&platform) {
-                            listing.platforms.push(platform.clone());
-                            self.origins.push(Origin { library: library.clone(), index, platform });
-                        }
-                    }
+                    listing.loader = Some(found.loader);
+                    self.add_platforms(&library, found.platforms, &mut listing);
                 }
                 Ok(_) => {}
                 Err(fault) if fault.cause == Cause::Interrupted => return Err(fault),
-                Err(fault) => {
-                    listing.failures.push(DriverFailure { library: label(&library).into(), fault })
-                }
+                Err(fault) => listing.absences.push(absence(label(&library), fault)),
             }
         }
         Ok(listing)
@@ -117,50 +129,26 @@ impl Drivers for Workers {
     }
 }
 
-fn label(library: &Library) -> &str {
-    library.as_deref().unwrap_or("the system's OpenCL")
+fn label(library: &Library) -> &OsStr {
+    library.as_deref().unwrap_or("the system's OpenCL".as_ref())
 }
 
-/// Follows the loaders' own variables: `OCL_ICD_VENDORS` names a folder, an `.icd` file or a
-/// library, and `OCL_ICD_FILENAMES` adds libraries.
-fn installed_libraries() -> Vec<Library> {
-    let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
-    let registry = PathBuf::from(variable("OPENCL_VENDOR_PATH").unwrap_or(VENDORS_FOLDER.into()));
-    let chosen = variable("OCL_ICD_VENDORS").map(PathBuf::from);
-    let mut libraries = match &chosen {
-        None => listed_in(&registry),
-        Some(path) if path.is_dir() => listed_in(path),
-        Some(path) if is_icd(path) => {
-            Vec::from_iter(named_by(&registry.join(path)).or_else(|| named_by(path)))
-        }
-        Some(path) => vec![path.to_string_lossy().into()],
+/// The drivers of one worker that gave no device, and why. A library that we only guessed at need
+/// not exist.
+fn problems(library: &Library, found: &Found, is_guess: bool) -> Vec<(OsString, String)> {
+    let problem = |(name, loaded): &(OsString, std::result::Result<(), String>)| {
+        let problem = match loaded {
+            Err(error) if is_guess && error.contains(NVIDIA_LIBRARY) => return None,
+            Err(error) => format!("it could not be loaded: {error}"),
+            Ok(()) if found.loader.is_err() => "there is no OpenCL loader to load it".into(),
+            Ok(()) if found.platforms.is_empty() => "it offers no platform".into(),
+            Ok(()) if library.is_none() => return None,
+            Ok(()) if found.platforms.iter().all(|platform| platform.devices.is_empty()) => {
+                "it finds no device".into()
+            }
+            Ok(()) => return None,
+        };
+        Some((name.clone(), problem))
     };
-    let added = variable("OCL_ICD_FILENAMES");
-    libraries
-        .extend(added.iter().flat_map(env::split_paths).map(|path| path.to_string_lossy().into()));
-    let lacks_nvidia =
-        chosen.is_none() && !libraries.iter().any(|name| name.contains(NVIDIA_LIBRARY));
-    let mut libraries: Vec<Library> = libraries.into_iter().map(Some).collect();
-    if libraries.is_empty() {
-        libraries.push(None);
-    }
-    if lacks_nvidia && cfg!(target_os = "linux") {
-        libraries.push(Some(NVIDIA_LIBRARY.into()));
-    }
-    libraries
-}
-
-fn is_icd(path: &Path) -> bool {
-    path.extension() == Some(OsStr::new("icd"))
-}
-
-fn listed_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|path| is_icd(path)).collect();
-    files.sort();
-    files.iter().filter_map(|file| named_by(file)).collect()
-}
-
-fn named_by(icd_file: &Path) -> Option<String> {
-    Some(fs::read_to_string(icd_file).ok()?.lines().next()?.trim().into())
+    found.libraries.iter().filter_map(problem).collect()
 }

@@ -7,11 +7,14 @@ mod client;
 mod drivers;
 mod process;
 mod protocol;
+mod registry;
 mod serve;
 mod shared;
 mod system;
 
 pub use drivers::Workers;
 pub use process::Setup;
+pub use protocol::Found;
 pub use serve::{Driver, serve};
 pub use shared::Shared;
+pub use system::{path_from_bytes, path_of_loader};

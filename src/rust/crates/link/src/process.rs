@@ -162,6 +162,7 @@ impl Process {
     fn annotate(&self, mut fault: Fault) -> Fault {
         if fault.cause != Cause::Unsupported {
             fault.stage = Some(self.shared.stage());
+            fault.memory_taken = self.shared.memory_taken();
         }
         if fault.log.is_empty() && fault.cause != Cause::Unsupported {
             let end = self.log.metadata().map_or(0, |about| about.len());

@@ -5,8 +5,18 @@
 //! unless the device merely does not support a program.
 
 use ops::{Address, BufferId, CustomKernel, DeviceSettings, Fault, KernelTime, Platform};
-use ops::{ProgramReport, Task, WarningFlags};
+use ops::{Loader, ProgramReport, Task, WarningFlags};
 use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+
+/// What one worker finds of OpenCL.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Found {
+    pub loader: Loader,
+    pub platforms: Vec<Platform>,
+    /// Each that it was asked about, with the reason if it cannot be loaded as a driver.
+    pub libraries: Vec<(OsString, Result<(), String>)>,
+}
 
 /// Bytes of a buffer that pass through one slot of the shared memory.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -19,8 +29,8 @@ pub struct Piece {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Answered with `Platforms`.
-    List,
+    /// With the libraries that the loader should load. Answered with `Found`.
+    List(Vec<OsString>),
     Open(Address),
     Configure(DeviceSettings),
     /// Answered with `Prepared`.
@@ -52,8 +62,7 @@ pub enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Done,
-    /// `None` where there is no OpenCL loader.
-    Platforms(Option<Vec<Platform>>),
+    Found(Found),
     Prepared(Vec<ProgramReport>),
     Times(Vec<KernelTime>),
     TunableKernels(Vec<String>),

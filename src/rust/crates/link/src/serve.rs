@@ -1,14 +1,14 @@
 //! The worker's side: it serves requests until its client is gone.
 
 use crate::channel::Channel;
-use crate::protocol::{Piece, Reply, Request};
+use crate::protocol::{Found, Piece, Reply, Request};
 use crate::shared::Shared;
 use crate::system::{self, leave};
 use ops::cache::Cache;
-use ops::{Address, Cause, Device, Fault, Platform, Result, Stage};
+use ops::{Address, Cause, Device, Fault, Result, Stage};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek};
-
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -17,8 +17,8 @@ const MOST_LOG_BYTES: u64 = 1 << 20;
 
 /// The devices that a worker offers.
 pub trait Driver {
-    /// `None` where there is no OpenCL loader.
-    fn list(&self) -> Result<Option<Vec<Platform>>>;
+    /// `expected` are the libraries that the loader should load.
+    fn list(&self, expected: Vec<OsString>) -> Result<Found>;
 
     fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Device>>;
 }
@@ -88,12 +88,12 @@ impl<D: Driver> Server<D> {
         // SAFETY: the request hands the slot over until it is answered.
         let slot = |piece: Piece| unsafe { shared.slot(piece.slot, piece.bytes) };
         match request {
-            Request::List => {
-                shared.beat(Stage::Listing);
-                return Ok(Some(Reply::Platforms(driver.list()?)));
+            Request::List(expected) => {
+                shared.beat(Stage::Listing, 0);
+                return Ok(Some(Reply::Found(driver.list(expected)?)));
             }
             Request::Open(address) => {
-                shared.beat(Stage::Starting);
+                shared.beat(Stage::Starting, 0);
                 *device = Some(driver.open(address, cache.clone(), shared.clone())?);
             }
             _ => {}
@@ -102,7 +102,7 @@ impl<D: Driver> Server<D> {
             device.as_mut().ok_or_else(|| Fault::new(Cause::Refused, "no device is open"))?;
         let (silent, done) = (|()| None, |()| Some(Reply::Done));
         match request {
-            Request::List | Request::Open(_) => Ok(None),
+            Request::List(_) | Request::Open(_) => Ok(None),
             Request::Configure(settings) => device.configure(&settings).map(silent),
             Request::Allocate(buffer, bytes) => device.allocate(buffer, bytes).map(silent),
             Request::Release(buffer) => {

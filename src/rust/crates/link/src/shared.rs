@@ -1,7 +1,7 @@
 //! The memory that a client and its worker share.
 //!
 //! ```text
-//! | heartbeat, stage | slot 0 | slot 1 | slot 2 | slot 3 |
+//! | heartbeat, stage, memory taken | slot 0 | slot 1 | slot 2 | slot 3 |
 //! ```
 //!
 //! A slot is the worker's from the request that names it until that request's reply.
@@ -37,14 +37,15 @@ impl Shared {
         Ok(Self { mapping: MmapRaw::map_raw(file)? })
     }
 
-    fn header(&self) -> &[AtomicUsize; 2] {
+    fn header(&self) -> &[AtomicUsize; 3] {
         // SAFETY: the mapping starts on a page, and both sides use these words atomically.
         unsafe { &*self.mapping.as_ptr().cast() }
     }
 
-    /// Shows the client that the worker is getting on, and with what.
-    pub fn beat(&self, stage: Stage) {
-        let [beats, current] = self.header();
+    /// Shows the client that the worker is getting on, with what, and in how much device memory.
+    pub fn beat(&self, stage: Stage, bytes: usize) {
+        let [beats, current, taken] = self.header();
+        taken.fetch_max(bytes, Relaxed);
         current.store(stage as usize, Relaxed);
         beats.fetch_add(1, Relaxed);
     }
@@ -55,6 +56,11 @@ impl Shared {
 
     pub(crate) fn stage(&self) -> Stage {
         Stage::ALL[self.header()[1].load(Relaxed) % Stage::ALL.len()]
+    }
+
+    /// The most so far.
+    pub(crate) fn memory_taken(&self) -> usize {
+        self.header()[2].load(Relaxed)
     }
 
     pub(crate) fn slot_bytes(&self) -> usize {

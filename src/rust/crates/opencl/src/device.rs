@@ -2,11 +2,12 @@
 
 use crate::runtime::{self, Buffer, Compiler, CustomKernels, Prepared, Runtime};
 use crate::{families, gemm};
-use link::Shared;
+use link::{Found, Shared};
 use ops::cache::Cache;
 use ops::{Address, ProgramReport, Result, Stage, Task, WarningFlags};
-use ops::{BufferId, CustomKernel, Device, DeviceSettings, KernelTime, Operation, Platform};
+use ops::{BufferId, CustomKernel, Device, DeviceSettings, KernelTime, Operation};
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::rc::Rc;
 
 const MOST_PREPARED: usize = 1 << 14;
@@ -16,14 +17,15 @@ const PINNED_FROM_BYTES: usize = 1 << 20;
 pub struct OpenCl;
 
 impl link::Driver for OpenCl {
-    fn list(&self) -> Result<Option<Vec<Platform>>> {
-        runtime::platforms()
+    fn list(&self, expected: Vec<OsString>) -> Result<Found> {
+        runtime::loader::find(expected)
     }
 
     fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Device>> {
         let ring = shared.ring();
         // The heartbeat keeps the shared memory alive as long as the device.
-        let runtime = Runtime::open(at, cache, Box::new(move |stage| shared.beat(stage)))?;
+        let runtime =
+            Runtime::open(at, cache, Box::new(move |stage, bytes| shared.beat(stage, bytes)))?;
         Ok(Box::new(OpenClDevice {
             // The gain is known only for NVIDIA's driver; another may spend device memory on it.
             unpinned: runtime.hardware().info.compute_capability.map(|_| ring),

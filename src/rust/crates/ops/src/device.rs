@@ -17,6 +17,10 @@ crate::named! {
 pub struct DeviceInfo {
     pub name: String,
     pub vendor: String,
+    /// The maker's PCI number, which all its drivers agree on.
+    pub vendor_id: u32,
+    /// Whether the driver is Mesa's, and not the maker's own.
+    pub is_mesa: bool,
     pub kind: DeviceKind,
     pub version: String,
     pub driver_version: String,
@@ -64,7 +68,17 @@ impl DeviceInfo {
             _ if self.shares_memory => 8.0,
             _ => 64.0,
         };
-        per_cycle * self.compute_units.max(1) as f64 * self.clock_mhz.max(100) as f64 * 1e6
+        let units = self.compute_units.max(1) * if self.counts_unit_pairs() { 2 } else { 1 };
+        // Intel's CPU runtime declares 0 on some processors.
+        let clock_mhz = if self.clock_mhz == 0 { 2000 } else { self.clock_mhz.max(100) };
+        per_cycle * (units * clock_mhz) as f64 * 1e6
+    }
+
+    /// AMD's own driver names a card by its architecture. From RDNA on, which is gfx1010, it
+    /// declares a pair of compute units as one.
+    fn counts_unit_pairs(&self) -> bool {
+        let digits = |name: &str| name.chars().take_while(char::is_ascii_hexdigit).count();
+        self.name.strip_prefix("gfx").is_some_and(|name| digits(name) >= 4)
     }
 }
 
@@ -77,16 +91,25 @@ pub struct Platform {
     pub devices: Vec<DeviceInfo>,
 }
 
-/// A driver that could not list its devices.
+/// An installed driver that gives no device.
 #[derive(Clone, Debug)]
-pub struct DriverFailure {
-    pub library: String,
+pub struct Absence {
+    /// Its library, or the file that should name that.
+    pub driver: String,
     pub fault: Fault,
+    /// What the user can do.
+    pub advice: String,
+    /// Whether the machine is likely to have a GPU that this driver should serve.
+    pub may_hide_gpu: bool,
 }
+
+/// The file of the OpenCL loader, or why none could be loaded.
+pub type Loader = std::result::Result<String, String>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
     pub platforms: Vec<Platform>,
-    pub failures: Vec<DriverFailure>,
-    pub has_loader: bool,
+    pub absences: Vec<Absence>,
+    /// `None` if no worker has lived to tell.
+    pub loader: Option<Loader>,
 }

@@ -43,11 +43,13 @@ pub struct Fault {
     pub message: String,
     /// The build log, or the driver's last output.
     pub log: String,
+    /// The most bytes of the device's memory that the worker had taken.
+    pub memory_taken: usize,
 }
 
 impl Fault {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, stage: None, message: message.into(), log: String::new() }
+        Self { cause, stage: None, message: message.into(), log: String::new(), memory_taken: 0 }
     }
 
     pub fn is_in_new_program(&self) -> bool {

@@ -34,7 +34,7 @@ pub mod transpose;
 pub use backend::*;
 pub use buffer::{BufferId, HostBuffer, checksum, convert, find_na_during};
 pub use custom::{CustomArgument, CustomKernel};
-pub use device::{DeviceInfo, DeviceKind, DriverFailure, Listing, Platform};
+pub use device::{Absence, DeviceInfo, DeviceKind, Listing, Loader, Platform};
 pub use element::{Element, Real, Scalar};
 pub use fault::{Cause, Fault, Interrupt, Result, Stage};
 pub use host::HostCall;

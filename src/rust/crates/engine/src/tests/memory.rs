@@ -80,17 +80,37 @@ fn the_least_recently_used_values_move_to_the_host() {
 }
 
 #[test]
-fn the_budget_shrinks_to_what_a_device_really_gives() {
-    let lab = Lab::new(vec![gpu("shared card", 1 << 30)]);
-    lab.0.borrow_mut().real_memory = Some(30 << 20);
-    let mut engine = strict(&lab);
-    let ones = matrix(&mut engine, &[1.0; 512]);
-    let column = |transposed| Matrix { value: ones.clone(), rows: 512, cols: 1, transposed };
-    let squares: Vec<_> = (0..30)
-        .map(|_| multiply(&mut engine, column(false), column(true), Element::Double).unwrap())
-        .collect();
-    assert!(squares.iter().all(|square| elements(&mut engine, square) == vec![1.0; 512 * 512]));
-    assert_eq!(lab.0.borrow().opened, 2);
+fn the_budget_shrinks_to_what_a_device_really_gives_however_it_says_so() {
+    for cause in [Cause::OutOfMemory, Cause::Refused, Cause::Crashed, Cause::WrongAnswer] {
+        let lab = Lab::new(vec![gpu("shared card", 1 << 30)]);
+        lab.0.borrow_mut().real_memory = Some(30 << 20);
+        lab.0.borrow_mut().cause_when_full = Some(cause);
+        let mut engine = strict(&lab);
+        let ones = matrix(&mut engine, &[1.0; 512]);
+        let column = |transposed| Matrix { value: ones.clone(), rows: 512, cols: 1, transposed };
+        let squares: Vec<_> = (0..30)
+            .map(|_| multiply(&mut engine, column(false), column(true), Element::Double).unwrap())
+            .collect();
+        assert!(squares.iter().all(|square| elements(&mut engine, square) == vec![1.0; 512 * 512]));
+        // One more worker measures the memory.
+        assert_eq!(lab.0.borrow().opened, if cause == Cause::OutOfMemory { 2 } else { 3 });
+        assert!(!engine.devices.settings(0).verify, "{cause:?}");
+    }
+}
+
+#[test]
+fn a_fault_that_is_not_lack_of_memory_leaves_the_budget_alone() {
+    let lab = Lab::new(vec![gpu("card", 1 << 30)]);
+    lab.sabotage(|_, name, task, _| {
+        (name == "run" && matches!(task, Some(ops::Task::Gemm(_)))).then_some(Cause::Refused)
+    });
+    let mut engine = lab.engine();
+    let long = matrix(&mut engine, &vec![1.0; 4 << 20]);
+    let budget = engine.devices.budget(0);
+    let column = |transposed| Matrix { value: long.clone(), rows: 4 << 20, cols: 1, transposed };
+    let total = multiply(&mut engine, column(true), column(false), Element::Double).unwrap();
+    assert_eq!(elements(&mut engine, &total), [f64::from(4 << 20)]);
+    assert_eq!((engine.devices.budget(0), engine.devices.known[0].obstacle()), (budget, None));
 }
 
 #[test]

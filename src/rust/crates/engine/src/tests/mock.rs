@@ -19,6 +19,8 @@ pub struct World {
     pub saboteur: Option<Saboteur>,
     /// Less than the devices declare, if set.
     pub real_memory: Option<usize>,
+    /// How running out of it is reported, if not as that.
+    pub cause_when_full: Option<Cause>,
     pub allows_overdraft: bool,
     pub opened: usize,
     pub runs: Vec<(usize, Task)>,
@@ -121,7 +123,12 @@ impl Mock {
             .as_mut()
             .and_then(|saboteur| saboteur(self.index, name, task, &self.settings));
         cause.map_or(Ok(()), |cause| {
-            Err(Fault { stage: Some(stage), ..Fault::new(cause, format!("{cause:?}")) })
+            let memory_taken = self.buffers.values().map(|buffer| buffer.bytes().len()).sum();
+            Err(Fault {
+                stage: Some(stage),
+                memory_taken,
+                ..Fault::new(cause, format!("{cause:?}"))
+            })
         })
     }
 }
@@ -169,7 +176,8 @@ impl Device for Mock {
                 && (used <= self.settings.budget || world.allows_overdraft)
         );
         if world.real_memory.is_some_and(|real| used > real) {
-            return Err(Fault::new(Cause::OutOfMemory, "full"));
+            let cause = world.cause_when_full.unwrap_or(Cause::OutOfMemory);
+            return Err(Fault { memory_taken: used, ..Fault::new(cause, "full") });
         }
         self.buffers.insert(buffer, HostBuffer::zeroed(bytes)?);
         Ok(())

@@ -1,7 +1,8 @@
 use super::mock::*;
 use crate::products::{multiply, transpose};
-use crate::{ErrorKind, FallbackPolicy, NoticeKind, Target, transfer};
-use ops::{Cause, DeviceInfo, DeviceKind, Element, Task};
+use crate::{ErrorKind, FallbackPolicy, NoticeKind, Target, maps, transfer};
+use ops::map::Op;
+use ops::{Cause, DeviceInfo, DeviceKind, Element, Operation, Task};
 
 fn one_gpu() -> Lab {
     Lab::new(vec![gpu("card", 1 << 30)])
@@ -44,6 +45,68 @@ fn the_default_is_the_best_gpu_and_never_a_cpu_device() {
         );
     }
     assert_eq!(Lab::new(vec![cpu]).engine().target().unwrap(), Target::Host);
+}
+
+#[test]
+fn a_card_is_taken_through_its_makers_driver_and_ranked_by_its_true_size() {
+    let card = |name, vendor_id, compute_units| DeviceInfo {
+        vendor_id,
+        compute_units,
+        ..gpu(name, 1 << 30)
+    };
+    let best = |devices: &[&DeviceInfo]| {
+        let mut engine = Lab::new(devices.iter().copied().cloned().collect()).engine();
+        engine.target().unwrap().name(&engine.devices).to_string()
+    };
+    let clover = DeviceInfo { is_mesa: true, clock_mhz: 1100, ..card("RX 6800", 0x1002, 60) };
+    let (rocm, geforce) = (card("gfx1030", 0x1002, 30), card("GeForce", 0x10DE, 46));
+    assert_eq!(best(&[&clover, &rocm]), "gfx1030");
+    assert_eq!(best(&[&geforce, &rocm]), "gfx1030");
+    assert_eq!(best(&[&geforce, &clover]), "RX 6800");
+    assert_eq!(best(&[&card("gfx90a:xnack-", 0x1002, 30), &geforce]), "GeForce");
+    let speed = |clock_mhz| DeviceInfo { clock_mhz, ..gpu("cpu", 1) }.nominal_speed();
+    assert!(speed(0) > speed(1000), "a clock that is not declared is no slow one");
+}
+
+#[test]
+fn any_number_of_faulty_functions_leave_the_rest_on_the_device() {
+    use Op::*;
+    let faulty = [Sin, Cos, Tan, Exp, Expm1, Sinh, Cosh, Tanh, Atan, Asinh, Lgamma, Plogis];
+    for (call, cause) in [
+        ("prepare", Cause::WrongAnswer),
+        ("prepare", Cause::Crashed),
+        ("run", Cause::WrongAnswer),
+        ("run", Cause::Crashed),
+    ] {
+        let lab = one_gpu();
+        lab.sabotage(move |_, name, task, _| {
+            let is_faulty =
+                |op: &Op| task.is_some_and(|task| task.signature().kind.name == op.row().name);
+            (name == call && faulty.iter().any(is_faulty)).then_some(cause)
+        });
+        let mut engine = lab.engine();
+        let a = matrix(&mut engine, &SHEAR);
+        for op in faulty {
+            let result =
+                maps::apply(&mut engine, op, Element::Double, vec![(&a).into()], (2, 2)).unwrap();
+            elements(&mut engine, &result);
+            // Enough for the care that follows a fault to end.
+            for _ in 0..20 {
+                assert_eq!(times(&mut engine, &a, &a).device(), Some(0), "{call} {cause:?} {op:?}");
+            }
+        }
+        assert_eq!(engine.devices.settings(0).verify, (call, cause) == ("run", Cause::WrongAnswer));
+    }
+}
+
+#[test]
+fn a_device_that_gets_the_simplest_program_wrong_is_set_aside_at_once() {
+    let lab = one_gpu();
+    lab.sabotage(|_, name, _, _| (name == "prepare").then_some(Cause::WrongAnswer));
+    let mut engine = lab.engine();
+    let a = matrix(&mut engine, &SHEAR);
+    times(&mut engine, &a, &a);
+    assert!(engine.devices.known[0].obstacle().is_some());
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! What differs between operating systems: how a worker is started, reached and ended.
+//! What differs between operating systems: how a worker is started, reached and ended, and where
+//! libraries are.
 //!
 //! Neither side of a [`Stream`] blocks for longer than a tick.
 

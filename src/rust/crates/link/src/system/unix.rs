@@ -3,12 +3,14 @@
 
 use super::TICK;
 use ops::Cause;
+use std::ffi::{CStr, OsStr, OsString, c_void};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
 pub struct Stream(UnixStream);
@@ -160,4 +162,30 @@ pub fn leave_if_orphaned(client: u32) {
 pub fn leave() -> ! {
     // SAFETY: _exit has no preconditions.
     unsafe { libc::_exit(0) }
+}
+
+/// A path is any bytes here, whatever the locale.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Only Windows has such a registry.
+pub fn drivers_in_system_registry() -> Vec<OsString> {
+    Vec::new()
+}
+
+/// The file that an OpenCL loader came from, past all links.
+///
+/// # Safety
+/// `handle` must be that of an open library.
+pub unsafe fn path_of_loader(handle: *mut c_void) -> String {
+    // SAFETY: the caller vouches for the handle, and dladdr gives a C string if it succeeds.
+    let path = unsafe {
+        let mut about: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(libc::dlsym(handle, c"clGetPlatformIDs".as_ptr()), &mut about) == 0 {
+            return "a library without clGetPlatformIDs".into();
+        }
+        path_from_bytes(CStr::from_ptr(about.dli_fname).to_bytes())
+    };
+    path.canonicalize().unwrap_or(path).display().to_string()
 }

@@ -3,19 +3,22 @@
 
 use super::TICK;
 use ops::Cause;
+use std::ffi::{OsString, c_void};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::windows::ffi::OsStringExt;
 use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle};
 use std::os::windows::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
 use std::time::Duration;
 use windows_sys::Win32::Foundation;
 use windows_sys::Win32::Storage::FileSystem;
-use windows_sys::Win32::System::{Console, Diagnostics::Debug, Threading};
+use windows_sys::Win32::System::{Console, Diagnostics::Debug, LibraryLoader, Registry, Threading};
 
 const MEMORY_HANDLE: &str = "OCLMATRIX_MEMORY_HANDLE";
 const MOST_UNSENT: usize = 256;
@@ -105,13 +108,11 @@ pub fn kill(child: &mut Child) {
     child.kill().ok();
 }
 
-/// What ended a worker, unless it exited. Task Manager and taskkill leave the status 1.
+/// What ended a worker, unless it exited. Task Manager leaves the status 1, as a driver's `exit(1)`
+/// does, so that counts as an exit: only a fault that recurs is blamed on an operation.
 pub fn violence(status: ExitStatus) -> Option<(Cause, String)> {
-    match status.code()? as u32 {
-        1 => Some((Cause::Killed, "another process".into())),
-        code @ 0x8000_0000.. => Some((Cause::Crashed, format!("exception {code:#X}"))),
-        _ => None,
-    }
+    let code = status.code()? as u32;
+    (code >= 0x8000_0000).then(|| (Cause::Crashed, format!("exception {code:#X}")))
 }
 
 /// In a worker: its stream, its shared memory and its log.
@@ -120,6 +121,9 @@ pub fn attach() -> io::Result<(Stream, File, File)> {
         .ok()
         .and_then(|text| text.parse().ok())
         .ok_or(ErrorKind::InvalidInput)?;
+    let standard =
+        [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()];
+    close_inherited(|handle| handle as usize == memory || standard.contains(&handle));
     let requests = File::from(io::stdin().as_handle().try_clone_to_owned()?);
     let replies = File::from(io::stdout().as_handle().try_clone_to_owned()?);
     let log = File::from(io::stderr().as_handle().try_clone_to_owned()?);
@@ -136,6 +140,29 @@ pub fn attach() -> io::Result<(Stream, File, File)> {
         File::from_raw_handle(memory as _)
     };
     Ok((Stream::new(requests, replies)?, memory, log))
+}
+
+/// R's connections must close when R closes them, or their files cannot be deleted. Rust cannot
+/// yet start a process with only some handles, and Windows cannot list a process's own. But they are
+/// multiples of four, and those that were inherited are still marked so.
+fn close_inherited(is_ours: impl Fn(Foundation::HANDLE) -> bool) {
+    let (mut count, mut flags) = (0, 0);
+    // SAFETY: asking about a handle that does not exist only fails, and nothing in this process
+    // owns an inherited one.
+    unsafe {
+        Threading::GetProcessHandleCount(Threading::GetCurrentProcess(), &mut count);
+        // A process has at most 2^24 handles. Wine gives no count.
+        let (end, most) = if count > 0 { (1 << 26, count as usize) } else { (1 << 14, usize::MAX) };
+        let handles = (4..end).step_by(4).map(|value: usize| value as Foundation::HANDLE);
+        let open = handles.filter_map(|handle| {
+            (Foundation::GetHandleInformation(handle, &mut flags) != 0).then_some((handle, flags))
+        });
+        for (handle, flags) in open.take(most) {
+            if flags & Foundation::HANDLE_FLAG_INHERIT != 0 && !is_ours(handle) {
+                Foundation::CloseHandle(handle);
+            }
+        }
+    }
 }
 
 pub fn leave_if_orphaned(client: u32) {
@@ -161,4 +188,61 @@ pub fn leave() -> ! {
     // SAFETY: a process may always end itself.
     unsafe { Threading::TerminateProcess(Threading::GetCurrentProcess(), 0) };
     std::process::abort()
+}
+
+/// R's native encoding is UTF-8 here.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).as_ref().into()
+}
+
+/// Those in the key that all makers share: each is a value's name, and 0 switches it on. A display
+/// driver may register with its adapter instead; then only the loader knows of it.
+pub fn drivers_in_system_registry() -> Vec<OsString> {
+    let (path, mut key) = (windows_sys::w!(r"SOFTWARE\Khronos\OpenCL\Vendors"), null_mut());
+    let (mut name, mut drivers) = ([0; 1024], Vec::new());
+    // SAFETY: each buffer goes with its own length, and the key is used only while it is open.
+    unsafe {
+        if Registry::RegOpenKeyExW(
+            Registry::HKEY_LOCAL_MACHINE,
+            path,
+            0,
+            Registry::KEY_READ,
+            &mut key,
+        ) != 0
+        {
+            return drivers;
+        }
+        for index in 0.. {
+            let (mut length, mut is_off, mut bytes) = (name.len() as u32, 0_u32, 4);
+            let (text, data) = (name.as_mut_ptr(), (&raw mut is_off).cast());
+            match Registry::RegEnumValueW(
+                key,
+                index,
+                text,
+                &mut length,
+                null(),
+                null_mut(),
+                data,
+                &mut bytes,
+            ) {
+                0 if is_off == 0 => drivers.push(OsString::from_wide(&name[..length as usize])),
+                0 | Foundation::ERROR_MORE_DATA => {}
+                _ => break,
+            }
+        }
+        Registry::RegCloseKey(key);
+    }
+    drivers
+}
+
+/// The file that an OpenCL loader came from.
+///
+/// # Safety
+/// `handle` must be that of an open library.
+pub unsafe fn path_of_loader(handle: *mut c_void) -> String {
+    let mut path = [0; 1024];
+    // SAFETY: the caller vouches for the handle, and the buffer goes with its own length.
+    let length =
+        unsafe { LibraryLoader::GetModuleFileNameW(handle, path.as_mut_ptr(), path.len() as u32) };
+    String::from_utf16_lossy(&path[..length as usize])
 }

@@ -44,7 +44,13 @@ impl Blocked {
     pub fn new(most_items: usize) -> Self {
         let side = power_below(most_items.isqrt());
         let items = side * side;
-        Self { items, side, leaf: items.min(8 * side), pivots: 32.min(items / 2), gemms: Vec::new() }
+        Self {
+            items,
+            side,
+            leaf: items.min(8 * side),
+            pivots: 32.min(items / 2),
+            gemms: Vec::new(),
+        }
     }
 
     fn builder(&self, element: Element, lda: usize) -> Builder<'_> {
@@ -72,7 +78,8 @@ impl Blocked {
         if exchanges {
             builder.launch("number_rows", rows, args![rows, pivots: Output(1)]);
         }
-        let (leaf, panel) = if exchanges { (self.pivots, 256) } else { (self.leaf, PANEL * self.leaf) };
+        let (leaf, panel) =
+            if exchanges { (self.pivots, 256) } else { (self.leaf, PANEL * self.leaf) };
         for panel in cut(0..cols, panel) {
             for leaf in cut(panel.clone(), leaf) {
                 if exchanges {

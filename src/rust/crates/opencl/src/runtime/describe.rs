@@ -16,22 +16,20 @@ const CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
 static WORKER: LazyLock<u64> =
     LazyLock::new(|| ops::cache::digest(&std::env::current_exe().and_then(std::fs::read).ok()));
 
-/// `None` where there is no OpenCL loader.
-pub fn platforms() -> Result<Option<Vec<Platform>>> {
+pub fn platforms() -> Result<Vec<Platform>> {
     let describe = |platform: &platform::Platform| {
-        let version = text(platform.version());
+        let ids = device_ids(platform)?.into_iter();
         Ok(Platform {
             name: text(platform.name()),
             vendor: text(platform.vendor()),
             extensions: words(platform.extensions()),
-            devices: device_ids(platform)?.into_iter().map(|id| device(id, &version)).collect(),
-            version,
+            devices: ids.map(|id| device(id, platform)).collect(),
+            version: text(platform.version()),
         })
     };
     match get_platforms().map_err(|error| error.0) {
-        Ok(platforms) => platforms.iter().map(describe).collect::<Result<_>>().map(Some),
-        Err(CL_PLATFORM_NOT_FOUND_KHR) => Ok(Some(Vec::new())),
-        Err(DLOPEN_RUNTIME_LOAD_FAILED) => Ok(None),
+        Ok(platforms) => platforms.iter().map(describe).collect(),
+        Err(CL_PLATFORM_NOT_FOUND_KHR) => Ok(Vec::new()),
         Err(code) => Err(failed("clGetPlatformIDs")(code)),
     }
 }
@@ -43,7 +41,7 @@ pub fn find(
     let platforms = get_platforms().map_err(|error| failed("clGetPlatformIDs")(error.0))?;
     let platform = platforms.get(platform).ok_or_else(gone)?;
     let id = *device_ids(platform)?.get(index).ok_or_else(gone)?;
-    Ok((*platform, Device::new(id), device(id, &text(platform.version()))))
+    Ok((*platform, Device::new(id), device(id, platform)))
 }
 
 fn device_ids(platform: &platform::Platform) -> Result<Vec<cl_device_id>> {
@@ -54,13 +52,15 @@ fn device_ids(platform: &platform::Platform) -> Result<Vec<cl_device_id>> {
 }
 
 /// What a device will not tell, it is taken not to have.
-fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
+fn device(id: cl_device_id, platform: &platform::Platform) -> DeviceInfo {
     let device = Device::new(id);
     let kind = device.dev_type().unwrap_or_default();
     let of_floats = device.single_fp_config().unwrap_or_default();
     let mut info = DeviceInfo {
         name: text(device.name()),
         vendor: text(device.vendor()),
+        vendor_id: device.vendor_id().unwrap_or_default(),
+        is_mesa: text(platform.vendor()).starts_with("Mesa"),
         kind: match (kind & CL_DEVICE_TYPE_CPU, kind & CL_DEVICE_TYPE_GPU) {
             (0, 0) => DeviceKind::Accelerator,
             (0, _) => DeviceKind::Gpu,
@@ -91,7 +91,7 @@ fn device(id: cl_device_id, platform_version: &str) -> DeviceInfo {
         info.compute_capability = major.zip(device.compute_capability_minor_nv().ok());
     }
     info.unsupported = admission::unsupported(&info);
-    let driver = (&info.name, &info.version, &info.driver_version, platform_version);
+    let driver = (&info.name, &info.version, &info.driver_version, text(platform.version()));
     info.fingerprint = ops::cache::digest(&(driver, env!("CARGO_PKG_VERSION"), *WORKER));
     info
 }

@@ -9,6 +9,7 @@ mod execution;
 mod gate;
 mod hardware;
 mod kernels;
+pub mod loader;
 mod parameters;
 mod plan;
 mod pool;
@@ -20,7 +21,6 @@ mod sharing;
 
 pub use admission::{SMALLEST_GROUP, admit};
 pub use custom::CustomKernels;
-pub use describe::platforms;
 pub use hardware::Hardware;
 pub use plan::Arg::{self, Input, Output, Signed, Workspace};
 pub(crate) use plan::args;
@@ -52,8 +52,8 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// `beat` tells the client that there is progress.
-    pub fn open(at: Address, cache: Cache, beat: Box<dyn Fn(Stage)>) -> Result<Self> {
+    /// `beat` tells the client that there is progress, and how many bytes of memory are taken.
+    pub fn open(at: Address, cache: Cache, beat: Box<dyn Fn(Stage, usize)>) -> Result<Self> {
         let queue = Queue::new(api::Context::open(describe::find(at)?)?, beat)?;
         let hardware = Hardware::new(queue.context.info.clone(), cache);
         Ok(Self { queue, hardware, gate: Gate::default(), probes: Probes::default() })

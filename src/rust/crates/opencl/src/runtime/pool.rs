@@ -16,7 +16,7 @@ pub struct Pool {
     /// By size, the longest unused first.
     spare: BTreeMap<usize, VecDeque<Buffer>>,
     /// Of all buffers, in use or spare.
-    bytes: usize,
+    pub bytes: usize,
     pub budget: usize,
 }
 
@@ -26,12 +26,19 @@ pub fn size_class(bytes: usize, largest: usize) -> usize {
 }
 
 impl Pool {
-    pub fn take(&mut self, context: &Context, bytes: usize) -> Result<Buffer> {
+    /// Taking new memory may crash, so the total is first passed to `announce`.
+    pub fn take(
+        &mut self,
+        context: &Context,
+        bytes: usize,
+        announce: impl Fn(usize),
+    ) -> Result<Buffer> {
         let bytes = size_class(bytes, context.info.max_buffer);
         if let Some(buffer) = self.pop(bytes) {
             return Ok(buffer);
         }
         self.shrink_to(self.budget.saturating_sub(bytes));
+        announce(self.bytes + bytes);
         let memory = context.allocate(bytes).or_else(|fault| {
             if fault.cause != Cause::OutOfMemory || self.spare.is_empty() {
                 return Err(fault);

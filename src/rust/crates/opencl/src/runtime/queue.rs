@@ -39,8 +39,8 @@ pub struct Queue {
     pub context: Context,
     pub pool: Pool,
     pub copies: CommandQueue,
-    /// Tells the client that there is progress.
-    beat: Box<dyn Fn(Stage)>,
+    /// Tells the client that there is progress, and how many bytes of memory are taken.
+    beat: Box<dyn Fn(Stage, usize)>,
     stage: Stage,
     untimed: CommandQueue,
     timed: Option<CommandQueue>,
@@ -62,7 +62,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(context: Context, beat: Box<dyn Fn(Stage)>) -> Result<Self> {
+    pub fn new(context: Context, beat: Box<dyn Fn(Stage, usize)>) -> Result<Self> {
         let (untimed, copies, status) =
             (context.queue(false)?, context.queue(false)?, context.allocate(4 * STATUS_WORDS)?);
         untimed.write(&status, 0, &vec![0; 4 * STATUS_WORDS])?;
@@ -90,7 +90,7 @@ impl Queue {
 
     pub fn enter(&mut self, stage: Stage) {
         self.stage = stage;
-        (self.beat)(stage);
+        (self.beat)(stage, self.pool.bytes);
     }
 
     /// Timing slows every launch, so it has a queue of its own.
@@ -114,7 +114,7 @@ impl Queue {
         if self.pool.would_release(&self.context, bytes) {
             self.finish()?;
         }
-        self.pool.take(&self.context, bytes)
+        self.pool.take(&self.context, bytes, |taken| (self.beat)(self.stage, taken))
     }
 
     pub fn allocate_all(&mut self, sizes: impl Iterator<Item = usize>) -> Result<Vec<Buffer>> {
@@ -197,7 +197,7 @@ impl Queue {
         while self.in_flight.len() > leaving {
             let (event, label) = self.in_flight.pop_front().expect("the queue is not empty");
             event.wait()?;
-            (self.beat)(self.stage);
+            self.enter(self.stage);
             if let Some(label) = label {
                 let (launches, seconds) = self.times.entry(label).or_default();
                 *launches += 1;
@@ -253,7 +253,7 @@ impl Queue {
     pub fn read_window(&mut self, from: &Buffer, window: &Window) -> Result<HostBuffer> {
         self.wait_for(from)?;
         // A long check must not look like a hang.
-        (self.beat)(self.stage);
+        self.enter(self.stage);
         let mut elements = HostBuffer::zeroed(window.bytes())?;
         self.copies.read_window(&from.memory, window, elements.bytes_mut())?;
         Ok(elements)

@@ -9,7 +9,7 @@ use ops::{Array, Cause, Element, Result, Task};
 use std::collections::HashSet;
 
 pub fn open() -> Runtime {
-    Runtime::open(ops::Address { platform: 0, index: 0 }, no_cache(), Box::new(|_| {})).unwrap()
+    Runtime::open(ops::Address { platform: 0, index: 0 }, no_cache(), Box::new(|_, _| {})).unwrap()
 }
 
 /// Swaps inline PTX for its emulation, unless the device has the real thing.
