@@ -73,7 +73,8 @@ is_plain <- function(x) .External(C_is_plain, x)
 # The type in which a list of values meet; src/rust/src/operand.rs has the rule.
 common_type <- function(values) native(.External(C_common_type, values))
 
-gives_floats <- function(values) common_type(values) == "float"
+# Whether they give floats where base R gives doubles.
+gives_floats <- function(values) common_type(c(values, 0)) == "float"
 
 real_type <- function(values) if (gives_floats(values)) "float" else "double"
 

@@ -121,11 +121,13 @@ stand_in("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
   result %or% on_host("apply", list(X), fun = each, kind = NULL)
 })
 
-# NULL where base R would change the type for lack of values.
+# NULL where base R would change the type for lack of values, or floats may have rounded an integer.
 apply_reduction <- function(x, margin, reduction, na.rm) {
   result <- reduce_margin(x, reduction, margin, na.rm)
   if (is.double(x) || !reduction %in% c("sum", "min", "max")) {
     result
+  } else if (type_of(result) == "float" && max(abs(result), abs(x), 0, na.rm = TRUE) >= 2^24) {
+    NULL
   } else if (reduction == "sum") {
     fits <- !any(abs(result) > .Machine$integer.max, na.rm = TRUE)
     if (fits) inherit(change_type(result, "integer"), result) else result

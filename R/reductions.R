@@ -252,7 +252,7 @@ cumulate <- function(name, x) {
   }
   result <- native(.External(C_scan, x, substring(name, 4)))
   if (name == "cumsum" && is.integer(x)) {
-    result <- as_integer_sums(result)
+    result <- missing_after_overflow(result, x)
   }
   if (!is.null(names(x))) {
     names(result) <- names(x)
@@ -260,11 +260,12 @@ cumulate <- function(name, x) {
   result
 }
 
-as_integer_sums <- function(sums) {
-  first <- which.max(abs(sums) > .Machine$integer.max)
-  if (isTRUE(abs(sums[first]) > .Machine$integer.max)) {
+# The device gives NA only for the sums that are beyond an integer, and base R for all from the first.
+missing_after_overflow <- function(sums, terms) {
+  first <- which.max(is.na(sums))
+  if (is.na(sums[first]) && !is.na(terms[first])) {
     warn("value", "integer overflow in 'cumsum'; use 'cumsum(as.numeric(.))'")
     sums[broadcast(NULL, 0, c(length(sums), 1)) >= first] <- NA
   }
-  suppressWarnings(change_type(sums, "integer"))
+  sums
 }

@@ -1,13 +1,18 @@
 G <- gpuMatrix
 
-# The host, PoCL, and whatever OCLMATRIX_DEVICE names.
+# The host, PoCL, Mesa's rusticl if it shows a device, and whatever OCLMATRIX_DEVICE names.
 contexts_under_test <- function() {
   contexts <- listContexts()
-  pocl <- which(contexts$platform == "Portable Computing Language" & contexts$supported)
-  pocl <- if (identical(Sys.getenv("NOT_CRAN"), "true")) head(pocl, 1)
+  first_of <- function(platform) head(which(contexts$platform == platform & contexts$supported), 1)
+  usual <- if (identical(Sys.getenv("NOT_CRAN"), "true")) {
+    c(first_of("Portable Computing Language"), first_of("rusticl"))
+  }
   named <- Sys.getenv("OCLMATRIX_DEVICE")
-  contexts[unique(c(nrow(contexts), pocl, if (nzchar(named)) setContext(named))), ]
+  contexts[unique(c(nrow(contexts), usual, if (nzchar(named)) setContext(named))), ]
 }
+
+# Those that the device in use has.
+real_types <- function() c(if (deviceHasDouble()) "double", "float")
 
 # What base R has computed for us since a test began, as setup.R traces it.
 host_work <- list2env(list(names = character(), is_expected = FALSE))
@@ -29,11 +34,14 @@ expect_no_host_work <- function(code) {
 }
 
 # Runs a test on each back end. No work may fall back, so the host cannot pass for a device.
-test_everywhere <- function(description, code, devices_only = FALSE) {
+test_everywhere <- function(description, code, devices_only = FALSE, needs_doubles = TRUE) {
   code <- call("{", call("expect_no_host_work", substitute(code)))
   contexts <- contexts_under_test()
   if (devices_only) {
     contexts <- contexts[contexts$device_type != "host", ]
+  }
+  if (needs_doubles) {
+    contexts <- contexts[vapply(contexts$context, deviceHasDouble, NA, gpu_idx = NULL), ]
   }
   before <- currentContext()
   withr::defer(setContext(before))
@@ -52,6 +60,11 @@ test_everywhere <- function(description, code, devices_only = FALSE) {
 
 test_on_devices <- function(description, code) {
   eval.parent(substitute(test_everywhere(description, code, devices_only = TRUE)))
+}
+
+# As test_everywhere(), and on devices without doubles too.
+test_floats <- function(description, code) {
+  eval.parent(substitute(test_everywhere(description, code, needs_doubles = FALSE)))
 }
 
 random_matrix <- function(rows, cols) {

@@ -6,11 +6,12 @@ seeds_for_device <- function() {
   if (length(asked) == 2) asked[1]:asked[2] else seq_len(count)
 }
 
-test_everywhere("random programs agree with base R step by step, and with themselves when fused", {
+test_floats("random programs agree with base R step by step, and with themselves when fused", {
   withr::local_options(
     oclmatrix.lapack_below = 0,
     oclmatrix.verify = TRUE,
-    oclmatrix.fallback = "warn"
+    # Integers that meet a fraction become doubles.
+    oclmatrix.fallback = if (deviceHasDouble()) "warn" else "quiet"
   )
   faults <- function() {
     oclmatrix:::native(oclmatrix:::rust_listing())$devices[currentContext()][[1]]$faults
@@ -19,7 +20,7 @@ test_everywhere("random programs agree with base R step by step, and with themse
   seeds <- seeds_for_device()
   # Floats have no oracle in base R, but the host's checks judge every result.
   problems <- by_base_r(c(
-    lapply(seeds, check_program),
+    if (deviceHasDouble()) lapply(seeds, check_program),
     lapply(seeds[seeds %% 3 == 0], check_program, type = "float")
   ))
   expect_identical(unlist(problems), character())

@@ -32,10 +32,10 @@ pub fn snapshot(engine: &mut Engine, x: &Robj, declared: Element) -> Result<Valu
 
 /// A value that later writes to `x` cannot change. A large one goes to the device at once.
 ///
-/// A vector that is to become floats does so here, which halves its upload and needs no doubles on
-/// the device. Any other keeps its type.
+/// A vector that is to become floats or something narrower does so here, which halves its upload
+/// and needs no doubles on the device. Any other keeps its type.
 pub fn private_value(engine: &mut Engine, x: &Robj, wanted: Element) -> Result<Value> {
-    let element = if wanted == Element::Float { wanted } else { storage(x) };
+    let element = if wanted == Element::Float { wanted } else { storage(x).min(wanted) };
     let is_small = x.len() * element.size() <= r::SMALL_BYTES;
     if !is_small && element == storage(x) {
         return transfer::import_copy(engine, element, r::bytes(x)?);

@@ -15,6 +15,7 @@ mod maps;
 mod operand;
 mod options;
 mod products;
+mod promotion;
 mod r;
 mod readers;
 mod reserve;

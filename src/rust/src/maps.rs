@@ -1,11 +1,15 @@
 //! Entry points for elementwise operations, broadcasts and reductions.
 
 use crate::attributes::{Attributes, Inherited};
-use crate::operand::{Operand, grid_of, is_plain, value_of};
+use crate::operand::{Operand, grid_of, is_plain};
 use crate::r::{self, Protected};
-use crate::{holder, session::operate, values::result};
+use crate::{
+    holder, promotion,
+    session::operate,
+    values::{read, result},
+};
 use engine::maps::{self, Term};
-use engine::{Engine, Error, ErrorKind, Result};
+use engine::{Engine, Error, ErrorKind, LARGEST_FLOAT_COUNT, Result};
 use extendr_api::prelude::*;
 use ops::Element;
 use ops::map::{Broadcast, Margin, Op, Reduce, Reduction, Rule, Sink};
@@ -31,7 +35,7 @@ fn leader<'a>(x: &'a Robj, y: &'a Robj) -> Result<Option<&'a Robj>> {
 pub fn apply(engine: &mut Engine, op: Op, vectors: &[&Robj], leader: &Robj) -> Result<Protected> {
     let operands = vectors.iter().map(|x| Operand::new(engine, x)).collect::<Result<Vec<_>>>()?;
     let (rule, grid) = (op.row().rule, grid_of(leader));
-    let common = Operand::common_type(&operands[usize::from(rule == Rule::Choice)..]);
+    let common = promotion::working_type(engine, rule, &operands)?;
     let terms =
         operands.iter().zip(op.types(common).0).map(|(x, wanted)| x.recycled(engine, wanted, grid));
     let terms = terms.collect::<Result<Vec<_>>>()?;
@@ -109,9 +113,27 @@ pub fn broadcast(
 /// Of a value that is not empty.
 fn reduce_by(x: &Robj, sink: Sink) -> Protected {
     operate(|engine| {
-        let value = value_of(engine, x)?;
-        let reduced = maps::reduce(engine, &value, grid_of(x), sink)?;
-        result(engine, reduced, Attributes::default())
+        let (operand, (rows, cols)) = (Operand::new(engine, x)?, grid_of(x));
+        let (value, claims) = (operand.own_value(engine)?, [operand.claim()]);
+        let reduction = sink.reduction().expect("the sink reduces");
+        let working = promotion::narrowed(engine, reduction.working_type(value.element), &claims)?;
+        // Sums of integers are doubles. Where those should be floats, counts that a float may not
+        // hold come back as an ordinary vector: it is short, exact, and widens nothing.
+        let terms = match sink {
+            Sink::Reduce(Reduce { reduction: Reduction::Sum, margin: Margin::Rows, .. }) => cols,
+            Sink::Reduce(Reduce { reduction: Reduction::Sum, margin: Margin::Cols, .. }) => rows,
+            _ => 0,
+        };
+        let counts_floats = terms > 0
+            && !working.is_real()
+            && promotion::real_type(engine, &claims)? == Element::Float;
+        let is_too_many = counts_floats && terms > LARGEST_FLOAT_COUNT;
+        let working = if counts_floats && !is_too_many { Element::Float } else { working };
+        let reduced = maps::reduce(engine, &value, working, (rows, cols), sink)?;
+        match is_too_many {
+            true => Ok(read(engine, &reduced, &[0], reduced.length)?.finish()),
+            false => result(engine, reduced, Attributes::default()),
+        }
     })
 }
 

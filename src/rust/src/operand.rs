@@ -1,6 +1,7 @@
-//! What we take as an operand, and the type in which operands meet. R code asks here too.
+//! What we take as an operand. R code asks here too.
 
 use crate::copies::{private_value, storage};
+use crate::promotion::Claim;
 use crate::{holder, r};
 use engine::maps::{self, Grid, Term};
 use engine::{Engine, Result, Value, transfer};
@@ -26,20 +27,9 @@ pub fn grid_of(x: &Robj) -> Grid {
     }
 }
 
-/// Type promotion, from each operand's type and whether it has our class. The widest type wins, as
-/// in base R. But only a double of ours outranks a float, so ordinary numbers do not widen floats.
-pub fn promote(operands: impl Iterator<Item = (Element, bool)> + Clone) -> Element {
-    let widest =
-        |only_ours: bool| operands.clone().filter(|&(_, is_ours)| is_ours || !only_ours).max();
-    let float = widest(true).filter(|&(ours, _)| ours == Element::Float);
-    float.or(widest(false)).map_or(Element::Logical, |(element, _)| element)
-}
-
 /// The value of `x`, in its own type.
 pub fn value_of(engine: &mut Engine, x: &Robj) -> Result<Value> {
-    let operand = Operand::new(engine, x)?;
-    let value = operand.value(engine, operand.element)?;
-    maps::cast(engine, &value, operand.element)
+    Operand::new(engine, x)?.own_value(engine)
 }
 
 /// A numeric or logical vector, which may be ordinary or stand for a value.
@@ -61,8 +51,15 @@ impl<'a> Operand<'a> {
         Ok(Self { vector, value, element, has_our_class: declared.is_some() })
     }
 
-    pub fn common_type(operands: &[Self]) -> Element {
-        promote(operands.iter().map(|operand| (operand.element, operand.has_our_class)))
+    pub fn claim(&self) -> Claim {
+        let origin = self.value.as_ref().filter(|_| self.has_our_class).map(|value| value.origin);
+        Claim { element: self.element, origin }
+    }
+
+    /// Its elements, if they are ordinary doubles.
+    pub fn ordinary_doubles(&self) -> Result<Option<&[f64]>> {
+        let has_them = self.is_ordinary() && self.element == Element::Double;
+        has_them.then(|| r::bytes(self.vector).map(bytemuck::cast_slice)).transpose()
     }
 
     pub fn is_ordinary(&self) -> bool {
@@ -95,7 +92,13 @@ impl<'a> Operand<'a> {
         self.value.clone().map_or_else(|| private_value(engine, self.vector, wanted), Ok)
     }
 
-    /// The same without a copy, for a vector that nothing can write to while the value lives.
+    /// The same, cast to its own type.
+    pub fn own_value(&self, engine: &mut Engine) -> Result<Value> {
+        let value = self.value(engine, self.element)?;
+        maps::cast(engine, &value, self.element)
+    }
+
+    /// Its value without a copy, for a vector that nothing can write to while the value lives.
     pub fn borrowed(&self, engine: &mut Engine, wanted: Element) -> Result<Value> {
         if !self.is_ordinary() || wanted == Element::Float {
             return self.value(engine, wanted);

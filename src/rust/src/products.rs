@@ -3,7 +3,7 @@
 use crate::attributes::Attributes;
 use crate::operand::{Operand, is_plain_or_empty, value_of};
 use crate::r::{self, Protected};
-use crate::{decode::Decoded, holder, session::operate, values::result};
+use crate::{decode::Decoded, holder, promotion, session::operate, values::result};
 use engine::products::{self, Matrix};
 use engine::{Engine, Error, ErrorKind, Result, Target};
 use extendr_api::{Attributes as _, prelude::*};
@@ -85,7 +85,7 @@ fn product(engine: &mut Engine, x: &Robj, y: &Robj, form: Form) -> Result<Protec
         return Err(Error::new(ErrorKind::Shape, message));
     }
     let operands = [Operand::new(engine, x)?, Operand::new(engine, y)?];
-    let element = Operand::common_type(&operands).real();
+    let element = promotion::real_type(engine, &operands.each_ref().map(Operand::claim))?;
     // The host multiplies before this call returns, and its result has no history.
     let value_of =
         if engine.target()? == Target::Host { Operand::borrowed } else { Operand::value };

@@ -7,7 +7,7 @@
 use crate::attributes::Attributes;
 use crate::operand::{Operand, grid_of, is_plain, value_of};
 use crate::r::{self, Protected};
-use crate::{holder, maps::apply, session::operate, values};
+use crate::{holder, maps::apply, promotion, session::operate, values};
 use engine::maps::{self, Subscripts, Term};
 use engine::{Engine, Result, transfer};
 use extendr_api::prelude::*;
@@ -175,7 +175,7 @@ pub fn scatter(
     operate(|engine| {
         let subscripts = terms(engine, x, given)?;
         let operands = [Operand::new(engine, x)?, Operand::new(engine, value)?];
-        let element = Operand::common_type(&operands);
+        let element = promotion::common_type(engine, &operands.each_ref().map(Operand::claim))?;
         let base = operands[0].value(engine, element)?;
         let term = operands[1].recycled(engine, element, subscripts.grid)?;
         let assigned = maps::scatter(engine, &base, subscripts, term, element)?;

@@ -1,11 +1,12 @@
 //! Entry points that make values, ask about them and read them.
 
 use crate::attributes::{Attributes, Inherited};
-use crate::operand::{self, Operand, promote, value_of};
+use crate::operand::{self, Operand, value_of};
+use crate::promotion::{self, Claim};
 use crate::r::{self, NewVector, Protected};
 use crate::session::{call, operate, outcome};
 use crate::{copies, decode::FromR, holder};
-use engine::{Engine, Error, ErrorKind, Result, Target, Value, maps, transfer};
+use engine::{Engine, Error, ErrorKind, Origin, Result, Target, Value, maps, transfer};
 use extendr_api::prelude::*;
 use ops::Element;
 
@@ -56,10 +57,14 @@ pub fn make(x: &Robj, element: Element, dim: &Robj, is_temporary: bool) -> Prote
 
 pub fn bare(x: &Robj, element: Element) -> Protected {
     operate(|engine| {
-        let value = value_of(engine, x)?;
+        let operand = Operand::new(engine, x)?;
         // R sees floats as doubles already.
-        let is_seen = element == Element::Double && value.element == Element::Float;
-        holder::bare(if is_seen { value } else { maps::cast(engine, &value, element)? })
+        let element = match (operand.element, element) {
+            (Element::Float, Element::Double) => Element::Float,
+            _ => promotion::narrowed(engine, element, &[operand.claim()])?,
+        };
+        let value = operand.own_value(engine)?;
+        holder::bare(maps::cast(engine, &value, element)?)
     })
 }
 
@@ -79,15 +84,18 @@ pub fn is_unshared(name: &Robj, frame: &Robj) -> Protected {
 /// Of those among `values` that are numeric or logical.
 pub fn common_type(values: &[Robj]) -> Protected {
     operate(|engine| {
-        let mut types = Vec::new();
-        for (x, storage) in values.iter().filter_map(|x| Some((x, r::storage(x)?))) {
-            // Only a float's type can differ from what R sees.
-            types.push(match holder::declared(x) {
-                Some(Element::Float) => (Operand::new(engine, x)?.element, true),
-                declared => (storage, declared.is_some()),
+        let mut claims = Vec::new();
+        for (x, element) in values.iter().filter_map(|x| Some((x, r::storage(x)?))) {
+            // Looking at a value may cost a pass over it, and R mostly sees all that matters.
+            let declared = holder::declared(x);
+            let is_hidden = declared == Some(Element::Float)
+                || (declared.is_some() && !element.is_real() && engine.lacks_doubles()?);
+            claims.push(match is_hidden {
+                true => Operand::new(engine, x)?.claim(),
+                false => Claim { element, origin: declared.map(|_| Origin::of_data(element)) },
             });
         }
-        r::string(promote(types.into_iter()).name())
+        r::string(promotion::common_type(engine, &claims)?.name())
     })
 }
 

@@ -8,6 +8,7 @@ use crate::fusion::MOST_STEPS;
 use crate::graph::{self, Backlog, Edge, HostCopy, Life, Node, Output, Recipe, Value};
 use crate::history::Epochs;
 use crate::memory::Memory;
+use crate::origin::Origin;
 use crate::plan::plan;
 use crate::profile::Profile;
 use crate::recovery::{self, Recovery};
@@ -74,6 +75,11 @@ impl Engine {
         Ok(target)
     }
 
+    pub fn lacks_doubles(&mut self) -> Result<bool> {
+        let Target::Device(id) = self.target()? else { return Ok(false) };
+        Ok(!self.devices.known[id].info.has_double())
+    }
+
     pub(crate) fn storage(&mut self) -> Storage<'_> {
         Storage { devices: &mut self.devices, memory: &mut self.memory }
     }
@@ -106,7 +112,10 @@ impl Engine {
         let warning = warning.filter(|_| handling != Some(WarningHandling::Ignored));
 
         let may_have_na = signature.makes_na || inputs.iter().any(|input| input.may_have_na);
-        let output = |array: &Array| Output::new(array.element, array.length(), may_have_na);
+        let output = |array: &Array| {
+            let origin = Origin::of_result(array.element, &task, &inputs);
+            Output::new(array.element, array.length(), may_have_na, origin)
+        };
         let outputs = signature.outputs.iter().map(output).collect();
         let recipe = Recipe { task, signature, inputs: edges, warning: warning.clone() };
         let life = Life::Pending { recipe: Rc::new(recipe), held: inputs, backlog };

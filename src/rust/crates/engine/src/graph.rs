@@ -4,6 +4,7 @@
 //! The outputs of a node share one life: they are computed, lost and copied to the host together.
 
 use crate::error::DeviceId;
+use crate::origin::Origin;
 use crate::residency::{Residency, Resident};
 use crate::warning::{self, DeferredWarning};
 use ops::{BufferId, Element, HostBuffer, Signature, Task};
@@ -106,6 +107,7 @@ pub struct Output {
     pub element: Element,
     pub length: usize,
     pub may_have_na: bool,
+    pub origin: Origin,
     pub host: RefCell<Option<Rc<HostCopy>>>,
     pub residents: RefCell<Vec<Resident<Node>>>,
     /// How often it has been read.
@@ -113,9 +115,9 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(element: Element, length: usize, may_have_na: bool) -> Self {
+    pub fn new(element: Element, length: usize, may_have_na: bool, origin: Origin) -> Self {
         let (host, residents, reads) = Default::default();
-        Self { element, length, may_have_na, host, residents, reads }
+        Self { element, length, may_have_na, origin, host, residents, reads }
     }
 
     pub fn bytes(&self) -> usize {
@@ -324,7 +326,8 @@ pub struct Value(Edge);
 impl Value {
     /// A value that has these elements, and no history.
     pub(crate) fn on_host(element: Element, buffer: HostBuffer, has_na: bool, epoch: u64) -> Self {
-        let output = Output::new(element, buffer.bytes().len() / element.size(), has_na);
+        let length = buffer.bytes().len() / element.size();
+        let output = Output::new(element, length, has_na, Origin::of_data(element));
         output.host.replace(Some(HostCopy::new(buffer)));
         Node::new(vec![output], CHECKPOINTED, epoch).value(0)
     }

@@ -110,11 +110,16 @@ pub fn cast(engine: &mut Engine, value: &Value, to: Element) -> Result<Value> {
     if value.element == to { Ok(value.clone()) } else { broadcast(engine, value.into(), to, grid) }
 }
 
-/// Queues a reduction or a scan of a value that is not empty.
-pub fn reduce(engine: &mut Engine, value: &Value, grid: Grid, sink: Sink) -> Result<Value> {
-    let (mut builder, reduction) =
-        (Builder::new(grid), sink.reduction().expect("the sink reduces"));
-    builder.term(value.into(), reduction.working_type(value.element));
+/// Queues a reduction or a scan of a value that is not empty, taken as the type `working`.
+pub fn reduce(
+    engine: &mut Engine,
+    value: &Value,
+    working: Element,
+    grid: Grid,
+    sink: Sink,
+) -> Result<Value> {
+    let mut builder = Builder::new(grid);
+    builder.term(value.into(), working);
     builder.map.sink = sink;
     let result = builder.defer(engine)?;
     engine.queue(&result).map(|()| result)

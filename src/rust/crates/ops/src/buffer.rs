@@ -107,16 +107,18 @@ impl HostBuffer {
 
 /// Copies elements, and changes their type as R would.
 pub fn convert(from: Element, source: &[u8], to: Element, target: &mut [u8]) {
-    fn each<S: Scalar, T: Scalar>(source: &[S], target: &mut [T]) {
+    fn each<S: Scalar, T: Scalar>(source: &[S], target: &mut [T], to: Element) {
         let shares = source.chunks(1 << 18).zip(target.chunks_mut(1 << 18));
         parallel::for_each(shares, |(source, target)| {
             for (source, target) in source.iter().zip(target) {
-                *target = T::from_double(source.to_double());
+                let number = source.to_double();
+                *target =
+                    T::from_double(if to == Element::Logical { to.round(number) } else { number });
             }
         });
     }
     with_scalar!(from, S => with_scalar!(to, T => {
-        each::<S, T>(bytemuck::cast_slice(source), bytemuck::cast_slice_mut(target))
+        each::<S, T>(bytemuck::cast_slice(source), bytemuck::cast_slice_mut(target), to)
     }));
 }
 

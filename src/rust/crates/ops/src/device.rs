@@ -61,6 +61,16 @@ impl DeviceInfo {
         self.has_extension("cl_khr_fp64")
     }
 
+    /// Mesa's driver for CPUs silently ends every loop once a work-item has made 65535 turns.
+    pub fn cuts_loops(&self) -> bool {
+        self.name.starts_with("llvmpipe")
+    }
+
+    /// The most terms of a sum that one work-item takes in a launch.
+    pub fn longest_share(&self) -> usize {
+        if self.cuts_loops() { 1 << 11 } else { 1 << 16 }
+    }
+
     /// A guess at floating-point operations a second, good for ranking and rough budgets.
     pub fn nominal_speed(&self) -> f64 {
         let per_cycle = match self.kind {

@@ -130,4 +130,5 @@ KERNEL gemm_portable(LAUNCH, GEMM_PARAMETERS) {
 #if HAS_EPILOGUE
   REPORT(flags);
 #endif
+  CHECK_LOOPS;
 }

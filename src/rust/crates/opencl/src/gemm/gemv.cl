@@ -51,4 +51,5 @@ KERNEL gemv(LAUNCH, uint rows, uint count, uint k, uint slice_depth, uint lanes,
     if (lane == 0 && row < rows && j < count) y[(ulong)j * y_vector_stride] = shared[ITEM];
     barrier(CLK_LOCAL_MEM_FENCE);
   }
+  CHECK_LOOPS;
 }

@@ -38,6 +38,7 @@ pub struct Tiled {
     /// The elements that are loaded at once; columns must start on such a vector.
     vector: usize,
     compute_major: u32,
+    deepest_pass: usize,
 }
 
 pub fn prepare(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<Prepared> {
@@ -47,7 +48,7 @@ pub fn prepare(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<Prepared> {
 pub fn prepare_among(candidates: Vec<Tiled>, compiler: &mut dyn Compiler) -> Result<Prepared> {
     let device = compiler.hardware().info.clone();
     runtime::prepare(compiler, candidates, move |tiled, gemm| {
-        tiled.plan(gemm, tiled.slices(gemm, &device), DEEPEST_PASS)
+        tiled.plan(gemm, tiled.slices(gemm, &device), tiled.deepest_pass)
     })
 }
 
@@ -79,7 +80,7 @@ impl Tiled {
         let ([a, b, _], widest) = (gemm.arrays(), 16 / gemm.element.size());
         let vector = if a.rows % widest == 0 && b.rows % widest == 0 { widest } else { 1 };
         let (compute_major, _) = device.compute_capability.unwrap_or_default();
-        Self { tile, like: *gemm, vector, compute_major }
+        Self { tile, like: *gemm, vector, compute_major, deepest_pass: DEEPEST_PASS.min(device.longest_share()) }
     }
 
     /// The routines for a product: those of each kernel, the fastest first.
@@ -191,7 +192,7 @@ impl Tiled {
 
     /// C -= A * B; of a symmetric product, only the upper triangle.
     pub fn subtraction(&self, gemm: &Gemm, matrices: [Submatrix; 3]) -> Vec<Launch> {
-        let depth = gemm.k.min(DEEPEST_PASS);
+        let depth = gemm.k.min(self.deepest_pass);
         let pass = |first| self.pass(gemm, matrices, [first, depth, 1], true);
         (0..gemm.k).step_by(depth).map(pass).collect()
     }

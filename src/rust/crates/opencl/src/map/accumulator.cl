@@ -281,7 +281,8 @@ result finish(Accumulator state, bool skip_missing, ulong *flags) {
   }
   const real count = (real)state.count;
 #if defined(REDUCE_Sum) && !IS_REAL
-  return sizeof(result) == 8 ? double_bits(state.a) : state.a;
+  if (sizeof(result) == 8) return double_bits(state.a);
+  return abs(state.a) > INT_MAX ? NA_int : state.a;
 #elif defined(REDUCE_Sum)
   return isfinite(state.a) ? SCALED(state.a + state.b, state.power) : state.a;
 #elif defined(REDUCE_Mean)

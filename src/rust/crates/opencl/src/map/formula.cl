@@ -14,6 +14,29 @@
 #define LITERAL_double(x) x
 #define C(x) JOIN(LITERAL_, real)(x)
 
+// The host defines ROUNDS_LOOSELY where a float's quotient or root may be some ulp off, so that
+// 82 / 41 is not 2. One step of Newton's method mends that.
+#define DIVIDE(x, y) JOIN(divide_, real)(x, y)
+#define ROOT(x) JOIN(root_, real)(x)
+#define divide_double(x, y) ((x) / (y))
+#define root_double sqrt
+#ifdef ROUNDS_LOOSELY
+float corrected(float guess, float step) {
+  return step != 0 && isfinite(guess + step) ? guess + step : guess;
+}
+float divide_float(float x, float y) {
+  const float guess = x / y;
+  return corrected(guess, fma(-guess, y, x) / y);
+}
+float root_float(float x) {
+  const float guess = sqrt(x);
+  return corrected(guess, fma(-guess, guess, x) / (2 * guess));
+}
+#else
+#define divide_float divide_double
+#define root_float sqrt
+#endif
+
 // An operation sets `warns` where base R would warn, and that becomes the step's bit of `flags`.
 #define RAISE(step) *flags |= (ulong)warns << step, warns = 0
 #define SINK_FLAG 1

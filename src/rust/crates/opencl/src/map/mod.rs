@@ -33,7 +33,10 @@ pub fn prepare(map: &Map, compiler: &mut dyn Compiler) -> Result<Prepared> {
                 Sharing::new(segments, length, margin != Margin::Rows, routine.items, &device);
             routine.reduce(map, depth.unwrap_or(length), sharing)
         }
-        Sink::Scan(_) => routine.scan(map, SCAN_SLICES_PER_UNIT * device.compute_units),
+        Sink::Scan(_) => {
+            let needed = map.positions().div_ceil(routine.items * device.longest_share());
+            routine.scan(map, needed.max(SCAN_SLICES_PER_UNIT * device.compute_units))
+        }
         Sink::Store | Sink::Scatter { .. } => routine.store(map),
     }))
 }

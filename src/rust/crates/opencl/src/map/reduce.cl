@@ -71,6 +71,7 @@ KERNEL reduce(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices
     else out[segment] = finish(state, skip_missing, &flags);
   }
   REPORT(flags);
+  CHECK_LOOPS;
 }
 
 KERNEL merge_slices(LAUNCH, uint segments, uint slices, uint lanes, uint skip_missing,
@@ -85,4 +86,5 @@ KERNEL merge_slices(LAUNCH, uint segments, uint slices, uint lanes, uint skip_mi
   ulong flags = 0;
   if (lane == 0 && segment < segments) out[segment] = finish(state, skip_missing, &flags);
   REPORT(flags);
+  CHECK_LOOPS;
 }

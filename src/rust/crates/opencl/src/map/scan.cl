@@ -72,4 +72,5 @@ KERNEL scan(LAUNCH, ulong positions, ulong slice_depth, GRID, PARAMETERS,
         out[first + i * ITEMS + ITEM] = PADDED(i * ITEMS + ITEM).reduced;
   }
   REPORT(flags);
+  CHECK_LOOPS;
 }

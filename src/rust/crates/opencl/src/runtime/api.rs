@@ -118,8 +118,10 @@ impl Context {
                 .map_err(failed("clCreateProgramWithSource"))?,
         };
         let exactly = self.info.divides_exactly && self.info.language >= (1, 2);
-        let options = if exactly { c"-cl-fp32-correctly-rounded-divide-sqrt" } else { c"" };
-        let built = program::build_program(handle, &[self.device], options, None, null_mut());
+        let rounding = if exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "-DROUNDS_LOOSELY" };
+        let loops = if self.info.cuts_loops() { " -DCUTS_LOOPS" } else { "" };
+        let options = CString::new([rounding, loops].concat()).expect("they have no NUL");
+        let built = program::build_program(handle, &[self.device], &options, None, null_mut());
         built.map(|()| Compiled(handle)).map_err(|code| {
             let log =
                 program::get_program_build_info(handle, self.device, program::CL_PROGRAM_BUILD_LOG);

@@ -6,12 +6,12 @@ use super::execution::Execution;
 use super::hardware::Hardware;
 use super::kernels::{Kernels, compile};
 use super::plan::Plan;
-use super::program::ProgramId;
+use super::program::{Needs, Program, ProgramId};
 use super::queue::Queue;
 use super::routine::Routine;
 use ops::check::Occasion;
 use ops::trial::TrialData;
-use ops::{Cause, DeviceKind, Fault, ProgramReport, Result, Stage, Task};
+use ops::{Cause, DeviceInfo, DeviceKind, Fault, ProgramReport, Result, Stage, Task};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub struct Gate {
     /// Each program that was built: proven, or with the reason why it is of no use.
     programs: HashMap<ProgramId, Result<Kernels>>,
     pub reports: Vec<ProgramReport>,
+    /// The largest work-group that even an empty kernel may have, once that has been asked.
+    group_limit: Option<usize>,
 }
 
 impl Gate {
@@ -37,16 +39,30 @@ impl Gate {
         let program = routine.program();
         let (id, name) = (program.id(), program.name.clone());
         if !self.programs.contains_key(&id) {
-            let outcome = match admit(program, &hardware.info) {
-                Ok(admitted) => build_and_try(&admitted, routine, queue, hardware)?,
-                Err(refusal) => return Ok(Err(refusal)),
-            };
+            let max_group = self.group_limit.unwrap_or(hardware.info.max_group);
+            let outcome =
+                match admit(program, &DeviceInfo { max_group, ..(*hardware.info).clone() }) {
+                    Ok(admitted) => build_and_try(&admitted, routine, queue, hardware)?,
+                    Err(refusal) => return Ok(Err(refusal)),
+                };
+            if outcome.as_ref().is_err_and(|fault| fault.cause == Cause::Unsupported) {
+                self.group_limit = self.group_limit.or_else(|| group_limit(queue, hardware).ok());
+            }
             self.reports
                 .push(ProgramReport { program: name, failure: outcome.as_ref().err().cloned() });
             self.programs.insert(id, outcome);
         }
         Ok(self.programs[&id].as_ref().map(|_| id).map_err(Fault::clone))
     }
+}
+
+/// Some drivers allow every kernel less than the device declares. Knowing that spares each later
+/// task the builds that would be refused.
+fn group_limit(queue: &Queue, hardware: &Hardware) -> Result<usize> {
+    let empty =
+        Program::new("empty".into(), Needs::default()).append("kernel void empty(LAUNCH) {}");
+    let compiled = compile(&admit(empty, &hardware.info)?, &queue.context)?;
+    queue.context.group_limit(&compiled.kernel("empty")?)
 }
 
 /// The inner error is the build's, which leaves the device unharmed.

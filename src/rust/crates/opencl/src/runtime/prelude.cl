@@ -23,6 +23,19 @@
 // The status word in which a kernel hands its task on to the plan's fallback.
 #define DECLINED 1
 
+// A kernel that makes long sums ends with this, since no check repeats those whole. Where the host
+// defines CUTS_LOOPS, a work-item that has made too many turns gets only one in every later loop.
+// The ticket keeps the compiler from unrolling this one.
+#define CUT_SHORT 2
+#ifdef CUTS_LOOPS
+#define CHECK_LOOPS \
+  uint turns = 0; \
+  while (turns < 2 + ticket % 2) turns++; \
+  if (turns < 2) status[CUT_SHORT] = 1
+#else
+#define CHECK_LOOPS
+#endif
+
 // R's NA is a NaN with 1954 in its low bits; arithmetic need not keep those.
 #define NA_int INT_MIN
 #define NA_float as_float(0x7FC007A2u)

@@ -18,10 +18,12 @@ use std::time::Instant;
 
 /// A display's watchdog resets a device after about 2 s.
 const LONGEST_LAUNCH_SECONDS: f64 = 0.2;
-/// The status words: the ticket, then whether a kernel has declined its task, then the warning
-/// flags of our own checks, which nobody reads, and then those of the queued tasks, a word each.
+/// The status words: the ticket; whether a kernel has declined its task; whether a loop was cut
+/// short; the warning flags of our own checks, which nobody reads; and then those of the queued
+/// tasks, a word each.
 const DECLINED: usize = 1;
-const IGNORED_FLAGS: usize = 2;
+const CUT_SHORT: usize = 2;
+const IGNORED_FLAGS: usize = 3;
 const FLAGS: usize = IGNORED_FLAGS + u64::BITS as usize;
 const STATUS_WORDS: usize = 1 << 14;
 const MOST_IN_FLIGHT: usize = 256;
@@ -221,6 +223,9 @@ impl Queue {
         if status[0] != self.issued as u32 {
             let message = "the driver did not run a kernel that it had accepted";
             return Err(Fault::new(Cause::WrongAnswer, message));
+        }
+        if status[CUT_SHORT] != 0 {
+            return Err(Fault::new(Cause::WrongAnswer, "the driver cut a long loop short"));
         }
         let bits = |words: &[u32]| {
             words.iter().rev().fold(0, |bits, &word| (bits << 1) | u64::from(word != 0))

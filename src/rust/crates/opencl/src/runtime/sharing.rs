@@ -44,7 +44,7 @@ impl Sharing {
         .min(items);
         let bands = segments.div_ceil(items / lanes);
         let useful = (wanted / bands).min(depth / (lanes * 4 * LEAST_SHARE));
-        Self { lanes, slices: useful.max(depth.div_ceil(lanes << 16)) }
+        Self { lanes, slices: useful.max(depth.div_ceil(lanes * device.longest_share())) }
     }
 
     pub fn groups(&self, segments: usize, items: usize) -> usize {

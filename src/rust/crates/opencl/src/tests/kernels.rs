@@ -2,7 +2,7 @@
 //! `scripts/test` runs them under Oclgrind, which also reports stray accesses and races.
 
 use super::{Recorded, candidates, no_cache, one_of_each};
-use crate::runtime::{Compiler, ProgramId, Runtime};
+use crate::runtime::{Compiler, GROUP_SIZES, ProgramId, Runtime};
 use ops::gemm::{FusedGemm, Gemm};
 use ops::map::{Action, Broadcast, Map, Op, Sink, Step};
 use ops::{Array, Cause, Element, Result, Task};
@@ -136,6 +136,6 @@ fn every_row_of_the_table_gives_the_hosts_answer_in_every_type() {
         let inputs = types[..arity].iter().map(|&element| Array::vector(element, 1)).collect();
         tasks.push(Task::Map(Map { rows: 1, cols: 1, inputs, steps, sink: Sink::Store }));
     }
-    // Each map has two sizes of group.
-    prove_all(&tasks, "map", 2);
+    // One size of group for each.
+    prove_all(&tasks, "map", GROUP_SIZES.len());
 }

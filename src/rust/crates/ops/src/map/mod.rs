@@ -153,7 +153,8 @@ impl Reduce {
 pub enum Sink {
     Store,
     Reduce(Reduce),
-    /// The reduction of the results up to each position.
+    /// The reduction of the results up to each position. A sum of integers is NA where it is beyond
+    /// an integer.
     Scan(Reduction),
     /// Each result replaces the element that the steps `at` name, as for [`Action::Gather`], in an
     /// output that has its elements already. No two positions may name the same one.
@@ -223,8 +224,7 @@ impl Map {
             Sink::Reduce(Reduce { reduction, margin, .. }) => {
                 Array::vector(reduced(reduction), self.segments(margin).0)
             }
-            Sink::Scan(Reduction::Sum) if element == Element::Logical => grid(Element::Integer),
-            Sink::Scan(reduction) => grid(reduced(reduction)),
+            Sink::Scan(_) => grid(element.max(Element::Integer)),
             Sink::Scatter { length, .. } => Array::vector(element, length),
         }
     }
@@ -263,7 +263,9 @@ impl Map {
             _ => false,
         };
         let gives_na = |of: Reduce| of.reduction.is_centred() || !self.output().element.is_real();
-        matches!(self.sink, Sink::Reduce(of) if gives_na(of)) || self.steps.iter().any(makes)
+        matches!(self.sink, Sink::Reduce(of) if gives_na(of))
+            || (self.sink, self.element()) == (Sink::Scan(Reduction::Sum), Element::Integer)
+            || self.steps.iter().any(makes)
     }
 
     /// What a step may have to warn of.

@@ -3,7 +3,8 @@
 //!
 //! On the host, every type is computed as a double and then narrowed. A device's text is an
 //! expression or a function body over `x`, `y` and `z`; `C(1.5)` is a literal of the working
-//! type, and `checked()` turns a `long` that overflows into NA.
+//! type, and `checked()` turns a `long` that overflows into NA. `DIVIDE` and `ROOT` give a whole
+//! result exactly, which a device's own need not do for floats.
 
 use crate::{Element, Scalar};
 use std::f64::consts::FRAC_1_SQRT_2;
@@ -142,7 +143,7 @@ table! {
     Add "+" Number Overflow Rounded |x, y| x + y, "x + y", "checked((long)x + y)";
     Subtract "-" Number Overflow Rounded |x, y| x - y, "x - y", "checked((long)x - y)";
     Multiply "*" Number Overflow Rounded |x, y| x * y, "x * y", "checked((long)x * y)";
-    Divide "/" Real Propagate Rounded |x, y| x / y, "x / y";
+    Divide "/" Real Propagate Rounded |x, y| x / y, "DIVIDE(x, y)";
     Power "^" Real Own Library |x, y| power(x, y), POWER;
     Square "square" Real Propagate Rounded |x| x * x, "x * x";
     Modulo "%%" Number Own Discontinuous |x, y| modulo(x, y), MODULO,
@@ -188,7 +189,7 @@ table! {
     Trunc "trunc" Real Propagate Exact |x| x.trunc(), "trunc(x)";
     Round "round" Real Propagate Exact |x| x.round_ties_even(), "rint(x)";
     RoundTo "round to" Real Own Discontinuous |x, y, z| round_to(x, y, z), ROUND_TO;
-    Sqrt "sqrt" Real Warn Rounded |x| x.sqrt(), "sqrt(x)";
+    Sqrt "sqrt" Real Warn Rounded |x| x.sqrt(), "ROOT(x)";
     Exp "exp" Real Propagate Library |x| x.exp(), "exp(x)";
     Expm1 "expm1" Real Propagate Library |x| x.exp_m1(), "expm1(x)";
     Log "log" Real Warn Library |x| x.ln(), "log(x)";
@@ -208,7 +209,8 @@ table! {
     Acosh "acosh" Real Warn Library |x| acosh(x), "x < 1 ? NAN : acosh(x)";
     Asinh "asinh" Real Propagate Library |x| asinh(x), "asinh(x)";
     Atanh "atanh" Real Warn Library |x| atanh(x), "atanh(x)";
-    Lgamma "lgamma" Real Propagate Loose |x| lgamma_r(x, &mut 0), "lgamma(x)";
+    // Mesa gives -Inf for -Inf.
+    Lgamma "lgamma" Real Propagate Loose |x| lgamma_r(x, &mut 0), "isinf(x) ? INFINITY : lgamma(x)";
 
     Plogis "plogis" Real Propagate Library |x| 1.0 / (1.0 + (-x).exp()), "1 / (1 + exp(-x))";
     LogPlogis "log plogis" Real Propagate Library |x| x.min(0.0) - (-x.abs()).exp().ln_1p(),
@@ -270,19 +272,25 @@ const MODULO: &str = "
   if (rest == 0 || (rest < 0) == (y < 0)) return rest == 0 ? 0 : rest;
   return fabs(y) < C(9.2e18) && fabs(rest) <= C(2.7e-20) * fabs(y) ? 0 : rest + y;";
 
-/// The exact remainder corrects a ratio that was rounded up to a whole number.
+/// The exact remainder corrects a ratio that was rounded to the wrong side of a whole number. Only
+/// its sign decides, so a device's division need not be exact.
 fn quotient(x: f64, y: f64) -> f64 {
-    match x / y {
-        ratio if ratio.is_nan() || ratio.abs() > 1e18 => ratio,
-        ratio if ratio.abs() < 1.0 => 0.0 - truth(x != 0.0 && (x < 0.0) != (y < 0.0)),
-        ratio => ratio.floor() + ((-ratio.floor()).mul_add(y, x) / y).floor(),
+    let (ratio, is_below) = (x / y, |rest: f64| truth(rest != 0.0 && (rest < 0.0) != (y < 0.0)));
+    let rest = (-ratio.floor()).mul_add(y, x);
+    let more = (rest / y).round_ties_even();
+    match () {
+        () if ratio.is_nan() || ratio.abs() > 1e18 => ratio,
+        () if x.abs() < y.abs() => 0.0 - is_below(x),
+        () => ratio.floor() + (more - is_below((-more).mul_add(y, rest))),
     }
 }
 const QUOTIENT: &str = "
-  const real ratio = x / y, whole = floor(ratio);
+  const real ratio = x / y, whole = floor(ratio), rest = fma(-whole, y, x), more = rint(rest / y);
   if (!(fabs(ratio) <= C(1e18))) return ratio;
-  if (fabs(ratio) < 1) return x != 0 && (x < 0) != (y < 0) ? copysign(C(1.0), ratio) : 0;
-  return whole + floor(fma(-whole, y, x) / y);";
+  const bool is_small = fabs(x) < fabs(y);
+  const real left = is_small ? x : fma(-more, y, rest);
+  const real is_below = left != 0 && (left < 0) != (y < 0) ? 1 : 0;
+  return is_small ? 0 - is_below : whole + (more - is_below);";
 
 /// The nearer of the two multiples of 1 / `scale` around `x`, or the even one. From `limit` on,
 /// a number has no digits to spare.
@@ -294,7 +302,8 @@ fn round_to(x: f64, scale: f64, limit: f64) -> f64 {
     if size < limit { if up { above } else { below }.copysign(x) } else { x }
 }
 const ROUND_TO: &str = "
-  const real size = fabs(x), steps = size * y, below = floor(steps) / y, above = ceil(steps) / y;
+  const real size = fabs(x), steps = size * y;
+  const real below = DIVIDE(floor(steps), y), above = DIVIDE(ceil(steps), y);
   const bool up = above - size < size - below ||
                   (above - size == size - below && fmod(floor(steps), C(2.0)) == 1);
   return size < z ? copysign(up ? above : below, x) : x;";

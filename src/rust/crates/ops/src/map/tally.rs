@@ -9,6 +9,7 @@ pub struct Tally {
     reduction: Reduction,
     /// The type of what is reduced.
     element: Element,
+    result: Element,
     accumulator: Accumulator,
     count: usize,
     /// The sum of the finite elements' sizes, and the largest of them.
@@ -28,6 +29,7 @@ impl Tally {
         Self {
             reduction,
             element: map.element(),
+            result: map.output().element,
             accumulator: Accumulator::default(),
             count: 0,
             size: 0.0,
@@ -58,6 +60,7 @@ impl Tally {
         // The host reduces floats as doubles.
         let overflows = self.element == Element::Float && value.abs() > 2.0 * f64::from(f32::MAX);
         let value = if overflows { value * f64::INFINITY } else { value };
+        let value = if self.result == Element::Integer { self.result.round(value) } else { value };
         let error = match self.reduction {
             _ if self.error == UNKNOWN => UNKNOWN,
             reduction if reduction.gives_index() => return self.check_index(value, found),

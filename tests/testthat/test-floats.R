@@ -1,0 +1,122 @@
+# These also run on devices without doubles, and so on Mesa.
+
+test_floats("a script on floats stays on the device through masks, means and counts", {
+  expect_identical(float_failures(mask_calls, float_data()), character())
+})
+
+test_floats("masks of floats give floats only where the device has no doubles", {
+  X <- G(random_matrix(5, 4), type = "float")
+  types <- vapply(list((X > 0) * 0.5, colMeans(X > 0), colSums(X > 0)), gpuType, "")
+  expect_identical(unique(types), real_types()[1])
+})
+
+test_floats("positions, and the user's own integers and doubles, keep all their digits", {
+  withr::local_options(oclmatrix.fallback = "quiet")
+  X <- G(c(1, -1, 2), type = "float")
+  large <- 2^24 + 1
+  expect_same(which(X > 0) + large, c(1, 3) + large)
+  expect_same(max.col(cbind(X, 0), "first") + large, c(1, 2, 1) + large)
+  expect_same(gpuVector(c(1L, 3L)) / 3, c(1, 3) / 3)
+  expect_same((G(c(1, -1)) > 0) * 0.1, matrix(c(0.1, 0)))
+  expect_same((X > 0) * G(1:3 / 10), matrix(c(0.1, 0, 0.3)))
+  terms <- cbind(X > 0, X > 0) * as.integer(large)
+  expect_same(by_base_r(apply(terms, 1, sum)), as.integer(c(2, 0, 2) * large))
+  for (bound in c(large, large - 0.5, 2.5, 3 - 1e-9, 1e-50, 3e9, -Inf, NA)) {
+    x <- as.integer(c(0, 2, 3, large + -1:1, NA))
+    expect_same(gpuVector(x) >= bound, x >= bound)
+    expect_same(bound == gpuVector(x), bound == x)
+  }
+})
+
+test_floats("counts beyond a float's whole numbers are exact", {
+  rows <- 2^24 + 3
+  X <- outer(gpuVector(1, rows, type = "float"), c(1, -1), "+")
+  expect_same(colSums(X > 1), c(rows, 0))
+  expect_same(sum(X >= 0), as.integer(2 * rows))
+  expect_equal((colSums(X) / colSums(X >= 0))[], c(2, 0), tolerance = 1e-6)
+})
+
+test_floats("every mathematical function is right at all scales", {
+  sizes <- c(10^runif(600, -12, 12), runif(400, 0, 12), 1:40 / 4, 1e30, Inf, 0)
+  x <- as_float(c(sizes, -sizes, NA, NaN))
+  functions <- c(
+    "abs sign sqrt floor ceiling trunc round exp expm1 log log2 log10 log1p cos sin tan",
+    "acos asin atan cosh sinh tanh acosh asinh atanh lgamma plogis pnorm dnorm"
+  )
+  calls <- c(
+    calls_of(unlist(strsplit(functions, " ")), alist(X)),
+    alist(X^3, abs(X)^0.5, X %% 3, X %/% 3, 1 / X, log(X, 3)),
+    alist(plogis(X, log.p = TRUE), pnorm(X, log.p = TRUE))
+  )
+  X <- gpuVector(x, type = "float")
+  for (call in calls) {
+    found <- suppressWarnings(eval(call)[])
+    expected <- as_float(suppressWarnings(eval(call, list(X = x))))
+    # These two are bounded beside 1, and any device may flush a subnormal number.
+    floor <- if (deparse(call) %in% c("lgamma(X)", "pnorm(X, log.p = TRUE)")) 1 else 1e-31
+    is_right <- mapply(identical, snap(found, expected, 1e-5, floor), expected)
+    # Base R's remainders lose their digits from 1e19 on.
+    is_judged <- abs(x) < 1e19 | !is.finite(x) | !"%%" %in% all.names(call)
+    expect_identical(head(x[!is_right & is_judged]), double(), label = deparse(call))
+  }
+})
+
+test_floats("whole quotients and roots are exact", {
+  x <- matrix(as.double(1:200), 200, 200)
+  X <- G(x, type = "float")
+  multiples <- X * t(X)
+  expect_same(multiples / X, t(x))
+  expect_same(multiples %/% X, t(x))
+  expect_same((1 - multiples) %/% X, (1 - x * t(x)) %/% x)
+  expect_same(sqrt(X * X), x)
+  expect_same(round(X / -7, 2), as_float(round(x / -7, 2)))
+})
+
+test_floats("products of every form are exact on whole numbers", {
+  shapes <- list(c(5, 3, 4), c(65, 70, 33), c(300, 1, 290), c(2, 3, 2e5), c(40, 36, 7e4), c(1500, 1500, 8))
+  calls <- alist(X %*% Y, crossprod(t(X), Y), tcrossprod(X), X %*% Y * 2 + 1, A %*% Y)
+  for (shape in shapes) {
+    data <- list(X = whole_matrix(shape[1], shape[3]), Y = whole_matrix(shape[3], shape[2]))
+    data$A <- replace(data$X, 2, NA)
+    expect_identical(float_failures(calls, data, 0), character())
+  }
+})
+
+test_floats("reductions and scans are right for long, wide and square data", {
+  calls <- c(
+    calls_of(c("sum", "mean", "colSums", "rowMeans", "range", "sd"), alist(A, na.rm = TRUE)),
+    calls_of(c("cumsum", "cummax", "which.max", "t", "scale"), alist(X)),
+    alist(max.col(X, "last"), apply(X, 2, var), which(A > 2), X[-1, 2:1], rbind(X, Y))
+  )
+  for (shape in list(c(1e6, 2), c(3, 3e5), c(700, 700))) {
+    expect_identical(float_failures(calls, float_data(shape[1], shape[2])), character())
+  }
+})
+
+test_floats("a driver that cuts long loops short passes off no result", {
+  withr::local_options(oclmatrix.fallback = "quiet")
+  # One work-item takes a whole row here.
+  x <- rbind(c(5, rep(1, 59998), 9), c(9, rep(1, 59999)))
+  expect_same(by_base_r(max.col(G(x, type = "float"))), c(60000L, 1L))
+})
+
+test_floats("factorizations are right through several levels of blocks", {
+  withr::local_options(oclmatrix.lapack_below = 0)
+  x <- as_float(random_matrix(300, 150))
+  data <- list(X = x, S = as_float(crossprod(x) / 300), A = x[1:150, ] + 30 * diag(150)[150:1, ])
+  calls <- alist(
+    chol(S),
+    solve(A),
+    solve(S, t(X)),
+    determinant(A)$modulus,
+    backsolve(chol(S), A, transpose = TRUE),
+    qr.coef(qr(X), X[, 1:2] + 1),
+    eigen(S)$values,
+    with(eigen(S), vectors %*% (values * t(vectors))),
+    with(svd(X), u %*% (d * t(v))),
+    prcomp(X)$sdev,
+    dist(X),
+    dist(X, "manhattan")
+  )
+  expect_identical(float_failures(calls, data), character())
+})
