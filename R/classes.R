@@ -17,9 +17,9 @@
 #' is.matrix(A)
 #' @name gpuMatrix-class
 #' @aliases dgpuMatrix-class fgpuMatrix-class igpuMatrix-class lgpuMatrix-class gpuVector-class
-#'   gpuObject-class dgpuVector-class fgpuVector-class igpuVector-class lgpuVector-class
-#'   vclMatrix-class dvclMatrix-class fvclMatrix-class ivclMatrix-class
-#'   vclVector-class dvclVector-class fvclVector-class ivclVector-class
+#' @aliases gpuObject-class dgpuVector-class fgpuVector-class igpuVector-class lgpuVector-class
+#' @aliases vclMatrix-class dvclMatrix-class fvclMatrix-class ivclMatrix-class
+#' @aliases vclVector-class dvclVector-class fvclVector-class ivclVector-class
 #' @exportClass vclMatrix dvclMatrix fvclMatrix ivclMatrix
 #' @exportClass vclVector dvclVector fvclVector ivclVector
 #' @exportClass gpuMatrix dgpuMatrix fgpuMatrix igpuMatrix lgpuMatrix

@@ -6,6 +6,7 @@ export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$PWD/target}" NOT_CRAN=true
 library="$PWD/target/library"
 export R_LIBS="$library${R_LIBS:+:$R_LIBS}"
 least_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+sudo=$([ "$(id -u)" = 0 ] || echo sudo)
 
 give_up() {
   echo "$*" >&2
@@ -13,8 +14,6 @@ give_up() {
 }
 
 apt_get() {
-  local sudo=
-  [ "$(id -u)" = 0 ] || sudo=sudo
   [ -n "${apt_updated:-}" ] || $sudo apt-get update -qq
   apt_updated=yes
   $sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq --no-install-recommends "$@"

@@ -59,6 +59,8 @@ values <- c(
   } else {
     ""
   },
+  # A release has its wrappers with it.
+  WRAPPERS = if (vendored) "" else "wrappers",
   CLEAN_TARGET = paste("./vendor", if (!developing) "./rust/target")
 )
 file <- if (.Platform$OS.type == "windows") "src/Makevars.win" else "src/Makevars"

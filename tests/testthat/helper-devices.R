@@ -1,18 +1,13 @@
 G <- gpuMatrix
 
-# The host, PoCL, Mesa's rusticl if it shows a device, and whatever OCLMATRIX_DEVICE names.
+# The host, PoCL, and whatever OCLMATRIX_DEVICE names.
 contexts_under_test <- function() {
   contexts <- listContexts()
-  first_of <- function(platform) head(which(contexts$platform == platform & contexts$supported), 1)
-  usual <- if (identical(Sys.getenv("NOT_CRAN"), "true")) {
-    c(first_of("Portable Computing Language"), first_of("rusticl"))
-  }
+  pocl <- which(contexts$platform == "Portable Computing Language" & contexts$supported)
+  pocl <- if (identical(Sys.getenv("NOT_CRAN"), "true")) head(pocl, 1)
   named <- Sys.getenv("OCLMATRIX_DEVICE")
-  contexts[unique(c(nrow(contexts), usual, if (nzchar(named)) setContext(named))), ]
+  contexts[unique(c(nrow(contexts), pocl, if (nzchar(named)) setContext(named))), ]
 }
-
-# Those that the device in use has.
-real_types <- function() c(if (deviceHasDouble()) "double", "float")
 
 # What base R has computed for us since a test began, as setup.R traces it.
 host_work <- list2env(list(names = character(), is_expected = FALSE))

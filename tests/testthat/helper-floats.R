@@ -80,3 +80,28 @@ float_failures <- function(calls, data, tolerance = 2e-5) {
   paste(calls, problems, sep = ": ")[problems != "TRUE"]
 }
 environment(float_failures) <- globalenv()
+
+# The mathematical functions that miss base R's value for a number of some size, and those numbers.
+wrong_functions <- function(type) {
+  rounded <- if (type == "float") as_float else identity
+  sizes <- c(10^runif(600, -12, 12), runif(400, 0, 12), 1:40 / 4, 1e18, Inf, 0)
+  x <- rounded(c(sizes, -sizes, NA, NaN))
+  functions <- c(
+    "abs sign sqrt floor ceiling trunc round exp expm1 log log2 log10 log1p cos sin tan",
+    "acos asin atan cosh sinh tanh acosh asinh atanh lgamma plogis pnorm dnorm"
+  )
+  calls <- c(
+    calls_of(unlist(strsplit(functions, " ")), alist(X)),
+    alist(X^3, abs(X)^0.5, X %% 3, X %/% 3, 1 / X, log(X, 3)),
+    alist(plogis(X, log.p = TRUE), pnorm(X, log.p = TRUE))
+  )
+  X <- gpuVector(x, type = type)
+  unlist(lapply(calls, function(call) {
+    found <- suppressWarnings(eval(call)[])
+    expected <- rounded(suppressWarnings(eval(call, list(X = x))))
+    # These two are bounded beside 1, and any device may flush a subnormal number.
+    floor <- if (deparse(call) %in% c("lgamma(X)", "pnorm(X, log.p = TRUE)")) 1 else 1e-31
+    found <- snap(found, expected, if (type == "float") 1e-5 else 1e-12, floor)
+    sprintf("%s at %g", deparse(call), head(x[!mapply(identical, found, expected)], 3))
+  }))
+}

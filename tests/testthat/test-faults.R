@@ -51,7 +51,7 @@ for (point in names(points)) {
       expect_one_warning(
         session,
         "fallback",
-        paste0("matrix product.*faulty.*", causes[[action]], " while ", point)
+        paste0(if (point != "listing devices") "matrix product.*", "faulty.*", causes[[action]], " while ", point)
       )
       expect_match(session$value$report, causes[[action]], all = FALSE)
       expect_match(session$value$report, "faulty driver: last words", all = FALSE)
@@ -196,7 +196,7 @@ for (call in alist(
 modest <- list(
   "has only OpenCL 1.1" = list(old = 1, group = 256, local = 2^15, buffer = 2^28),
   "aborts on pow" = list(old = 1, at = "build", action = "abort", match = "pow("),
-  "has small limits" = list(group = 64, local = 2^14, buffer = 2^26, memory = 2^28),
+  "has small limits" = list(group = 32, local = 2^14, buffer = 2^26, memory = 2^28),
   "writes to stdout" = list(at = "launch", action = "print")
 )
 for (kind in names(modest)) {
@@ -224,6 +224,14 @@ test_that("a device without fp64 keeps floats and gives doubles to the host", {
     c("faulty", "host")
   )
   expect_one_warning(session, "fallback", "no double precision")
+  expect_identical(count_events(drivers, "violation"), 0L)
+})
+
+test_that("a GPU without fp64 runs a script on floats with no double in any kernel", {
+  drivers <- local_drivers(faulty = list(no_fp64 = 1))
+  calls <- alist(colMeans(X > 0), (X > 0) * 0.5 * Y, ifelse(X > 0, 1, 0), colSums(X) / colSums(X > 0))
+  session <- in_new_session(.(float_failures)(.(calls), .(float_data())), drivers)
+  expect_identical(list(session$value, session$warnings), list(character(), list()))
   expect_identical(count_events(drivers, "violation"), 0L)
 })
 
@@ -273,14 +281,78 @@ test_that("a small device takes 100 times its memory in temporaries, and a produ
   expect_identical(count_events(drivers, "violation"), 0L)
 })
 
-test_that("a device with less memory than it declares is used within what it has", {
-  drivers <- local_drivers(faulty = list(real_memory = 2^26))
-  session <- in_new_session(variables = c(drivers, OCLMATRIX_FALLBACK = "error"), {
-    kept <- lapply(1:20, function(i) synchronize(tcrossprod(gpuVector(i, 1024))))
-    vapply(kept, function(square) unique(c(as.matrix(square))), 0)
+shortages <- list(
+  "from an allocation" = list(),
+  "as CL_OUT_OF_RESOURCES from a launch" = list(at = "full", action = "error"),
+  "by a crash" = list(at = "full", action = "abort"),
+  "by skipping a launch" = list(at = "full", action = "skip")
+)
+for (form in names(shortages)) {
+  test_that(paste("a device is used within the memory that it has, if it tells of that", form), {
+    drivers <- local_drivers(faulty = c(shortages[[form]], real_memory = 2^26))
+    session <- in_new_session(variables = c(drivers, OCLMATRIX_FALLBACK = "error"), {
+      kept <- lapply(1:60, function(i) synchronize(tcrossprod(gpuVector(i, 1024))))
+      list(vapply(kept, max, 0), gpuMemory()$budget[1])
+    })
+    expect_gt(count_events(drivers, "fault"), 0)
+    expect_identical(session$value[[1]], (1:60)^2)
+    expect_true(session$value[[2]] > 2^25 && session$value[[2]] < 2^26)
+    expect_one_warning(session, "restart", "its memory ran out")
   })
-  expect_gt(count_events(drivers, "fault"), 0)
-  expect_identical(session$value, (1:20)^2)
+}
+
+test_that("any number of wrong functions leave the rest on the device", {
+  wrong <- c("sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh")
+  drivers <- local_drivers(faulty = list())
+  writeLines(sprintf("#undef %1$s\n#define %1$s(x) (x)", wrong), file.path(drivers, "faulty.so.cl"))
+  session <- in_new_session(variables = drivers, {
+    x <- matrix(runif(400), 20)
+    A <- gpuMatrix(x)
+    is_right <- function(f) isTRUE(all.equal(sum(f(A + 1) * 2), sum(f(x + 1) * 2)))
+    right <- vapply(lapply(.(wrong), match.fun), is_right, NA)
+    list(all(right), unique(gpuProfile(sum(exp(A %*% A)), quiet = TRUE)$kernels$device))
+  })
+  expect_identical(session$value, list(TRUE, "faulty"))
+  messages <- vapply(session$warnings, conditionMessage, "")
+  expect_identical(sub("The double (.*) ran on the host.*", "\\1", grep("ran on", messages, value = TRUE)), wrong)
+})
+
+test_that("a function that is wrong only for large numbers fails its trials", {
+  drivers <- local_drivers(faulty = list())
+  prelude <- c(
+    "double narrow_sin(double x) { return isfinite(x) && fabs(x) > 1e6 ? 0 : sin(x); }",
+    "#undef sin",
+    "#define sin narrow_sin"
+  )
+  writeLines(prelude, file.path(drivers, "faulty.so.cl"))
+  x <- replace(runif(1e5), 54321, 1e9)
+  session <- in_new_session(sum(sin(gpuVector(.(x)))), drivers)
+  expect_equal(session$value, sum(sin(x)), tolerance = 1e-12)
+  expect_match(conditionMessage(session$warnings[[1]]), "sin ran on the host.*checking a new program")
+})
+
+test_that("a device that divides floats loosely gives whole quotients exactly", {
+  drivers <- local_drivers(faulty = list(loose = 1))
+  x <- matrix(as.double(1:200), 200, 200)
+  session <- in_new_session(variables = c(drivers, OCLMATRIX_FALLBACK = "error"), {
+    X <- gpuMatrix(.(x), type = "float")
+    list((X * t(X) / X)[], ((X * t(X)) %/% X)[], ((1 - X * t(X)) %/% X)[])
+  })
+  expect_identical(session$value, list(t(x), t(x), (1 - x * t(x)) %/% x))
+})
+
+test_that("doubles are factored in work-groups of 32, and each size is refused only once", {
+  drivers <- local_drivers(faulty = list(kernel_group = 32))
+  x <- random_matrix(70, 70)
+  s <- crossprod(x)
+  session <- in_new_session(variables = c(drivers, OCLMATRIX_FALLBACK = "error"), {
+    options(oclmatrix.lapack_below = 0)
+    S <- gpuMatrix(.(s))
+    found <- list(solve(gpuMatrix(.(x)))[], chol(S)[], eigen(S)$values)
+    list(found, gpuProfile(cumsum(S), quiet = TRUE)$builds)
+  })
+  expect_equal(session$value, list(list(solve(x), chol(s), eigen(s)$values), 1), tolerance = 1e-10)
+  expect_identical(count_events(drivers, "violation"), 0L)
 })
 
 test_that("a slow but healthy driver is not condemned", {

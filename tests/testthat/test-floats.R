@@ -7,7 +7,7 @@ test_floats("a script on floats stays on the device through masks, means and cou
 test_floats("masks of floats give floats only where the device has no doubles", {
   X <- G(random_matrix(5, 4), type = "float")
   types <- vapply(list((X > 0) * 0.5, colMeans(X > 0), colSums(X > 0)), gpuType, "")
-  expect_identical(unique(types), real_types()[1])
+  expect_identical(unique(types), if (deviceHasDouble()) "double" else "float")
 })
 
 test_floats("positions, and the user's own integers and doubles, keep all their digits", {
@@ -37,28 +37,7 @@ test_floats("counts beyond a float's whole numbers are exact", {
 })
 
 test_floats("every mathematical function is right at all scales", {
-  sizes <- c(10^runif(600, -12, 12), runif(400, 0, 12), 1:40 / 4, 1e30, Inf, 0)
-  x <- as_float(c(sizes, -sizes, NA, NaN))
-  functions <- c(
-    "abs sign sqrt floor ceiling trunc round exp expm1 log log2 log10 log1p cos sin tan",
-    "acos asin atan cosh sinh tanh acosh asinh atanh lgamma plogis pnorm dnorm"
-  )
-  calls <- c(
-    calls_of(unlist(strsplit(functions, " ")), alist(X)),
-    alist(X^3, abs(X)^0.5, X %% 3, X %/% 3, 1 / X, log(X, 3)),
-    alist(plogis(X, log.p = TRUE), pnorm(X, log.p = TRUE))
-  )
-  X <- gpuVector(x, type = "float")
-  for (call in calls) {
-    found <- suppressWarnings(eval(call)[])
-    expected <- as_float(suppressWarnings(eval(call, list(X = x))))
-    # These two are bounded beside 1, and any device may flush a subnormal number.
-    floor <- if (deparse(call) %in% c("lgamma(X)", "pnorm(X, log.p = TRUE)")) 1 else 1e-31
-    is_right <- mapply(identical, snap(found, expected, 1e-5, floor), expected)
-    # Base R's remainders lose their digits from 1e19 on.
-    is_judged <- abs(x) < 1e19 | !is.finite(x) | !"%%" %in% all.names(call)
-    expect_identical(head(x[!is_right & is_judged]), double(), label = deparse(call))
-  }
+  expect_identical(wrong_functions("float"), character())
 })
 
 test_floats("whole quotients and roots are exact", {

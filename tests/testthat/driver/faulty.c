@@ -3,7 +3,7 @@
 //
 //   name NAME       the device's name
 //   action ACTION   abort, segfault, exit, hang, slow, print, error, skip or wrong
-//   at POINT        list, build, launch, transfer, allocate or exit
+//   at POINT        list, build, launch, transfer, allocate, full or exit
 //   match TEXT      only for sources that hold TEXT, or kernels made from them
 //   least N         only for launches of N work-items, or copies and buffers of N bytes, or more
 //   from N          only from the N-th such call of a process on
@@ -11,7 +11,13 @@
 //   old 1           OpenCL 1.1, which aborts on later calls and foreign extensions
 //   no_fp64 1, no_compiler 1
 //   group N, local N, buffer N, memory N    limits that it declares and enforces
-//   real_memory N   a limit that it enforces without declaring it
+//   kernel_group N  a smaller limit on work-groups, which it tells only of each kernel
+//   real_memory N   a limit that it enforces without declaring it: at once or, given an action
+//                   and `at full`, only when a kernel is launched
+//   loose 1         it divides floats as x * (1 / y), and declares no better
+//
+// It puts <library>.cl, if there is one, before every source. OCLMATRIX_TEST_POCL may name
+// PoCL's library.
 //
 // While <library>.spoil holds a kernel's name and a type (double, float or int), it also spoils
 // that kernel's output, as elements of that type.
@@ -119,6 +125,8 @@ static cl_int device_info(cl_device_id id, cl_uint what, size_t room, void *to, 
   if (what == CL_DEVICE_VERSION && number("old")) return TEXT("OpenCL 1.1 faulty");
   if (what == CL_DEVICE_OPENCL_C_VERSION && number("old")) return TEXT("OpenCL C 1.1 ");
   if (what == CL_DEVICE_EXTENSIONS) return TEXT(number("no_fp64") ? "" : "cl_khr_fp64");
+  if (what == CL_DEVICE_SINGLE_FP_CONFIG && number("loose"))
+    return VALUE(cl_device_fp_config, CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST);
   if (what == CL_DEVICE_COMPILER_AVAILABLE) return VALUE(cl_bool, !number("no_compiler"));
   if (what == CL_DEVICE_MAX_WORK_GROUP_SIZE && number("group")) return VALUE(size_t, number("group"));
   if (what == CL_DEVICE_LOCAL_MEM_SIZE && number("local")) return VALUE(cl_ulong, number("local"));
@@ -127,14 +135,34 @@ static cl_int device_info(cl_device_id id, cl_uint what, size_t room, void *to, 
   return pocl.clGetDeviceInfo(id, what, room, to, needed);
 }
 
+static cl_int group_info(cl_kernel kernel, cl_device_id id, cl_uint what, size_t room, void *to,
+                         size_t *needed) {
+  if (what == CL_KERNEL_WORK_GROUP_SIZE && number("kernel_group"))
+    return VALUE(size_t, number("kernel_group"));
+  return pocl.clGetKernelWorkGroupInfo(kernel, id, what, room, to, needed);
+}
+
+static const char *prelude(void) {
+  static char text[4096] = "\n";
+  FILE *file = open_beside("cl", "r");
+  if (file && !fread(text, 1, sizeof text - 1, file)) violation("an empty prelude");
+  if (file) fclose(file);
+  return text;
+}
+
 static cl_program from_source(cl_context context, cl_uint count, const char **parts,
                               const size_t *lengths, cl_int *status) {
-  char *source = strndup(parts[0], lengths[0]);
+  char *source = calloc(3, lengths[0]), *end = source;
+  for (size_t at = 0; at < lengths[0]; at++) {
+    const int divides = number("loose") && at + 4 <= lengths[0] && !strncmp(parts[0] + at, " / y", 4);
+    if (divides) end = stpcpy(end, " * (1 / y)"), at += 3;
+    else *end++ = parts[0][at];
+  }
   if (number("no_compiler")) violation("asked to build without a compiler");
   if (strstr(source, "cl_khr_fp16") || strstr(source, "asm")) violation("a foreign extension");
   if (number("no_fp64") && strstr(source, "#define USES_DOUBLE")) violation("fp64 was enabled");
-  const char *both[] = {number("no_fp64") ? "#define double no_such_type\n" : "\n", source};
-  cl_program program = pocl.clCreateProgramWithSource(context, 2, both, NULL, status);
+  const char *all[] = {number("no_fp64") ? "#define double no_such_type\n" : "\n", prelude(), source};
+  cl_program program = pocl.clCreateProgramWithSource(context, 3, all, NULL, status);
   free(source);
   return program;
 }
@@ -156,13 +184,17 @@ static cl_int program_info(cl_program program, cl_uint what, size_t room, void *
 
 static void too_new(void) { violation("a call of OpenCL 1.2 or later"); }
 
+static int is_full(size_t more) {
+  return number("real_memory") && allocated + more > number("real_memory");
+}
+
 static void forget(cl_mem buffer, void *bytes) { __sync_fetch_and_sub(&allocated, (size_t) bytes); }
 
 static cl_mem allocate(cl_context context, cl_mem_flags flags, size_t bytes, void *host, cl_int *status) {
   if (!bytes) violation("an empty buffer");
   if (number("buffer") && bytes > number("buffer")) violation("a buffer beyond the limit");
   if (number("memory") && allocated + bytes > number("memory")) violation("memory beyond the limit");
-  const int full = number("real_memory") && allocated + bytes > number("real_memory");
+  const int full = is_full(bytes) && strcmp(setting("at"), "full");
   if (full) record("fault");
   if (full || (strikes("allocate", bytes) && does("error"))) {
     *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
@@ -223,7 +255,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dims, con
   if (!*items) violation("an empty launch");
   if (number("group") && *group > number("group")) violation("a work-group beyond the limit");
   if (number("local") && local > number("local")) violation("local memory beyond the limit");
-  const int faulty = matches(program) && strikes("launch", *items);
+  if (number("kernel_group") && *group > number("kernel_group")) violation("a work-group beyond the kernel's limit");
+  const int faulty = (matches(program) && strikes("launch", *items)) || (is_full(0) && strikes("full", 0));
   if (faulty && does("error")) return CL_OUT_OF_RESOURCES;
   if (faulty && does("skip")) return pocl.clEnqueueMarker(queue, done);
   const cl_int status =
@@ -247,7 +280,7 @@ static void at_exit(void) { strikes("exit", 0); }
 
 // Every object of PoCL's points to one table of functions, so changing that table is enough.
 static void take_over(void) {
-  void *library = dlopen("libpocl.so.2", RTLD_NOW);
+  void *library = dlopen(getenv("OCLMATRIX_TEST_POCL") ?: "libpocl.so.2", RTLD_NOW);
   void *(*find)(const char *) = dlsym(library, "clGetExtensionFunctionAddress");
   cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) = find("clIcdGetPlatformIDsKHR");
   list(1, &platform, NULL);
@@ -260,6 +293,10 @@ static void take_over(void) {
     while (later < (void **) (table + 1)) *later++ = too_new;
     table->clGetExtensionFunctionAddressForPlatform = pocl.clGetExtensionFunctionAddressForPlatform;
   }
+  // A tag in these two tells a newer loader to use a table of its own (cl_khr_icd 2.0).
+  table->clGetPlatformIDs = list;
+  table->clUnloadCompiler = NULL;
+  table->clGetKernelWorkGroupInfo = group_info;
   table->clGetPlatformInfo = platform_info;
   table->clGetDeviceInfo = device_info;
   table->clCreateProgramWithSource = from_source;

@@ -59,6 +59,10 @@ impl Process {
             if let Some(vendors) = vendors {
                 command.env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
             }
+            // An empty name would be taken for the worker's own program.
+            if std::env::var_os("OPENCL_DYLIB_PATH").is_some_and(|path| path.is_empty()) {
+                command.env_remove("OPENCL_DYLIB_PATH");
+            }
             let (child, stream) = system::spawn(command, &memory)?;
             Ok(Self {
                 child: Some(child),

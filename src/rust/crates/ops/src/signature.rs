@@ -44,6 +44,8 @@ pub struct Signature {
     pub in_place: bool,
     /// An output may hold NA although no input does.
     pub makes_na: bool,
+    /// It uses functions such as `sin`, which a driver may get wrong for only some sizes of number.
+    pub calls_library: bool,
     /// How many of its [`WarningFlags`](crate::WarningFlags) are in use; 0 if it cannot warn.
     pub warning_flags: usize,
     /// Another device may give an answer that is just as right but not nearly equal, such as other
@@ -61,6 +63,7 @@ impl Signature {
             workspace: 0,
             in_place: false,
             makes_na: false,
+            calls_library: false,
             warning_flags: 0,
             varies_by_device: false,
         }

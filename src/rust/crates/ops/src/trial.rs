@@ -3,13 +3,15 @@
 use crate::{Array, Element, Scalar};
 use fastrand::Rng;
 
-/// Each trial runs on both.
+/// Each trial runs on the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TrialData {
     /// Finite numbers with all their digits.
     Plain,
     /// Ties, Inf, NaN and NA.
     Special,
+    /// Numbers of all sizes, for tasks that call a device's mathematical library.
+    Scattered,
 }
 
 pub const NOT_FINITE: [f64; 5] =
@@ -35,9 +37,10 @@ impl<'a> Trial<'a> {
         special: impl Fn(&mut Self, usize) -> Vec<f64>,
     ) -> Vec<Vec<f64>> {
         let count = self.inputs.len();
-        let generate = |input| match self.data {
-            TrialData::Plain => plain(self, input),
+        let generate = |input: usize| match self.data {
+            TrialData::Scattered if self.inputs[input].element.is_real() => self.scattered(input),
             TrialData::Special => special(self, input),
+            _ => plain(self, input),
         };
         (0..count).map(generate).collect()
     }
@@ -61,6 +64,15 @@ impl<'a> Trial<'a> {
         });
         self.random.shuffle(&mut numbers);
         numbers
+    }
+
+    /// A library takes another path for each range of sizes. Half lie where functions still change
+    /// much.
+    fn scattered(&mut self, input: usize) -> Vec<f64> {
+        self.draw(input, |random| {
+            let decades = [3.0, 30.0][random.usize(..2)] * (1.5 * random.f64() - 0.5);
+            10_f64.powf(decades) * [1.0, -1.0][random.usize(..2)]
+        })
     }
 
     /// Small whole numbers.

@@ -22,6 +22,8 @@ use windows_sys::Win32::System::{Console, Diagnostics::Debug, LibraryLoader, Reg
 
 const MEMORY_HANDLE: &str = "OCLMATRIX_MEMORY_HANDLE";
 const MOST_UNSENT: usize = 256;
+/// As many files as the C runtime can be made to hold.
+const MOST_HANDLES: usize = 8192;
 
 /// Pipes cannot be polled, so a thread attends to each. It ends when the other side does.
 pub struct Stream {
@@ -88,20 +90,43 @@ pub fn passing_file(scratch: &Path) -> io::Result<File> {
 }
 
 pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Stream)> {
-    let inherited = memory.try_clone()?;
-    let (handle, inherit) = (inherited.as_raw_handle(), Foundation::HANDLE_FLAG_INHERIT);
-    // SAFETY: the handle is open, and is closed again once the worker has it.
-    if unsafe { Foundation::SetHandleInformation(handle, inherit, inherit) } == 0 {
-        return Err(io::Error::last_os_error());
-    }
+    let shared = memory.try_clone()?;
     command
-        .env(MEMORY_HANDLE, (handle as usize).to_string())
+        .env(MEMORY_HANDLE, (shared.as_raw_handle() as usize).to_string())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
+    // R's connections must close when R closes them, or their files cannot be deleted. Rust cannot
+    // yet start a process with only some handles, so the others are withheld meanwhile.
+    let withheld = inheritable_handles();
+    withheld.iter().for_each(|&handle| set_inheritable(handle, false));
+    set_inheritable(shared.as_raw_handle(), true);
     // With a hidden console of its own, the worker does not get the terminal's Ctrl-C.
-    let mut child = command.creation_flags(Threading::CREATE_NO_WINDOW).spawn()?;
+    let child = command.creation_flags(Threading::CREATE_NO_WINDOW).spawn();
+    withheld.iter().for_each(|&handle| set_inheritable(handle, true));
+    let mut child = child?;
     let (replies, requests) = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
     Ok((child, Stream::new(replies, requests)?))
+}
+
+fn set_inheritable(handle: Foundation::HANDLE, inherits: bool) {
+    // SAFETY: this only sets a flag, and fails on a handle that has been closed.
+    unsafe {
+        Foundation::SetHandleInformation(handle, Foundation::HANDLE_FLAG_INHERIT, inherits.into())
+    };
+}
+
+/// Windows does not list a process's handles, but they are small multiples of four.
+fn inheritable_handles() -> Vec<Foundation::HANDLE> {
+    let is_inheritable = |&handle: &Foundation::HANDLE| {
+        let mut flags = 0;
+        // SAFETY: asking about a handle that does not exist only fails.
+        unsafe { Foundation::GetHandleInformation(handle, &mut flags) };
+        flags & Foundation::HANDLE_FLAG_INHERIT != 0
+    };
+    (1..MOST_HANDLES)
+        .map(|index| (4 * index) as Foundation::HANDLE)
+        .filter(is_inheritable)
+        .collect()
 }
 
 pub fn kill(child: &mut Child) {
@@ -121,9 +146,6 @@ pub fn attach() -> io::Result<(Stream, File, File)> {
         .ok()
         .and_then(|text| text.parse().ok())
         .ok_or(ErrorKind::InvalidInput)?;
-    let standard =
-        [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()];
-    close_inherited(|handle| handle as usize == memory || standard.contains(&handle));
     let requests = File::from(io::stdin().as_handle().try_clone_to_owned()?);
     let replies = File::from(io::stdout().as_handle().try_clone_to_owned()?);
     let log = File::from(io::stderr().as_handle().try_clone_to_owned()?);
@@ -140,29 +162,6 @@ pub fn attach() -> io::Result<(Stream, File, File)> {
         File::from_raw_handle(memory as _)
     };
     Ok((Stream::new(requests, replies)?, memory, log))
-}
-
-/// R's connections must close when R closes them, or their files cannot be deleted. Rust cannot
-/// yet start a process with only some handles, and Windows cannot list a process's own. But they are
-/// multiples of four, and those that were inherited are still marked so.
-fn close_inherited(is_ours: impl Fn(Foundation::HANDLE) -> bool) {
-    let (mut count, mut flags) = (0, 0);
-    // SAFETY: asking about a handle that does not exist only fails, and nothing in this process
-    // owns an inherited one.
-    unsafe {
-        Threading::GetProcessHandleCount(Threading::GetCurrentProcess(), &mut count);
-        // A process has at most 2^24 handles. Wine gives no count.
-        let (end, most) = if count > 0 { (1 << 26, count as usize) } else { (1 << 14, usize::MAX) };
-        let handles = (4..end).step_by(4).map(|value: usize| value as Foundation::HANDLE);
-        let open = handles.filter_map(|handle| {
-            (Foundation::GetHandleInformation(handle, &mut flags) != 0).then_some((handle, flags))
-        });
-        for (handle, flags) in open.take(most) {
-            if flags & Foundation::HANDLE_FLAG_INHERIT != 0 && !is_ours(handle) {
-                Foundation::CloseHandle(handle);
-            }
-        }
-    }
 }
 
 pub fn leave_if_orphaned(client: u32) {

@@ -80,7 +80,13 @@ impl Tiled {
         let ([a, b, _], widest) = (gemm.arrays(), 16 / gemm.element.size());
         let vector = if a.rows % widest == 0 && b.rows % widest == 0 { widest } else { 1 };
         let (compute_major, _) = device.compute_capability.unwrap_or_default();
-        Self { tile, like: *gemm, vector, compute_major, deepest_pass: DEEPEST_PASS.min(device.longest_share()) }
+        Self {
+            tile,
+            like: *gemm,
+            vector,
+            compute_major,
+            deepest_pass: DEEPEST_PASS.min(device.longest_share()),
+        }
     }
 
     /// The routines for a product: those of each kernel, the fastest first.

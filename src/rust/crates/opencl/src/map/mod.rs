@@ -3,7 +3,7 @@
 pub mod formula;
 
 use crate::runtime::*;
-use ops::map::{Accuracy, Action, Map, Margin, Reduce, Reduction, Sink, Step};
+use ops::map::{Map, Margin, Reduce, Reduction, Sink};
 use ops::{DeviceInfo, DeviceKind, Element, Result, Task};
 
 /// No `Accumulator` of `accumulator.cl` is larger.
@@ -50,13 +50,9 @@ fn evaluating(kernel: &'static str, groups: usize, map: &Map, mut args: Args) ->
 
 impl Mapping {
     fn new(map: &Map, items: usize, device: &DeviceInfo) -> Self {
-        let is_costly = |step: &&Step| match step.action {
-            Action::Apply(op) => !matches!(op.row().accuracy, Accuracy::Exact | Accuracy::Rounded),
-            _ => false,
-        };
         let reduces = matches!(map.sink, Sink::Reduce(_) | Sink::Scan(_));
         // Repeating a long formula would cost more in compiling than it gains.
-        let in_flight = match map.steps.iter().filter(is_costly).count() {
+        let in_flight = match map.steps.iter().filter(|step| step.calls_library()).count() {
             _ if device.kind == DeviceKind::Cpu => 1,
             0 if reduces && map.inputs.len() <= 2 => 8,
             // As many bytes are then under way as with doubles.

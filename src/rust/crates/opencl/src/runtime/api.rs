@@ -118,7 +118,8 @@ impl Context {
                 .map_err(failed("clCreateProgramWithSource"))?,
         };
         let exactly = self.info.divides_exactly && self.info.language >= (1, 2);
-        let rounding = if exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "-DROUNDS_LOOSELY" };
+        let rounding =
+            if exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "-DROUNDS_LOOSELY" };
         let loops = if self.info.cuts_loops() { " -DCUTS_LOOPS" } else { "" };
         let options = CString::new([rounding, loops].concat()).expect("they have no NUL");
         let built = program::build_program(handle, &[self.device], &options, None, null_mut());

@@ -11,7 +11,7 @@ use super::queue::Queue;
 use super::routine::Routine;
 use ops::check::Occasion;
 use ops::trial::TrialData;
-use ops::{Cause, DeviceInfo, DeviceKind, Fault, ProgramReport, Result, Stage, Task};
+use ops::{Cause, DeviceInfo, DeviceKind, Fault, Operation, ProgramReport, Result, Stage, Task};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -92,6 +92,9 @@ fn build_and_try(
     for trial in &routine.trials() {
         is_conclusive |= run_trial(trial, TrialData::Plain, &kernels, queue)?;
         run_trial(trial, TrialData::Special, &kernels, queue)?;
+        if trial.0.signature().calls_library {
+            run_trial(trial, TrialData::Scattered, &kernels, queue)?;
+        }
     }
     if !is_conclusive {
         let reason = "its results are too sensitive to rounding to be checked";

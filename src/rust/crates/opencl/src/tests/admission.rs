@@ -8,7 +8,7 @@ use ops::gemm::Gemm;
 use ops::{DeviceInfo, Element, Operation, Task};
 
 /// An AMD card under Mesa's OpenCL 1.1.
-fn mesa() -> DeviceInfo {
+pub fn mesa() -> DeviceInfo {
     DeviceInfo {
         language: (1, 1),
         extensions: vec!["cl_khr_fp64".into()],

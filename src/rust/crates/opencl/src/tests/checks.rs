@@ -1,6 +1,7 @@
 //! Every family's trials, host answer and check against each other; no driver is involved.
 
-use super::{candidates, one_of_each};
+use super::candidates;
+use super::tasks::one_of_each;
 use crate::runtime::Arg::{Input, Number, Output};
 use crate::runtime::{Parameters, args};
 use ops::check::{Occasion, Sample};

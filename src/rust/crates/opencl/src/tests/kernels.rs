@@ -1,11 +1,11 @@
 //! Every program's trials on a real driver. They need one, so they run only on request:
 //! `scripts/test` runs them under Oclgrind, which also reports stray accesses and races.
 
-use super::{Recorded, candidates, no_cache, one_of_each};
+use super::tasks::{fused_products, one_of_each, products, rows_of_the_table};
+use super::{Recorded, candidates, no_cache};
 use crate::runtime::{Compiler, GROUP_SIZES, ProgramId, Runtime};
-use ops::gemm::{FusedGemm, Gemm};
-use ops::map::{Action, Broadcast, Map, Op, Sink, Step};
-use ops::{Array, Cause, Element, Result, Task};
+use ops::map::Map;
+use ops::{Cause, Element, Result, Task};
 use std::collections::HashSet;
 
 pub fn open() -> Runtime {
@@ -42,24 +42,6 @@ fn prove_all(tasks: &[Task], prefix: &str, stride: usize) {
     assert!(proven > 0 && failures.is_empty(), "{failures}");
 }
 
-fn products(shapes: &[(usize, usize, usize)]) -> Vec<Task> {
-    let mut tasks = Vec::new();
-    for element in [Element::Double, Element::Float] {
-        for &(m, n, k) in shapes {
-            for (transpose_a, transpose_b) in
-                [(false, false), (true, false), (false, true), (true, true)]
-            {
-                tasks.push(Task::Gemm(Gemm {
-                    transpose_a,
-                    transpose_b,
-                    ..Gemm::new(element, m, n, k)
-                }));
-            }
-        }
-    }
-    tasks
-}
-
 #[test]
 #[ignore = "needs an OpenCL device"]
 fn portable_tiles_give_the_hosts_answer() {
@@ -75,20 +57,7 @@ fn tensor_tiles_give_the_hosts_answer() {
 #[test]
 #[ignore = "needs an OpenCL device"]
 fn fused_products_give_the_hosts_answer() {
-    let fused = |element| {
-        let load = |input, broadcast| Step::new(element, Action::Load { input, broadcast });
-        let sum = Step { args: [0, 1, 1], ..Step::new(element, Action::Apply(Op::Add)) };
-        let steps = vec![load(0, Broadcast::ByCol), load(1, Broadcast::Elementwise), sum];
-        let map = Map {
-            rows: 63,
-            cols: 63,
-            inputs: vec![Array::vector(element, 63), Array::vector(element, 63 * 63)],
-            steps,
-            sink: Sink::Store,
-        };
-        FusedGemm { gemm: Gemm::new(element, 63, 63, 63), product: 1, epilogue: map }.into()
-    };
-    prove_all(&[Element::Double, Element::Float].map(fused), "gemm", 4);
+    prove_all(&fused_products(), "gemm", 4);
 }
 
 #[test]
@@ -120,22 +89,6 @@ fn a_program_that_is_wrong_idle_or_broken_is_not_proven() {
 #[test]
 #[ignore = "needs an OpenCL device"]
 fn every_row_of_the_table_gives_the_hosts_answer_in_every_type() {
-    let mut tasks = Vec::new();
-    for (op, common) in Op::ALL.iter().flat_map(|&op| {
-        [Element::Integer, Element::Float, Element::Double].map(|common| (op, common))
-    }) {
-        let ((types, result), arity) = (op.types(common), op.row().arity);
-        let load = |(input, &element)| {
-            Step::new(element, Action::Load { input, broadcast: Broadcast::Elementwise })
-        };
-        let mut steps: Vec<_> = types[..arity].iter().enumerate().map(load).collect();
-        steps.push(Step {
-            args: [0, 1, 2].map(|arg| arg.min(arity - 1)),
-            ..Step::new(result, Action::Apply(op))
-        });
-        let inputs = types[..arity].iter().map(|&element| Array::vector(element, 1)).collect();
-        tasks.push(Task::Map(Map { rows: 1, cols: 1, inputs, steps, sink: Sink::Store }));
-    }
     // One size of group for each.
-    prove_all(&tasks, "map", GROUP_SIZES.len());
+    prove_all(&rows_of_the_table(), "map", GROUP_SIZES.len());
 }

@@ -1,7 +1,9 @@
 mod admission;
 mod checks;
 mod kernels;
+mod sources;
 mod split;
+mod tasks;
 
 use crate::families;
 use crate::runtime::{Compiler, Hardware, Plan, Prepared, Program, ProgramId, Routine, admit};
@@ -72,29 +74,4 @@ fn candidates(task: &Task) -> Vec<Recorded> {
     let mut recorder = Recorder::new(&admission::nvidia((9, 0)), false);
     assert!(families::prepare(task, &mut recorder).is_err());
     recorder.admitted
-}
-
-/// The report's examples, and a task for each other program.
-fn one_of_each() -> Vec<Task> {
-    use ops::Element::{self, Double, Float, Logical};
-    use ops::distance::{Distances, Metric};
-    use ops::map::{Map, Margin, Reduce, Reduction, Sink};
-    let mut tasks = Task::examples();
-    tasks.extend(Element::ALL.map(|to| Map::cast(Double, to, 1).into()));
-    for (turn, reduction) in Reduction::ALL.into_iter().enumerate() {
-        let margin = [Margin::All, Margin::Rows, Margin::Cols][turn % 3];
-        let sink = Sink::Reduce(Reduce { reduction, margin, skip_missing: false });
-        tasks.push(Map { sink, ..Map::cast(Float, Double, 1) }.into());
-    }
-    tasks.push(Map { sink: Sink::Scan(Reduction::Sum), ..Map::cast(Logical, Logical, 1) }.into());
-    tasks.push(ops::eigen::Bisect { element: Double, n: 1 }.into());
-    for (metric, uses_products) in
-        [(Metric::Euclidean, true), (Metric::Euclidean, false), (Metric::Maximum, false)]
-    {
-        let [m, n, k] = [1; 3];
-        tasks.push(
-            Distances { metric, element: Float, m, n, k, packed: false, uses_products }.into(),
-        );
-    }
-    tasks
 }

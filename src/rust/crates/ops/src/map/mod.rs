@@ -72,6 +72,11 @@ impl Step {
         Self { numbers, ..self }
     }
 
+    pub fn calls_library(&self) -> bool {
+        let Action::Apply(op) = self.action else { return false };
+        !matches!(op.row().accuracy, Accuracy::Exact | Accuracy::Rounded)
+    }
+
     pub fn arity(&self) -> usize {
         match self.action {
             Action::Gather { .. } => 2,
@@ -314,7 +319,10 @@ impl Map {
         let sink = match self.sink {
             Sink::Store => None,
             Sink::Reduce(Reduce { reduction, .. }) => Some(reduction.name()),
-            Sink::Scan(_) => Some("cumulative function"),
+            Sink::Scan(Reduction::Sum) => Some("cumsum"),
+            Sink::Scan(Reduction::Prod) => Some("cumprod"),
+            Sink::Scan(Reduction::Min) => Some("cummin"),
+            Sink::Scan(_) => Some("cummax"),
             Sink::Scatter { .. } => Some("assignment"),
         };
         let (mut names, element) = (steps.chain(sink), self.widest());
@@ -328,6 +336,7 @@ impl Operation for Map {
         Signature {
             in_place: matches!(self.sink, Sink::Scatter { .. }),
             makes_na: self.makes_na(),
+            calls_library: self.steps.iter().any(Step::calls_library),
             warning_flags: self.warnings().last().map_or(0, |(bit, _)| bit + 1),
             ..Signature::new(self.kind(), self.inputs.clone(), vec![self.output()], self.work())
         }

@@ -1,0 +1,84 @@
+//! Tasks that together reach every program.
+
+use ops::Element::{self, Double, Float, Logical};
+use ops::distance::{Distances, Metric};
+use ops::gemm::{FusedGemm, Gemm};
+use ops::map::{Action, Broadcast, Map, Margin, Op, Reduce, Reduction, Sink, Step};
+use ops::{Array, Task};
+
+/// The report's examples, and a task for each other program.
+pub fn one_of_each() -> Vec<Task> {
+    let mut tasks = Task::examples();
+    tasks.extend(Element::ALL.map(|to| Map::cast(Double, to, 1).into()));
+    for (turn, reduction) in Reduction::ALL.into_iter().enumerate() {
+        let margin = [Margin::All, Margin::Rows, Margin::Cols][turn % 3];
+        let sink = Sink::Reduce(Reduce { reduction, margin, skip_missing: false });
+        tasks.push(Map { sink, ..Map::cast(Float, Double, 1) }.into());
+    }
+    tasks.push(Map { sink: Sink::Scan(Reduction::Sum), ..Map::cast(Logical, Logical, 1) }.into());
+    tasks.push(ops::eigen::Bisect { element: Double, n: 1 }.into());
+    for (metric, uses_products) in
+        [(Metric::Euclidean, true), (Metric::Euclidean, false), (Metric::Maximum, false)]
+    {
+        let [m, n, k] = [1; 3];
+        tasks.push(
+            Distances { metric, element: Float, m, n, k, packed: false, uses_products }.into(),
+        );
+    }
+    tasks
+}
+
+pub fn products(shapes: &[(usize, usize, usize)]) -> Vec<Task> {
+    let mut tasks = Vec::new();
+    for element in [Double, Float] {
+        for &(m, n, k) in shapes {
+            for (transpose_a, transpose_b) in
+                [(false, false), (true, false), (false, true), (true, true)]
+            {
+                tasks.push(Task::Gemm(Gemm {
+                    transpose_a,
+                    transpose_b,
+                    ..Gemm::new(element, m, n, k)
+                }));
+            }
+        }
+    }
+    tasks
+}
+
+pub fn fused_products() -> Vec<Task> {
+    let fused = |element| {
+        let load = |input, broadcast| Step::new(element, Action::Load { input, broadcast });
+        let sum = Step { args: [0, 1, 1], ..Step::new(element, Action::Apply(Op::Add)) };
+        let steps = vec![load(0, Broadcast::ByCol), load(1, Broadcast::Elementwise), sum];
+        let map = Map {
+            rows: 63,
+            cols: 63,
+            inputs: vec![Array::vector(element, 63), Array::vector(element, 63 * 63)],
+            steps,
+            sink: Sink::Store,
+        };
+        FusedGemm { gemm: Gemm::new(element, 63, 63, 63), product: 1, epilogue: map }.into()
+    };
+    [Double, Float].map(fused).into()
+}
+
+pub fn rows_of_the_table() -> Vec<Task> {
+    let mut tasks = Vec::new();
+    for (op, common) in
+        Op::ALL.iter().flat_map(|&op| [Element::Integer, Float, Double].map(|common| (op, common)))
+    {
+        let ((types, result), arity) = (op.types(common), op.row().arity);
+        let load = |(input, &element)| {
+            Step::new(element, Action::Load { input, broadcast: Broadcast::Elementwise })
+        };
+        let mut steps: Vec<_> = types[..arity].iter().enumerate().map(load).collect();
+        steps.push(Step {
+            args: [0, 1, 2].map(|arg| arg.min(arity - 1)),
+            ..Step::new(result, Action::Apply(op))
+        });
+        let inputs = types[..arity].iter().map(|&element| Array::vector(element, 1)).collect();
+        tasks.push(Task::Map(Map { rows: 1, cols: 1, inputs, steps, sink: Sink::Store }));
+    }
+    tasks
+}
