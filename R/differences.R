@@ -35,6 +35,11 @@
 #' @section Differences:
 #' - **Floats absorb ordinary numbers.** In `F * 0.1` or `F > 0.1`, 0.1 is rounded to a float first.
 #'   Only a double on the device makes the result double.
+#' - **On a device without doubles, what is made from floats stays float.** `(F > 0) * 0.5`,
+#'   `colMeans(F > 0)` and `colSums(F > 0)` are floats there, and doubles elsewhere. Counts of a
+#'   mask by row or column stay exact: over more than 2^24 elements, they come as an ordinary
+#'   vector. Positions, such as those from `which()`, and your own integers are never rounded; with
+#'   a double they are added or multiplied on the host.
 #' - **Where an `NA` meets a `NaN`**, either may come out, as base R's help says of its own
 #'   arithmetic. In sums and products it is `NA`.
 #' - **`ifelse(test, 1, 2)`** has the type of its sides even where every test is `NA`, if both are

@@ -260,7 +260,8 @@ cumulate <- function(name, x) {
   result
 }
 
-# The device gives NA only for the sums that are beyond an integer, and base R for all from the first.
+# The device gives NA only for the sums that are beyond an integer, and base R for all from the
+# first.
 missing_after_overflow <- function(sums, terms) {
   first <- which.max(is.na(sums))
   if (is.na(sums[first]) && !is.na(terms[first])) {

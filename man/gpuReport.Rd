@@ -13,9 +13,9 @@ gpuResetCache()
 \code{gpuReport()} returns the lines that it prints, invisibly.
 }
 \description{
-Puts each supported device through its checks, and prints for every platform and device whether
-it is supported and why not, what passed and what failed, and what to do when there is no GPU.
-Paste it into a bug report.
+Puts each supported device through its checks, and prints which OpenCL loader is in use; for
+every platform and device whether it is supported, what passed and what failed; and for every
+installed driver that gives no device, why and what to do. Paste it into a bug report.
 }
 \details{
 \code{gpuResetCache()} forgets the programs that were built and the faults that were found, in this

@@ -47,6 +47,11 @@ value's next use, or at the end of the top-level call.
 \itemize{
 \item \strong{Floats absorb ordinary numbers.} In \code{F * 0.1} or \code{F > 0.1}, 0.1 is rounded to a float first.
 Only a double on the device makes the result double.
+\item \strong{On a device without doubles, what is made from floats stays float.} \code{(F > 0) * 0.5},
+\code{colMeans(F > 0)} and \code{colSums(F > 0)} are floats there, and doubles elsewhere. Counts of a
+mask by row or column stay exact: over more than 2^24 elements, they come as an ordinary
+vector. Positions, such as those from \code{which()}, and your own integers are never rounded; with
+a double they are added or multiplied on the host.
 \item \strong{Where an \code{NA} meets a \code{NaN}}, either may come out, as base R's help says of its own
 arithmetic. In sums and products it is \code{NA}.
 \item \strong{\code{ifelse(test, 1, 2)}} has the type of its sides even where every test is \code{NA}, if both are

@@ -1,5 +1,5 @@
-# Writes R/extendr-wrappers.R from the entry points of the library that is named. The build runs this
-# in src/, so devtools::document() finds the wrappers up to date.
+# Writes R/extendr-wrappers.R from the entry points of the library that is named. The build runs
+# this in src/, so devtools::document() finds the wrappers up to date.
 
 library <- dyn.load(normalizePath(commandArgs(TRUE)))
 routine <- getDLLRegisteredRoutines(library)$.Call$wrap__make_oclmatrix_wrappers

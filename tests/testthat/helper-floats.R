@@ -74,7 +74,10 @@ float_failures <- function(calls, data, tolerance = 2e-5) {
     expected <- eval(call, data, globalenv())
     is_left <- deviceType() != "host" && (profile$fallbacks > 0 || profile$launches == 0)
     found <- list(profile$value, typeof(profile$value))
-    c(all.equal(found, list(expected, typeof(expected)), tolerance), if (is_left) "not on the device")
+    c(
+      all.equal(found, list(expected, typeof(expected)), tolerance),
+      if (is_left) "not on the device"
+    )
   }
   problems <- vapply(calls, function(call) toString(tryCatch(problem(call), error = toString)), "")
   paste(calls, problems, sep = ": ")[problems != "TRUE"]

@@ -51,7 +51,13 @@ for (point in names(points)) {
       expect_one_warning(
         session,
         "fallback",
-        paste0(if (point != "listing devices") "matrix product.*", "faulty.*", causes[[action]], " while ", point)
+        paste0(
+          if (point != "listing devices") "matrix product.*",
+          "faulty.*",
+          causes[[action]],
+          " while ",
+          point
+        )
       )
       expect_match(session$value$report, causes[[action]], all = FALSE)
       expect_match(session$value$report, "faulty driver: last words", all = FALSE)
@@ -229,7 +235,12 @@ test_that("a device without fp64 keeps floats and gives doubles to the host", {
 
 test_that("a GPU without fp64 runs a script on floats with no double in any kernel", {
   drivers <- local_drivers(faulty = list(no_fp64 = 1))
-  calls <- alist(colMeans(X > 0), (X > 0) * 0.5 * Y, ifelse(X > 0, 1, 0), colSums(X) / colSums(X > 0))
+  calls <- alist(
+    colMeans(X > 0),
+    (X > 0) * 0.5 * Y,
+    ifelse(X > 0, 1, 0),
+    colSums(X) / colSums(X > 0)
+  )
   session <- in_new_session(.(float_failures)(.(calls), .(float_data())), drivers)
   expect_identical(list(session$value, session$warnings), list(character(), list()))
   expect_identical(count_events(drivers, "violation"), 0L)
@@ -314,7 +325,10 @@ test_that("any number of wrong functions leave the rest on the device", {
   })
   expect_identical(session$value, list(TRUE, "faulty"))
   messages <- vapply(session$warnings, conditionMessage, "")
-  expect_identical(sub("The double (.*) ran on the host.*", "\\1", grep("ran on", messages, value = TRUE)), wrong)
+  expect_identical(
+    sub("The double (.*) ran on the host.*", "\\1", grep("ran on", messages, value = TRUE)),
+    wrong
+  )
 })
 
 test_that("a function that is wrong only for large numbers fails its trials", {
@@ -328,7 +342,10 @@ test_that("a function that is wrong only for large numbers fails its trials", {
   x <- replace(runif(1e5), 54321, 1e9)
   session <- in_new_session(sum(sin(gpuVector(.(x)))), drivers)
   expect_equal(session$value, sum(sin(x)), tolerance = 1e-12)
-  expect_match(conditionMessage(session$warnings[[1]]), "sin ran on the host.*checking a new program")
+  expect_match(
+    conditionMessage(session$warnings[[1]]),
+    "sin ran on the host.*checking a new program"
+  )
 })
 
 test_that("a device that divides floats loosely gives whole quotients exactly", {

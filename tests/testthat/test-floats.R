@@ -52,7 +52,14 @@ test_floats("whole quotients and roots are exact", {
 })
 
 test_floats("products of every form are exact on whole numbers", {
-  shapes <- list(c(5, 3, 4), c(65, 70, 33), c(300, 1, 290), c(2, 3, 2e5), c(40, 36, 7e4), c(1500, 1500, 8))
+  shapes <- list(
+    c(5, 3, 4),
+    c(65, 70, 33),
+    c(300, 1, 290),
+    c(2, 3, 2e5),
+    c(40, 36, 7e4),
+    c(1500, 1500, 8)
+  )
   calls <- alist(X %*% Y, crossprod(t(X), Y), tcrossprod(X), X %*% Y * 2 + 1, A %*% Y)
   for (shape in shapes) {
     data <- list(X = whole_matrix(shape[1], shape[3]), Y = whole_matrix(shape[3], shape[2]))

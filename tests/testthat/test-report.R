@@ -89,15 +89,18 @@ test_that("a missing loader is explained", {
 })
 
 test_that("a loader that puts no slash after its folder finds the driver", {
-  loader <- compiled(name = "libcareless.so", c(
-    "#include <stdio.h>",
-    "#include <stdlib.h>",
-    "int clGetPlatformIDs() {",
-    "  char path[4096];",
-    '  snprintf(path, sizeof path, "%sdriver.icd", getenv("OCL_ICD_VENDORS"));',
-    '  exit(fopen(path, "r") ? 7 : 8);',
-    "}"
-  ))
+  loader <- compiled(
+    name = "libcareless.so",
+    c(
+      "#include <stdio.h>",
+      "#include <stdlib.h>",
+      "int clGetPlatformIDs() {",
+      "  char path[4096];",
+      '  snprintf(path, sizeof path, "%sdriver.icd", getenv("OCL_ICD_VENDORS"));',
+      '  exit(fopen(path, "r") ? 7 : 8);',
+      "}"
+    )
+  )
   variables <- c(local_registry(card = "libcard.so"), OPENCL_DYLIB_PATH = loader)
   expect_match(in_new_session(.(first_use), variables)$value$report, "exited with status 7")
 })
@@ -109,13 +112,16 @@ test_that("folders that are not ASCII serve in the C locale", {
   file.copy(c(find.package("oclmatrix"), dir(drivers, full.names = TRUE)), folder, recursive = TRUE)
   writeLines(file.path(folder, "healthy.so"), file.path(folder, "healthy.icd"), useBytes = TRUE)
   script <- "library(oclmatrix); A <- gpuMatrix(2, 2, 2); cat(sum(A %*% A), currentDevice()$device)"
-  withr::local_envvar(session_variables(folder, c(
-    LC_ALL = "C",
-    R_LIBS = folder,
-    TMPDIR = folder,
-    OCL_ICD_VENDORS = folder,
-    OCLMATRIX_FALLBACK = "error"
-  )))
+  withr::local_envvar(session_variables(
+    folder,
+    c(
+      LC_ALL = "C",
+      R_LIBS = folder,
+      TMPDIR = folder,
+      OCL_ICD_VENDORS = folder,
+      OCLMATRIX_FALLBACK = "error"
+    )
+  ))
   printed <- system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(script)), stdout = TRUE)
   expect_identical(printed, "32 healthy")
   expect_gt(length(dir(file.path(folder, "R", "oclmatrix"))), 0)
