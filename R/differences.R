@@ -45,8 +45,9 @@
 #' - **`ifelse(test, 1, 2)`** has the type of its sides even where every test is `NA`, if both are
 #'   constants or the test's own operands.
 #' - **A value has a class**, so `is.vector()` is `FALSE` for it. Give `x[]` to the few functions
-#'   that stop at that, such as `PP.test()`, `getElement()`, and Matrix's `Diagonal()`, `dimScale()`
-#'   and `sparseMatrix()`; to `identical()`; and to `all.equal()` if its first argument is ordinary.
+#'   that stop at that, such as `PP.test()`, `getElement()`, Matrix's `Diagonal()`, `dimScale()` and
+#'   `sparseMatrix()`, and in recent versions its `drop0()` and `dmperm()`; to `identical()`; and to
+#'   `all.equal()` if its first argument is ordinary.
 #' - **`v[, ]`** gives a vector's elements, as in gpuR, where base R stops.
 #' - **Factorizations** are as accurate as LAPACK's, but not the same to the last digit; see
 #'   [solvers], [qr.gpuObject()] and [spectral].

@@ -88,7 +88,8 @@ set_methods("Math2", function(x, digits) {
     if (abs(digits) <= 22) round_to(x, floor(digits + 0.5))
   } else if (digits >= 0) {
     # Versions of R differ in the type.
-    inherit(change_type(x, typeof(do.call(round, c(list(vector(typeof(x), 1)), given)))), x)
+    like <- do.call(round, c(list(vector(typeof(x), 1)), given))
+    inherit(change_type(x, common_type(list(x, like))), x)
   }
   result %or% in_base(.Generic, c(list(x), given))
 })

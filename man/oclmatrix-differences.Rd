@@ -57,8 +57,9 @@ arithmetic. In sums and products it is \code{NA}.
 \item \strong{\code{ifelse(test, 1, 2)}} has the type of its sides even where every test is \code{NA}, if both are
 constants or the test's own operands.
 \item \strong{A value has a class}, so \code{is.vector()} is \code{FALSE} for it. Give \code{x[]} to the few functions
-that stop at that, such as \code{PP.test()}, \code{getElement()}, and Matrix's \code{Diagonal()}, \code{dimScale()}
-and \code{sparseMatrix()}; to \code{identical()}; and to \code{all.equal()} if its first argument is ordinary.
+that stop at that, such as \code{PP.test()}, \code{getElement()}, Matrix's \code{Diagonal()}, \code{dimScale()} and
+\code{sparseMatrix()}, and in recent versions its \code{drop0()} and \code{dmperm()}; to \code{identical()}; and to
+\code{all.equal()} if its first argument is ordinary.
 \item \strong{\code{v[, ]}} gives a vector's elements, as in gpuR, where base R stops.
 \item \strong{Factorizations} are as accurate as LAPACK's, but not the same to the last digit; see
 \link{solvers}, \code{\link[=qr.gpuObject]{qr.gpuObject()}} and \link{spectral}.

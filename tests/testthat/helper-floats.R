@@ -29,6 +29,7 @@ mask_calls <- alist(
   ifelse(X > 0, 1L, 0.5) * Y,
   ifelse(round(X), 1, 2),
   pmax(X > 0, 0.25),
+  round(X > 0, 1) * Y,
   as.numeric(X > 0) * X,
   ifelse(X > 0, 2L, 5L) / 10,
   replace(X > 0, 1:3, 0.5),

@@ -16,6 +16,7 @@ test_floats("positions, and the user's own integers and doubles, keep all their 
   large <- 2^24 + 1
   expect_same(which(X > 0) + large, c(1, 3) + large)
   expect_same(max.col(cbind(X, 0), "first") + large, c(1, 2, 1) + large)
+  expect_same(as.gpuVector(X, "integer") + large, c(1, -1, 2) + large)
   expect_same(gpuVector(c(1L, 3L)) / 3, c(1, 3) / 3)
   expect_same((G(c(1, -1)) > 0) * 0.1, matrix(c(0.1, 0)))
   expect_same((X > 0) * G(1:3 / 10), matrix(c(0.1, 0, 0.3)))

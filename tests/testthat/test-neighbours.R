@@ -77,7 +77,8 @@ test_everywhere("Matrix takes values as operands, subscripts and data", {
       methods::as(X, "unpackedMatrix"),
       Matrix::isTriangular(X),
       Matrix::triu(X),
-      Matrix::drop0(X),
+      # Later versions take any S4 object for their own, as ?`oclmatrix-differences` says.
+      Matrix::drop0(if ("isS4" %in% all.names(body(Matrix::drop0))) X[] else X),
       m[I, ],
       m[I, I, drop = FALSE],
       `[<-`(m, 1, , value = V),

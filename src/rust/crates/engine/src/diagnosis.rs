@@ -4,7 +4,7 @@
 use crate::devices::Devices;
 use crate::error::{DeviceId, Failure, Result};
 use ops::map::{Action, Map, Sink, Step};
-use ops::{BufferId, Cause, Element, Fault, Stage, Task};
+use ops::{BufferId, Cause, Element, Fault, Task};
 use std::time::Duration;
 
 /// A device that runs out of memory with less than this in use is failing, not full.
@@ -21,13 +21,10 @@ fn fill(bytes: usize) -> Task {
 /// The bytes at which the device ran out of memory, if that is what a fault was.
 pub fn memory_reached(devices: &mut Devices, id: DeviceId, fault: &Fault) -> Result<Option<usize>> {
     let taken = fault.memory_taken.min(devices.budget(id));
-    let reached = match (fault.cause, fault.stage) {
+    let reached = match fault.cause {
         _ if taken < LEAST_MEMORY => None,
-        (Cause::OutOfMemory, _) => Some(taken),
-        (_, Some(Stage::Building)) => None,
-        (Cause::Refused | Cause::Crashed | Cause::WrongAnswer, _) => {
-            try_memory(devices, id, taken)?
-        }
+        Cause::OutOfMemory => Some(taken),
+        Cause::Refused | Cause::Crashed | Cause::WrongAnswer => try_memory(devices, id, taken)?,
         _ => None,
     };
     Ok(reached.filter(|&bytes| bytes >= LEAST_MEMORY))

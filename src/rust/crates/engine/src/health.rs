@@ -91,15 +91,12 @@ impl Health {
         self.strikes = self.strikes.saturating_sub(1);
     }
 
-    /// A program that fails its trials never sees the user's data. One that is wrong later has
-    /// shown that trials do not suffice here.
-    pub(crate) fn doubt_results(&mut self, fault: &Fault) {
-        self.gave_wrong_answer |= fault.cause == Cause::WrongAnswer && !fault.is_in_new_program();
-    }
-
     pub(crate) fn record(&mut self, fault: &Fault) {
         self.faults.drain(..self.faults.len().saturating_sub(REMEMBERED_FAULTS - 1));
         self.faults.push(fault.clone());
+        // A program that fails its trials never sees the user's data. One that is wrong later has
+        // shown that trials do not suffice here.
+        self.gave_wrong_answer |= fault.cause == Cause::WrongAnswer && !fault.is_in_new_program();
         if fault.cause != Cause::Killed {
             self.careful_calls = CAREFUL_CALLS;
         }

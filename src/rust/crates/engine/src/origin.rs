@@ -49,6 +49,8 @@ fn map_needs_all_digits(map: &Map, inputs: &[Value]) -> bool {
                 inputs[input].origin.needs_all_digits
             }
             Action::Sequence(_) => true,
+            // The user has asked for integers.
+            Action::Cast if map.steps[step.args[0]].element.is_real() => true,
             _ => step.args[..step.arity()].iter().any(|&arg| steps[arg]),
         });
     }

@@ -49,7 +49,6 @@ impl Recovery {
             devices.known[id].health.untold_restart = Some((Fault { message, ..fault }, latest));
             return Ok(());
         }
-        devices.known[id].health.doubt_results(&fault);
         match blame(&mut devices.known[id], &fault, culprit, has_recurred, &completed) {
             Blame::Nothing => self.count_unexplained(id, &fault, devices),
             Blame::Operation => set_aside_if_nothing_runs(devices, id, &fault)?,

@@ -14,6 +14,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 const LOG_TAIL_BYTES: u64 = 2000;
+const LONGEST_EXIT: Duration = Duration::from_secs(5);
 
 /// What starting a worker takes.
 pub struct Setup {
@@ -98,7 +99,11 @@ impl Process {
         loop {
             match self.persist(Channel::try_receive)? {
                 Reply::WarningFlags(warning_flags) => self.warning_flags.extend(warning_flags),
-                Reply::Failed(fault) => return Err(self.annotate(fault)),
+                Reply::Failed(fault) if fault.cause == Cause::Unsupported => return Err(fault),
+                Reply::Failed(fault) => {
+                    self.await_exit();
+                    return Err(self.annotate(fault));
+                }
                 reply => return Ok(reply),
             }
         }
@@ -143,14 +148,26 @@ impl Process {
         Err(self.annotate(Fault::new(Cause::Hung, message)))
     }
 
+    /// Until a worker is gone, the next one cannot have its memory.
+    fn await_exit(&mut self) -> Option<ExitStatus> {
+        let (child, start) = (self.child.as_mut()?, Instant::now());
+        loop {
+            match child.try_wait().ok()? {
+                None if start.elapsed() < LONGEST_EXIT => {
+                    std::thread::sleep(Duration::from_millis(1))
+                }
+                status => return status,
+            }
+        }
+    }
+
     fn post_mortem(&mut self) -> Fault {
+        let status = self.await_exit();
         while let Ok(Some(reply)) = self.channel.try_receive() {
             if let Reply::Failed(fault) = reply {
                 return self.annotate(fault);
             }
         }
-        let status =
-            self.child.as_mut().and_then(|child| exit_status(child, Duration::from_secs(1)));
         let violence = status.and_then(system::violence);
         let (cause, message) = match (violence, status.and_then(|status| status.code())) {
             (Some((cause @ Cause::Killed, by)), _) => {
@@ -164,11 +181,9 @@ impl Process {
     }
 
     fn annotate(&self, mut fault: Fault) -> Fault {
-        if fault.cause != Cause::Unsupported {
-            fault.stage = Some(self.shared.stage());
-            fault.memory_taken = self.shared.memory_taken();
-        }
-        if fault.log.is_empty() && fault.cause != Cause::Unsupported {
+        fault.stage = Some(self.shared.stage());
+        fault.memory_taken = self.shared.memory_taken();
+        if fault.log.is_empty() {
             let end = self.log.metadata().map_or(0, |about| about.len());
             let (mut log, mut tail) = (&self.log, Vec::new());
             log.seek(SeekFrom::Start(end.saturating_sub(LOG_TAIL_BYTES)))
@@ -189,16 +204,6 @@ impl Drop for Process {
             system::kill(&mut child);
             // A driver can take seconds to let go, or never do so.
             std::thread::Builder::new().spawn(move || child.wait()).ok();
-        }
-    }
-}
-
-fn exit_status(child: &mut Child, patience: Duration) -> Option<ExitStatus> {
-    let start = Instant::now();
-    loop {
-        match child.try_wait().ok()? {
-            None if start.elapsed() < patience => std::thread::sleep(Duration::from_millis(1)),
-            status => return status,
         }
     }
 }

@@ -94,7 +94,6 @@ fn the_budget_shrinks_to_what_a_device_really_gives_however_it_says_so() {
         assert!(squares.iter().all(|square| elements(&mut engine, square) == vec![1.0; 512 * 512]));
         // One more worker measures the memory.
         assert_eq!(lab.0.borrow().opened, if cause == Cause::OutOfMemory { 2 } else { 3 });
-        assert!(!engine.devices.settings(0).verify, "{cause:?}");
     }
 }
 

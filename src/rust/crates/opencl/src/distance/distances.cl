@@ -78,7 +78,7 @@ KERNEL distances(LAUNCH, uint m, uint n, uint k, uint packed, global const real 
 #endif
   for (uint i = 0; i < COLUMNS; i++) {
     const ulong col = first + i;
-    if (col >= n || (packed && row <= col)) return;
+    if (col >= n || (packed && row <= col)) break;
 #if USES_PRODUCTS
     const real lengths = x_lengths[row] + y_lengths[col], total = lengths - 2 * held[0];
     const bool is_trusted = total > TRUSTED_SHARE * lengths && IS_IN_RANGE(lengths);
@@ -90,4 +90,5 @@ KERNEL distances(LAUNCH, uint m, uint n, uint k, uint packed, global const real 
     out[row + col * m - (packed ? (col + 1) * (col + 2) / 2 : 0)] =
       is_trusted ? FINISHED(total) : exactly(x + row, y + col, m, n, k);
   }
+  CHECK_LOOPS;
 }
