@@ -41,7 +41,7 @@ test_floats("every mathematical function is right at all scales", {
   expect_identical(wrong_functions("float"), character())
 })
 
-test_floats("whole quotients and roots are exact", {
+test_floats("whole quotients, roots and roundings are exact", {
   x <- matrix(as.double(1:200), 200, 200)
   X <- G(x, type = "float")
   multiples <- X * t(X)
@@ -49,6 +49,8 @@ test_floats("whole quotients and roots are exact", {
   expect_same(multiples %/% X, t(x))
   expect_same((1 - multiples) %/% X, (1 - x * t(x)) %/% x)
   expect_same(sqrt(X * X), x)
+  edges <- c(-1.234, 1.236, -0.001, 1e10, -1e10, NA, NaN, -Inf)
+  expect_same(round(gpuVector(edges, type = "float"), 2), as_float(round(edges, 2)))
   expect_same(round(X / -7, 2), as_float(round(x / -7, 2)))
 })
 

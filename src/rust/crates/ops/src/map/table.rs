@@ -299,14 +299,17 @@ fn round_to(x: f64, scale: f64, limit: f64) -> f64 {
     let (below, above) = (steps.floor() / scale, steps.ceil() / scale);
     let up =
         above - size < size - below || (above - size == size - below && steps.floor() % 2.0 == 1.0);
-    if size < limit { if up { above } else { below }.copysign(x) } else { x }
+    let has_digits = size < limit && !steps.is_infinite();
+    if has_digits { if up { above } else { below }.copysign(x) } else { x }
 }
 const ROUND_TO: &str = "
   const real size = fabs(x), steps = size * y;
   const real below = DIVIDE(floor(steps), y), above = DIVIDE(ceil(steps), y);
   const bool up = above - size < size - below ||
                   (above - size == size - below && fmod(floor(steps), C(2.0)) == 1);
-  return size < z ? copysign(up ? above : below, x) : x;";
+  // Mesa 26 miscompiles a choice between x and copysign(y, x).
+  const real rounded = size < z && !isinf(steps) ? (up ? above : below) : size;
+  return isnan(x) ? x : signbit(x) ? -rounded : rounded;";
 
 /// Far in the tail, the rounding of x / sqrt(2) is magnified, so it is corrected to first order.
 fn pnorm(x: f64) -> f64 {
