@@ -20,7 +20,7 @@ r_tests() {
               cat("test result:", sum(!bad & !results$skipped), "passed;", sum(bad), "failed\n")
               quit(status = any(bad))' "$@"
 }
-in_new_processes='faults|limits|masking|report|sessions|spoiled|writes'
+in_new_processes='faults|limits|masking|modest|report|sessions|spoiled|writes'
 in_floats='floats|programs'
 
 total() { cat "$logs"/*.log | grep -a '^test result' | grep -oE "[0-9]+ $1" | awk '{sum += $1} END {print sum + 0}'; }

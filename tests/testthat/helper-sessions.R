@@ -48,12 +48,15 @@ local_console <- function(variables, envir = parent.frame()) {
   console
 }
 
+compile_library <- function(source, library, flags = NULL) {
+  stopifnot(system2("cc", shQuote(c("-shared", "-fPIC", "-o", library, source, flags))) == 0)
+}
+
 faulty_library <- function() {
   library <- file.path(tempdir(), "faulty.so")
   if (!file.exists(library)) {
     skip_if_not(file.exists("/usr/include/CL/cl_icd.h"), "the OpenCL headers are not installed")
-    source <- test_path("driver", "faulty.c")
-    stopifnot(system2("cc", shQuote(c("-shared", "-fPIC", "-o", library, source, "-ldl"))) == 0)
+    compile_library(test_path("driver", "faulty.c"), library, "-ldl")
   }
   library
 }
@@ -80,6 +83,29 @@ configure_driver <- function(folder, name, settings) {
 
 count_events <- function(drivers, event, name = "faulty") {
   sum(readLines(file.path(drivers, paste0(name, ".so.log"))) == event)
+}
+
+# Products in a new process, which must be right and silent whatever the drivers do.
+job <- quote({
+  x <- matrix(as.double(sample(-4:4, 300^2, replace = TRUE)), 300)
+  A <- gpuMatrix(x)
+  profiles <- lapply(1:3, function(turn) gpuProfile(as.matrix(A %*% A %*% A), quiet = TRUE))
+  list(
+    right = all(vapply(profiles, function(profile) identical(profile$value, x %*% x %*% x), NA)),
+    device = unique(profiles[[3]]$kernels$device),
+    report = capture.output(gpuReport())
+  )
+})
+
+run_job <- function(drivers, timeout = 30, ...) {
+  session <- in_new_session(variables = drivers, ..., {
+    options(oclmatrix.timeout = .(timeout))
+    .(job)
+  })
+  expect_true(session$value$right)
+  expect_identical(session$output, character())
+  expect_identical(count_events(drivers, "violation"), 0L)
+  session
 }
 
 expect_one_warning <- function(session, class, pattern) {

@@ -21,8 +21,7 @@ local_registry <- function(..., envir = parent.frame()) {
 compiled <- function(source, name, flags = NULL, envir = parent.frame()) {
   skip_without_sessions()
   library <- file.path(withr::local_tempdir(.local_envir = envir), name)
-  file <- withr::local_tempfile(fileext = ".c", lines = source)
-  stopifnot(system2("cc", shQuote(c("-shared", "-fPIC", "-o", library, file, flags))) == 0)
+  compile_library(withr::local_tempfile(fileext = ".c", lines = source), library, flags)
   library
 }
 

@@ -3,6 +3,7 @@
 
 use crate::devices::Devices;
 use crate::error::{DeviceId, Failure, Result};
+use crate::sandbox::Sandbox;
 use ops::map::{Action, Map, Sink, Step};
 use ops::{BufferId, Cause, Element, Fault, Task};
 use std::time::Duration;
@@ -33,9 +34,8 @@ pub fn memory_reached(devices: &mut Devices, id: DeviceId, fault: &Fault) -> Res
 /// Has a new worker fill `wanted` bytes, an eighth more at a time, and gives how far it came if it
 /// failed.
 fn try_memory(devices: &mut Devices, id: DeviceId, wanted: usize) -> Result<Option<usize>> {
-    let (settings, largest, mut filled) = (devices.settings(id), devices.capacity(id), 0);
-    let mut attempt = || {
-        let mut worker = devices.drivers.open(devices.known[id].address, &settings)?;
+    let (largest, mut filled) = (devices.capacity(id), 0);
+    let outcome = Sandbox::default().run(devices, id, |worker, _| {
         while filled < wanted {
             let bytes = (filled / 8).max(LEAST_MEMORY / 4).min(largest).min(wanted - filled);
             let (task, buffer) = (fill(bytes.next_multiple_of(4)), BufferId(filled as u64));
@@ -46,12 +46,8 @@ fn try_memory(devices: &mut Devices, id: DeviceId, wanted: usize) -> Result<Opti
             filled += bytes;
         }
         Ok(())
-    };
-    match attempt() {
-        Ok(()) => Ok(None),
-        Err(fault @ Fault { cause: Cause::Interrupted, .. }) => Err(fault.into()),
-        Err(_) => Ok(Some(filled)),
-    }
+    })?;
+    Ok(outcome.is_err().then_some(filled))
 }
 
 /// How the simplest program fails on a device, if it does. Then nothing will run there, and every
