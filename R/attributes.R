@@ -25,6 +25,10 @@ reshape <- function(x, shape) {
   make_value(x, type_of(x), if (!is.null(shape)) as.integer(shape))
 }
 
+change_type <- function(x, type) {
+  if (has_device_class(x)) make_value(x, type, dim(x)) else `storage.mode<-`(x, type)
+}
+
 #' Change a value's shape or type
 #'
 #' These leave the elements on the device. `as.double()`, `as.integer()` and `as.logical()` return

@@ -85,9 +85,10 @@ type_of <- function(x) if (is.double(x)) common_type(list(x)) else typeof(x)
   if (is.null(x)) otherwise else x
 }
 
-# The function that base R, or stats, has under a name.
+# The function that base R has under a name.
 base_function <- function(name) {
-  .BaseNamespaceEnv[[name]] %or% getExportedValue("stats", name)
+  .BaseNamespaceEnv[[name]] %or%
+    getExportedValue(if (name %in% c("head", "tail")) "utils" else "stats", name)
 }
 
 # Sets `method` for a first argument with a device class, and a second of each of `seconds`.

@@ -64,8 +64,13 @@ gpuMatrix <- function(
     shape <- c(nrow = nrow(data), ncol = ncol(data))
     if (is.null(dimnames)) dimnames <- dimnames(data)
   }
-  fills <- length(shape) == 2 && prod(shape) == length(data) && max(shape) <= .Machine$integer.max
-  if (!fills || !isFALSE(byrow)) {
+  if (length(shape) == 1 && isTRUE(length(data) %% shape == 0)) {
+    shape <- c(nrow = nrow %or% (length(data) / ncol), ncol = ncol %or% (length(data) / nrow))
+  }
+  fills <- fills_exactly(data, shape)
+  if (fills && isTRUE(byrow) && has_device_class(data)) {
+    data <- t(to_device(data, type, as.integer(rev(shape))))
+  } else if (!fills || !isFALSE(byrow)) {
     native(rust_check_room(prod(shape), typeof(data)))
     data <- read_by("matrix", c(list(data, byrow = byrow), shape), kind = "argument")
     shape <- dim(data)
@@ -76,6 +81,10 @@ gpuMatrix <- function(
     as_base(dimnames(result) <- dimnames)
   }
   result
+}
+
+fills_exactly <- function(data, shape) {
+  length(shape) == 2 && prod(shape) == length(data) && max(shape) <= .Machine$integer.max
 }
 
 #' @rdname gpuMatrix

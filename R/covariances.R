@@ -11,16 +11,19 @@ association <- function(name) {
     operands <- Filter(Negate(is.null), list(x, y))
     fits <- function(z) is_plain(z) && length(dim(z)) %in% c(0, 2) && NROW(z) == NROW(x)
     fit <- all(vapply(operands, fits, NA))
-    rule <- if (fit && method == "pearson" && (is.matrix(x) || !is.null(y))) uses[pmatch(use, uses)]
-    result <- if (length(rule) == 1 && !is.na(rule)) associate(x, y, rule, name == "cor")
+    rule <- if (fit && method != "kendall" && (is.matrix(x) || !is.null(y))) uses[pmatch(use, uses)]
+    result <- if (length(rule) == 1 && !is.na(rule)) {
+      associate(x, y, rule, name == "cor", method == "spearman")
+    }
     result %or% in_base(name, list(x, y, use, method), kind = "value")
   }
 }
 stand_in("cov", association("cov"), pair = TRUE, evaluated = c("y", "x"))
 stand_in("cor", association("cor"), pair = TRUE, evaluated = c("y", "x"))
 
-# NULL where there are too few observations, or some that `use` forbids.
-associate <- function(x, y, use, standardized) {
+# NULL where there are too few observations, or some that `use` forbids, or where each pair would
+# have ranks of its own.
+associate <- function(x, y, use, standardized, of_ranks) {
   X <- as_real(x, y)
   Y <- if (!is.null(y)) as_real(y, x)
   has_gaps <- use != "everything" && (anyNA(X) || anyNA(Y))
@@ -30,10 +33,20 @@ associate <- function(x, y, use, standardized) {
     Y <- if (!is.null(y)) Y[complete, , drop = FALSE]
     has_gaps <- FALSE
   }
-  if (nrow(X) < 2 || (has_gaps && use == "all.obs")) {
+  is_pairwise <- use == "pairwise.complete.obs"
+  is_refused <- if (of_ranks) {
+    has_gaps || (is_pairwise && !standardized)
+  } else {
+    has_gaps && use == "all.obs"
+  }
+  if (nrow(X) < 2 || is_refused) {
     return(NULL)
   }
-  is_pairwise <- use == "pairwise.complete.obs"
+  if (of_ranks) {
+    ranks <- function(Z) if (!is.null(Z)) as_real(sort_columns(Z, "average", na.last = "keep"), Z)
+    X <- ranks(X)
+    Y <- ranks(Y)
+  }
   result <- if (!has_gaps) moments(X, Y, standardized, is_pairwise)
   result <- result %or% pairwise_moments(X, Y, standardized)
   if (!is.matrix(x) && !is.matrix(y)) {

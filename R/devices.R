@@ -101,7 +101,7 @@ currentPlatform <- function() {
 gpuInfo <- function(device_idx = NULL, context_idx = currentContext()) {
   context <- find_context(device_idx, context_idx)
   if (is.null(device_idx) && missing(context_idx)) {
-    context <- nearest("gpu", context, context)
+    context <- nearest_context("gpu", context, context)
   }
   context_info(context)
 }
@@ -111,7 +111,7 @@ gpuInfo <- function(device_idx = NULL, context_idx = currentContext()) {
 cpuInfo <- function(device_idx = NULL, context_idx = currentContext()) {
   context <- find_context(device_idx, context_idx)
   if (is.null(device_idx) && missing(context_idx)) {
-    context <- nearest("cpu", context, nrow(listContexts()))
+    context <- nearest_context("cpu", context, nrow(listContexts()))
   }
   context_info(context)
 }
@@ -147,7 +147,7 @@ find_context <- function(device_idx, context_idx) {
   siblings[check_index(device_idx, length(siblings), "device")]
 }
 
-nearest <- function(type, context, otherwise) {
+nearest_context <- function(type, context, otherwise) {
   of_type <- which(listContexts()$device_type == type)
   c(intersect(context, of_type), of_type, otherwise)[1]
 }

@@ -9,8 +9,12 @@
 #' | `+`, `-`, `*`, `/`, `sqrt()`, comparisons, logic, rounding, subscripts, extremes | Exact |
 #' | Anything on integers and logicals that gives them | Exact |
 #' | `%%`, `%/%` | From the exact remainder, where base R rounds it in `long double` |
-#' | `^`, the mathematical functions, distributions | 1e-14, relative |
-#' | `lgamma()`, `pnorm(log.p = TRUE)` | 1e-12, relative to the result or to 1 |
+#' | Sorting, ranks, quantiles, `signif()`, random numbers | Exact |
+#' | `^`, the elementary functions, the normal and logistic distributions | 1e-14, relative |
+#' | `gamma()`, `trigamma()`, `besselK()`, other distributions | 1e-12, relative |
+#' | Those distributions with parameters beyond 1e5 | 1e-10, relative |
+#' | `lgamma()`, `digamma()`, `lbeta()`, `lchoose()` | 1e-12, relative to the result or to 1 |
+#' | Log densities, `pnorm(log.p = TRUE)` | 1e-12, relative to the result or to 1 |
 #' | Sums and means, also cumulative | 2 ulp, or 1e-18 of the terms' sizes if they cancel |
 #' | `prod()`, `var()`, `sd()`, `norm()` | 1e-13, relative |
 #' | Matrix products | That of any BLAS: a few ulp of `abs(A) %*% abs(B)` |
@@ -48,6 +52,9 @@
 #'   that stop at that, such as `PP.test()`, `getElement()`, Matrix's `Diagonal()`, `dimScale()` and
 #'   `sparseMatrix()`, and in recent versions its `drop0()` and `dmperm()`; to `identical()`; and to
 #'   `all.equal()` if its first argument is ordinary.
+#' - **Where base R runs out of range, we may not.** `rowsum()` is compensated; `pf(log.p = TRUE)`
+#'   and `qnorm(log.p = TRUE)` keep their digits in tails where some versions of R lose them; and
+#'   `df(Inf, ...)` is 0.
 #' - **`v[, ]`** gives a vector's elements, as in gpuR, where base R stops.
 #' - **Factorizations** are as accurate as LAPACK's, but not the same to the last digit; see
 #'   [solvers], [qr.gpuObject()] and [spectral].

@@ -6,6 +6,12 @@ small_bytes <- 2^16
 # How many profiles are being taken, and the readers that they have been told of.
 profiling <- list2env(list(depth = 0, readers = character()))
 
+# apply() listens for this, and then has base R do the whole.
+leaving_device <- structure(
+  list(message = "", call = NULL),
+  class = c("oclmatrix_leaving", "condition")
+)
+
 no_kernel <- function(name) paste0("the device has no kernel for this use of `", name, "`")
 foreign_read <- "it reads the elements in R"
 
@@ -29,6 +35,9 @@ on_host <- function(
   # An empty subscript is a symbol.
   positions <- which(vapply(arguments, is.object, NA))
   bytes <- device_bytes(arguments[positions])
+  if (bytes > 0) {
+    signalCondition(leaving_device)
+  }
   is_refused <- refused != "never" && bytes > small_bytes && native(.External(C_refuses_host))
   if (is_refused && refused == "at once") {
     refuse(name, reason)

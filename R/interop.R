@@ -10,12 +10,11 @@
 #' or matrix that it stands for.
 #'
 #' @param x,target A `gpuMatrix` or `gpuVector`.
-#' @param current,lag,differences,decreasing,mode,nm,... As in base R.
+#' @param current,lag,differences,mode,nm,... As in base R.
 #' @return As in base R.
 #' @examples
 #' A <- gpuMatrix(c(3, 1, 4, 1), 2)
 #' diff(A)
-#' sort(A)
 #' all.equal(A, matrix(c(3, 1, 4, 1), 2))
 #' @name interop
 #' @evalRd method_aliases("I", "ts", "rle", "embed", "toeplitz")
@@ -36,17 +35,6 @@ diff.gpuObject <- function(x, lag = 1, differences = 1, ...) {
     x <- rows((lag + 1):NROW(x)) - rows(seq_len(NROW(x) - lag))
   }
   x
-}
-
-#' @rdname interop
-#' @export
-sort.gpuObject <- function(x, decreasing = FALSE, ...) in_base("sort", list(x, decreasing, ...))
-
-#' @rdname interop
-#' @export
-unique.gpuObject <- function(x, ...) {
-  result <- read_by("unique", list(x, ...))
-  if (is.matrix(result)) back_to_device(result, list(x)) else result
 }
 
 #' @rdname interop

@@ -1,16 +1,15 @@
 #' Elementwise operations
 #'
 #' The operators, the `Math` and `Math2` groups, `log(x, base)`, `xor()`, `is.na()` and its kin,
-#' `pmin()`, `pmax()`, `ifelse()`, `plogis()`, `pnorm()` and `dnorm()` run on the device, with any
-#' mix of device and ordinary operands and with base R's recycling.
+#' `pmin()`, `pmax()` and `ifelse()` run on the device, with any mix of device and ordinary operands
+#' and with base R's recycling. So do the [distributions].
 #'
 #' They wait until a result is needed. A whole chain of them, with the reduction that ends it, is
 #' then one kernel and one pass over memory. Numbers and sizes are the kernel's arguments, so a loop
 #' that changes them builds nothing new.
 #'
-#' `gamma()`, `digamma()`, `trigamma()`, `cospi()`, `sinpi()`, `tanpi()` and `signif()` are computed
-#' by base R from a download. So are `round()` to several numbers of digits at once, `ifelse()` of
-#' an ordinary `test`, and anything that involves complex numbers, text or another class.
+#' Base R computes `round()` to several numbers of digits at once from a download, and anything that
+#' involves complex numbers, text or another class.
 #'
 #' @param x A `gpuMatrix` or `gpuVector`.
 #' @return A value on the device; a result that is one number is an ordinary one.
@@ -21,7 +20,7 @@
 #' ifelse(A > 0, A, 0.1 * A)
 #' pmax(0, A)
 #' @name elementwise
-#' @evalRd method_aliases("Ops", "Math", "Math2", "log", "ifelse", "plogis", "pnorm", "dnorm")
+#' @evalRd method_aliases("Ops", "Math", "Math2", "log", "ifelse")
 #' @include stand-ins.R
 #' @exportMethod Ops Math Math2 log
 NULL
@@ -81,8 +80,10 @@ without_attributes <- function(x) {
 
 set_methods("Math2", function(x, digits) {
   given <- if (!missing(digits)) list(digits)
-  digits <- c(given, 0)[[1]]
-  result <- if (.Generic != "round" || !is_one_number(digits) || !is_plain(x)) {
+  digits <- c(given, if (.Generic == "round") 0 else 6)[[1]]
+  result <- if (.Generic == "signif") {
+    if (is_recycled_over(digits, x)) to_digits(x, digits)
+  } else if (!is_one_number(digits) || !is_plain(x)) {
     NULL
   } else if (is.double(x)) {
     if (abs(digits) <= 22) round_to(x, floor(digits + 0.5))
@@ -93,6 +94,16 @@ set_methods("Math2", function(x, digits) {
   }
   result %or% in_base(.Generic, c(list(x), given))
 })
+
+to_digits <- function(x, digits) {
+  rounded <- binary("signif", x, without_attributes(digits))
+  # Versions of R differ in the type.
+  if (is.double(signif(vector(typeof(x), 1), 1))) {
+    rounded
+  } else {
+    inherit(change_type(rounded, "integer"), x)
+  }
+}
 
 round_to <- function(x, digits) {
   if (digits == 0) {
@@ -173,6 +184,21 @@ stand_in("ifelse", function(test, yes, no) {
   }
 })
 
+# Of an ordinary test. This evaluates the sides that base R would, and in its order.
+has_device_side <- function(test, yes, no) {
+  is.logical(test) &&
+    !is.object(test) &&
+    length(test) > 1 &&
+    ((any(test, na.rm = TRUE) && has_device_class(yes)) ||
+      (!all(test, na.rm = TRUE) && has_device_class(no)))
+}
+
+stand_ins$ifelse$first_step <- bquote(
+  if (!missing(test) && .(has_device_side)(test, yes, no)) {
+    return(.(stand_ins$ifelse$ours)(test, yes, no))
+  }
+)
+
 ifelse_in_base <- function(test, yes, no) {
   sides <- list()
   seen <- function(side) {
@@ -198,54 +224,10 @@ is_operand_of <- function(name, code) {
 # Whether the test is TRUE anywhere, and whether it is FALSE anywhere.
 taken_sides <- function(test) {
   holds <- if (is.logical(test)) test else test != 0
-  count <- reduce_all(holds, "sum")
+  count <- sum(holds)
   if (is.na(count)) {
     c(any(holds, na.rm = TRUE), !all(holds, na.rm = TRUE))
   } else {
     c(count > 0, count < length(test))
   }
 }
-
-# (x - centre) / scale, or NULL if base R has special rules for such a centre or scale.
-standardize <- function(x, centre, scale, ...) {
-  usable <- is_recycled_over(centre, x) &&
-    is_recycled_over(scale, x) &&
-    all(vapply(list(...), is_flag, NA))
-  if (!usable || !isTRUE(all(is.finite(scale) & scale > 0)) || any(is.infinite(centre))) {
-    return(NULL)
-  }
-  if (!is.double(x)) {
-    x <- x + 0
-  }
-  if (!identical(centre, 0)) {
-    x <- x - without_attributes(centre)
-  }
-  if (identical(scale, 1)) x else x / without_attributes(scale)
-}
-
-probability <- function(name, q, centre, scale, lower.tail, log.p) {
-  z <- standardize(q, centre, scale, lower.tail, log.p)
-  if (is.null(z)) {
-    return(in_base(name, list(q, centre, scale, lower.tail, log.p)))
-  }
-  unary(if (log.p) paste("log", name) else name, if (lower.tail) z else -z)
-}
-
-stand_in("plogis", function(q, location = 0, scale = 1, lower.tail = TRUE, log.p = FALSE) {
-  probability("plogis", q, location, scale, lower.tail, log.p)
-})
-
-stand_in("pnorm", function(q, mean = 0, sd = 1, lower.tail = TRUE, log.p = FALSE) {
-  probability("pnorm", q, mean, sd, lower.tail, log.p)
-})
-
-stand_in("dnorm", function(x, mean = 0, sd = 1, log = FALSE) {
-  z <- standardize(x, mean, sd, log)
-  if (is.null(z)) {
-    in_base("dnorm", list(x, mean, sd, log))
-  } else if (log) {
-    -(z^2 / 2 + (base::log(without_attributes(sd)) + base::log(2 * pi) / 2))
-  } else {
-    unary("dnorm", z) / without_attributes(sd)
-  }
-})

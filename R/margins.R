@@ -1,8 +1,7 @@
 #' Operations along rows and columns
 #'
 #' `sweep()`, `scale()` and `outer()` never build their expanded operand: it is fused into whatever
-#' uses it. `apply()` runs on the device for `sum`, `mean`, `prod`, `min`, `max`, `var` and `sd`,
-#' with `na.rm`; any other function gets ordinary vectors from a download.
+#' uses it. `%o%` is `outer()`.
 #'
 #' @param x A `gpuMatrix`.
 #' @param center,scale As for [base::scale()].
@@ -13,7 +12,8 @@
 #' sweep(X, 2, apply(X, 2, max), "/")
 #' outer(gpuVector(1:3), c(10, 20), "+")
 #' @name margins
-#' @evalRd method_aliases("sweep", "outer", "apply")
+#' @evalRd method_aliases("sweep", "outer", "%o%")
+#' @seealso [apply] with your own functions
 #' @include stand-ins.R
 NULL
 
@@ -93,49 +93,4 @@ stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
   result
 })
 
-# The name of the reduction that `fun` is, whether it is base R's function or a generic made from
-# it.
-reduction_of <- function(fun) {
-  if (isS4(fun) && is(fun, "genericFunction")) {
-    fun <- fun@default@.Data
-  }
-  for (name in c("sum", "max", "min", "mean", "prod", "var", "sd")) {
-    if (identical(fun, base_function(name))) {
-      return(name)
-    }
-  }
-  NULL
-}
-
-stand_in("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
-  FUN <- match.fun(FUN)
-  reduction <- if (is_margin(MARGIN, X) && isTRUE(simplify)) reduction_of(FUN)
-  na.rm <- if (...length() == 0) {
-    FALSE
-  } else if (identical(...names(), "na.rm")) {
-    ..1
-  }
-  result <- if (!is.null(reduction) && is_flag(na.rm)) apply_reduction(X, MARGIN, reduction, na.rm)
-  # The user's function gets its further arguments as they are.
-  each <- function(X) base::apply(X, MARGIN, FUN, ..., simplify = simplify)
-  result %or% on_host("apply", list(X), fun = each, kind = NULL)
-})
-
-# NULL where base R would change the type for lack of values, or floats may have rounded an integer.
-apply_reduction <- function(x, margin, reduction, na.rm) {
-  result <- reduce_margin(x, reduction, margin, na.rm)
-  if (is.double(x) || !reduction %in% c("sum", "min", "max")) {
-    result
-  } else if (type_of(result) == "float" && max(abs(result), abs(x), 0, na.rm = TRUE) >= 2^24) {
-    NULL
-  } else if (reduction == "sum") {
-    fits <- !any(abs(result) > .Machine$integer.max, na.rm = TRUE)
-    if (fits) inherit(change_type(result, "integer"), result) else result
-  } else if (!na.rm || !anyNA(result)) {
-    result
-  }
-}
-
-change_type <- function(x, type) {
-  if (has_device_class(x)) make_value(x, type, dim(x)) else `storage.mode<-`(x, type)
-}
+stand_in("%o%", pair = TRUE, function(X, Y) outer(X, Y))

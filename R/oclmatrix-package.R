@@ -8,9 +8,9 @@
 #' \item{`oclmatrix.fallback`}{What happens to work that the chosen device cannot do: it runs on
 #'   the next GPU or the host with one warning (`"warn"`, the default) or with none (`"quiet"`),
 #'   or it is refused (`"error"`). `"error"` also refuses a call that has no kernel, such as
-#'   `gamma(A)`, if it would hand base R more than 64 KiB. It never refuses `as.matrix()`, or
-#'   another package's reading of a value. The environment variable `OCLMATRIX_FALLBACK` sets the
-#'   default.}
+#'   `dist(A, "canberra")`, if it would hand base R more than 64 KiB. It never refuses
+#'   `as.matrix()`, or another package's reading of a value. The environment variable
+#'   `OCLMATRIX_FALLBACK` sets the default.}
 #' \item{`oclmatrix.verify`}{`TRUE` has the host probe every result, instead of a sample of them.}
 #' \item{`oclmatrix.timeout`}{The seconds that a driver may go without progress; 30 by default.}
 #' \item{`oclmatrix.memory`}{The most bytes to use on a device; by default, four fifths of its
@@ -56,6 +56,9 @@
 #'
 #' @import methods
 #' @importFrom stats dnorm embed plogis pnorm sd toeplitz ts var
+#' @importFrom stats ave IQR median p.adjust quantile
+#' @importFrom stats dbeta dbinom dchisq df dgamma dlogis dpois dt
+#' @importFrom stats pbeta pbinom pchisq pf pgamma ppois pt qlogis qnorm
 #' @keywords internal
 "_PACKAGE"
 

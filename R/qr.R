@@ -2,7 +2,8 @@
 #'
 #' `qr()` of a `gpuMatrix` gives base R's structure, rank and pivoting, with `$qr` on the device.
 #' `qr.Q()`, `qr.R()`, `qr.coef()`, `qr.fitted()`, `qr.resid()`, `qr.qy()`, `qr.qty()` and
-#' `qr.solve()` then run there too.
+#' `qr.solve()` then run there too, as they do for an ordinary decomposition and a `y` on the
+#' device.
 #'
 #' The columns are made orthonormal by Cholesky factorizations of their cross-products, which are
 #' repeated, with a shift where needed, until that has been seen to be accurate. Householder vectors
@@ -228,8 +229,33 @@ times_q <- function(name, transposed) {
     if (is_for_qr(qr, y)) like_y(q_multiplier(qr)(y, transposed), y) else qr_in_base(name, qr, y)
   }
 }
-stand_in("qr.qy", times_q("qr.qy", FALSE), firsts = "gpuQR")
-stand_in("qr.qty", times_q("qr.qty", TRUE), firsts = "gpuQR")
+
+# An ordinary decomposition goes to the device for a `y` that is there.
+stand_in_for_qr <- function(name, ours) {
+  stand_in(name, ours, firsts = "gpuQR", evaluated = c("qr", "y"))
+  set_methods(name, ours, device_classes, "gpuQR")
+  stand_ins[[name]]$on <- c("qr", "y")
+  with_ordinary <- method_like(base_function(name), function(arguments) {
+    moved <- qr_on_device(arguments$qr, arguments$y)
+    if (is.null(moved)) {
+      return(in_base(name, arguments, kind = "value"))
+    }
+    do.call(ours, quoted(replace(arguments, "qr", list(moved))))
+  })
+  set_methods(name, with_ordinary, device_classes, "ANY")
+}
+
+# NULL unless it is a real decomposition in LINPACK's form.
+qr_on_device <- function(qr, y) {
+  fits <- identical(class(qr), "qr") && is.double(qr$qr) && is.null(attr(qr, "useLAPACK"))
+  if (fits && min(qr$rank, nrow(qr$qr) - 1) >= 1 && all(qr$qraux[seq_len(qr$rank)] != 0)) {
+    qr$qr <- inherit(as_real(qr$qr, y), qr$qr)
+    `class<-`(qr, c("gpuQR", "qr"))
+  }
+}
+
+stand_in_for_qr("qr.qy", times_q("qr.qy", FALSE))
+stand_in_for_qr("qr.qty", times_q("qr.qty", TRUE))
 
 # The part of `y` that lies in the span of the first `k` columns, or the rest of it.
 project <- function(qr, y, k, inside) {
@@ -238,23 +264,23 @@ project <- function(qr, y, k, inside) {
   like_y(multiply(rotated * ((row_numbers(dim(rotated)) <= k) == inside)), y)
 }
 
-stand_in("qr.fitted", firsts = "gpuQR", function(qr, y, k = qr$rank) {
+stand_in_for_qr("qr.fitted", function(qr, y, k = qr$rank) {
   fits <- is_for_qr(qr, y) && is_one_number(k) && k >= 2 && k <= qr$rank
   if (fits) project(qr, y, k, TRUE) else qr_in_base("qr.fitted", qr, y, k)
 })
 
-stand_in("qr.resid", firsts = "gpuQR", function(qr, y) {
+stand_in_for_qr("qr.resid", function(qr, y) {
   if (is_for_qr(qr, y)) project(qr, y, qr$rank, FALSE) else qr_in_base("qr.resid", qr, y)
 })
 
-stand_in("qr.coef", firsts = "gpuQR", function(qr, y) {
+stand_in_for_qr("qr.coef", function(qr, y) {
   # Whether an Inf turns into NaN depends on the order of the steps.
   if (!is_for_qr(qr, y, needs_finite = FALSE) || any(is.infinite(y))) {
     return(qr_in_base("qr.coef", qr, y))
   }
   kept <- seq_len(qr$rank)
   rotated <- q_multiplier(qr)(y, TRUE)[kept, , drop = FALSE]
-  solved <- solve_triangle(as_real(qr$qr)[kept, kept], rotated, upper = TRUE)
+  solved <- solve_triangle(as_real(qr$qr)[kept, kept, drop = FALSE], rotated, upper = TRUE)
   coefficients <- solved[match(seq_along(qr$pivot), qr$pivot[kept]), , drop = FALSE]
   shaped_like(coefficients, y, colnames(qr$qr)[order(qr$pivot)], colnames(y))
 })
@@ -285,6 +311,12 @@ try_least_squares <- function(x, y, tol) {
 }
 
 least_squares <- function(a, b, tol = rank_tolerance(a)) {
+  if (!has_device_class(a) && !inherits(a, "gpuQR")) {
+    a <- if (is_plain(a)) as.gpuMatrix(a, real_type(list(b))) else qr_on_device(a, b) %or% a
+    if (!has_device_class(a) && !inherits(a, "gpuQR")) {
+      return(in_base("qr.solve", list(a, b, tol), kind = "value"))
+    }
+  }
   coefficients <- if (!missing(b)) try_least_squares(a, b, tol)
   if (!is.null(coefficients)) {
     return(coefficients)
@@ -310,3 +342,5 @@ least_squares <- function(a, b, tol = rank_tolerance(a)) {
   replace(coefficients, is.na(coefficients), 0)
 }
 stand_in("qr.solve", least_squares, firsts = c(device_classes, "gpuQR"))
+set_methods("qr.solve", least_squares, device_classes, c(device_classes, "gpuQR", "ANY"))
+stand_ins$qr.solve$on <- c("a", "b")

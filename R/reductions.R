@@ -11,7 +11,7 @@
 #' @param x,... Values on the device; further arguments are as in base R.
 #' @param na.rm,trim,recursive As in base R.
 #' @return A value on the device; one number, or a range, is an ordinary vector.
-#' @seealso [margins] for `apply()`, and [oclmatrix-differences]
+#' @seealso [apply], [quantiles], [groups] and [oclmatrix-differences]
 #' @examples
 #' X <- as.gpuMatrix(trees)
 #' sum((X - mean(X))^2)
@@ -41,14 +41,15 @@ is_summarized <- function(name, x) {
   length(x) > 1 && is_device_value(x) && !(is.double(x) && (name == "any" || name == "all"))
 }
 
+# 0 for FALSE, 1 for NA and 2 for TRUE.
+truth_ranks <- function(x) ternary("replace", is.na(x), 1L, (x != 0L) * 2L)
+
 reduce_summary <- function(name, x, na.rm) {
   if (name == "sum") {
     total <- reduce_all(x, "sum", na.rm)
     if (is.double(x) || isTRUE(abs(total) > .Machine$integer.max)) total else as.integer(total)
   } else if (name == "any" || name == "all") {
-    # NA stands between FALSE and TRUE.
-    ranks <- ternary("replace", is.na(x), 1L, (x != 0L) * 2L)
-    found <- c(FALSE, NA, TRUE)[reduce_all(ranks, if (name == "any") "max" else "min") + 1]
+    found <- c(FALSE, NA, TRUE)[reduce_all(truth_ranks(x), if (name == "any") "max" else "min") + 1]
     if (na.rm && is.na(found)) name == "all" else found
   } else {
     extreme <- reduce_all(x, name, na.rm)
@@ -92,8 +93,10 @@ range_of <- function(values, na.rm) {
 #' @rdname reductions
 #' @export
 mean.gpuObject <- function(x, trim = 0, na.rm = FALSE, ...) {
-  if (!is_plain(x) || !identical(trim, 0)) {
+  if (!is_plain(x) || !is_one_number(trim) || (trim > 0 && !is_countable(x))) {
     on_host("mean", list(x, trim = trim, na.rm = na.rm, ...))
+  } else if (trim > 0) {
+    trimmed_mean(x, trim, isTRUE(na.rm))
   } else if (is.double(x)) {
     reduce_all(x, "mean", isTRUE(na.rm))
   } else {
@@ -191,25 +194,16 @@ which_extreme <- function(name) {
 stand_in("which.min", which_extreme("which.min"))
 stand_in("which.max", which_extreme("which.max"))
 
-# Stream compaction: the positions at which `wanted`, which has no NA, is TRUE, or the elements of
-# `positions` there. A cumulative sum gives each its index in the result.
-positions_where <- function(wanted, positions = broadcast(NULL, 0, c(length(wanted), 1))) {
-  ranks <- native(.External(C_scan, wanted, "sum"))
-  count <- ranks[length(ranks)]
-  if (count == 0) {
-    return(integer())
-  }
-  targets <- ternary("replace", reshape(wanted, NULL), ranks, NA)
-  blank <- broadcast(NA_integer_, 0, c(count, 1))
-  found <- scatter(blank, list(targets), positions)
-  if (count == 1) ordinary(found) else found
+# The positions at which a mask is TRUE and, if it `keeps_missing`, NA for each NA.
+positions_where <- function(mask, keeps_missing = FALSE) {
+  native(.External(C_positions, mask, keeps_missing))
 }
 
 stand_in("which", function(x, arr.ind = FALSE, useNames = TRUE) {
   if (!is_countable(x) || !is.logical(x) || length(x) == 1) {
     return(on_host("which", list(x, arr.ind, useNames)))
   }
-  positions <- positions_where(x & !is.na(x))
+  positions <- positions_where(x)
   if (isTRUE(arr.ind) && is.array(x)) {
     return(read_by("arrayInd", list(positions, dim(x), dimnames(x), useNames = useNames)))
   }
@@ -246,11 +240,16 @@ stand_in("max.col", function(m, ties.method = c("random", "first", "last"), ...)
   columns
 })
 
+# A vector, in which the results for each row (1) or column (2) follow each other.
+scan_margin <- function(x, name, margin) {
+  native(.External(C_scan, x, substring(name, 4), margin))
+}
+
 cumulate <- function(name, x) {
   if (!is_countable(x) || length(x) == 1) {
     return(in_base(name, list(x)))
   }
-  result <- native(.External(C_scan, x, substring(name, 4)))
+  result <- scan_margin(x, name, 0)
   if (name == "cumsum" && is.integer(x)) {
     result <- missing_after_overflow(result, x)
   }

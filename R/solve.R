@@ -24,7 +24,7 @@
 #' solve(S, 1:3)
 #' det(S)
 #' @name solvers
-#' @evalRd method_aliases("chol2inv", "backsolve", "forwardsolve", "rcond")
+#' @evalRd method_aliases("chol2inv", "backsolve", "forwardsolve", "rcond", "solve")
 #' @include stand-ins.R
 NULL
 
@@ -130,6 +130,13 @@ solve.gpuObject <- function(a, b, tol = precision_of(a), ...) {
   }
   shaped_like(solution, b, colnames(a), colnames(b))
 }
+
+# S3 would look at `a` alone.
+solve_ordinary <- function(a, b, ...) {
+  base::solve(if (is_plain(a) && !is.object(a)) as.gpuMatrix(a, real_type(list(b))) else a, b, ...)
+}
+stand_in("solve", solve_ordinary, firsts = "matrix", seconds = device_classes, evaluated = "a")
+stand_ins$solve$on <- c("a", "b")
 
 # A look at the first row and column costs a wait, which is less than transposing a large matrix.
 is_exactly_symmetric <- function(a) {

@@ -28,8 +28,23 @@ stand_in <- function(name, ours, pair = FALSE, evaluated = on, ...) {
 # For a function whose operands are all in `...`, on which S4 dispatches only if they are alike.
 stand_in_for_dots <- function(name, ours) {
   setGeneric(name, where = topenv())
-  takes <- bquote(.(has_device_argument)(...))
-  add_stand_in(name, ours, "...", bquote(if (.(takes)) return(.(ours)(..., na.rm = na.rm))))
+  others <- sapply(setdiff(names(formals(base_function(name))), "..."), as.name)
+  step <- bquote(if (.(has_device_argument)(...)) return(.(ours)(..., ..(others))), splice = TRUE)
+  add_stand_in(name, ours, "...", step)
+}
+
+# For a function that takes device values `on` more arguments than S4 methods could be listed for.
+# `ours` gets the arguments that were given, by name.
+stand_in_for_any <- function(name, on, ours) {
+  setGeneric(name, where = topenv())
+  is_ours <- function(x) bquote(!missing(.(x)) && is.object(.(x)) && .(has_device_class)(.(x)))
+  takes <- Reduce(function(a, b) call("||", a, b), lapply(lapply(on, as.name), is_ours))
+  add_stand_in(name, ours, on, bquote(if (.(takes)) return(.(call_ours)(.(name), environment()))))
+}
+
+call_ours <- function(name, frame) {
+  arguments <- given_arguments(frame, formals(base_function(name)))
+  do.call(stand_ins[[name]]$ours, quoted(arguments), envir = frame)
 }
 
 add_stand_in <- function(name, ours, on, first_step) {
@@ -76,5 +91,6 @@ has_device_argument <- function(...) {
 # For roxygen: the lines of NAMESPACE.
 stand_in_exports <- function() {
   names <- sort(names(stand_ins), method = "radix")
+  names <- base::ifelse(names == make.names(names), names, dQuote(names, FALSE))
   c(paste0("export(", names, ")"), paste0("exportMethods(", names, ")"))
 }

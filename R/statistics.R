@@ -9,7 +9,10 @@
 #' except those that would lose digits that way, which are summed directly. So are all distances of
 #' data that take few values, unless their products are exact: ties stay ties.
 #'
-#' Rank correlations, and the metrics that are not listed here, are computed by base R.
+#' `as.matrix()` of a `dist()` that is on the device gives a `gpuMatrix`.
+#'
+#' Base R computes Kendall's correlation, Spearman's over pairwise complete rows of data that have
+#' gaps, and the metrics that are not listed here.
 #'
 #' @param x,y Matrices with the same columns, at least one of them on the device. For `prcomp()`,
 #'   `x` is a `gpuMatrix`.
@@ -24,20 +27,14 @@
 #' distance(X[1:3, ], X[4:5, ])
 #' summary(prcomp(X, scale. = TRUE))
 #' @evalRd method_aliases("cov", "cor", "cov2cor", "dist", "mahalanobis", "kronecker")
+#' @aliases as.matrix,dist-method
 #' @include stand-ins.R
 #' @export
 distance <- function(x, y, method = "euclidean") {
-  metric <- metric_of(method) %or%
-    abort("argument", "`method` must be one of ", toString(metrics), ".")
-  as_matrix <- function(z, other) {
-    is_ready <- has_device_class(z) && is.matrix(z)
-    if (is_ready) z else as.gpuMatrix(z, if (gives_floats(list(other))) "float")
-  }
-  x <- as_matrix(x, y)
-  y <- as_matrix(y, x)
-  if (ncol(x) != ncol(y)) {
-    abort("shape", "`x` has ", ncol(x), " columns and `y` has ", ncol(y), ".")
-  }
+  metric <- check_metric(method)
+  rows <- rows_to_compare(x, y)
+  x <- rows$x
+  y <- rows$y
   result <- if (min(dim(x), dim(y)) == 0) {
     gpuMatrix(NA_real_, nrow(x), nrow(y))
   } else {
@@ -47,6 +44,23 @@ distance <- function(x, y, method = "euclidean") {
 }
 
 metrics <- c("euclidean", "sqEuclidean", "manhattan", "maximum")
+
+check_metric <- function(method) {
+  metric_of(method) %or% abort("argument", "`method` must be one of ", toString(metrics), ".")
+}
+
+rows_to_compare <- function(x, y) {
+  as_matrix <- function(z, other) {
+    is_ready <- has_device_class(z) && is.matrix(z)
+    if (is_ready) z else as.gpuMatrix(z, if (gives_floats(list(other))) "float")
+  }
+  x <- as_matrix(x, y)
+  y <- as_matrix(y, x)
+  if (ncol(x) != ncol(y)) {
+    abort("shape", "`x` has ", ncol(x), " columns and `y` has ", ncol(y), ".")
+  }
+  list(x = x, y = y)
+}
 
 metric_of <- function(method) {
   index <- if (is.character(method) && length(method) == 1) {
@@ -113,6 +127,29 @@ stand_in("dist", function(x, method = "euclidean", diag = FALSE, upper = FALSE, 
   }
   `attr<-`(result, "call", match.call())
 })
+
+# The class stays base R's own, since much code tests it with `==`. S4 finds a method by a class's
+# name alone, and defining the class here would clash with the packages that do.
+unpack_distances <- function(x, ...) {
+  n <- attr(x, "Size")
+  packed <- if (is.double(x) && length(x) < 2^31) native(.External(C_hidden_value, x))
+  if (is.null(packed) || !isTRUE(length(x) == n * (n - 1) / 2)) {
+    return(base::as.matrix(x, ...))
+  }
+  shape <- c(n, n)
+  starts <- gpuVector(as.integer(cumsum(c(0, (n - 1):1)) - seq_len(n)))
+  rows <- row_numbers(shape)
+  cols <- col_numbers(shape)
+  at <- ternary(
+    "replace",
+    rows > cols,
+    broadcast(starts, 2, shape) + rows,
+    broadcast(starts, 1, shape) + cols
+  )
+  result <- ternary("replace", rows == cols, 0, gather(packed, list(at)))
+  `dimnames<-`(result, rep(list(attr(x, "Labels") %or% seq_len(n)), 2))
+}
+suppressMessages(stand_in("as.matrix", unpack_distances, firsts = "dist"))
 
 stand_in("mahalanobis", function(x, center, cov, inverted = FALSE, ...) {
   if (!is.matrix(x)) {

@@ -55,7 +55,6 @@ mend_methods_for_strays <- function() {
 # choose among those by our class's name, which may outlive the shape that it speaks of.
 subscripting_generics <- c(head = "utils", tail = "utils", subset = "base")
 reading_generics <- c(
-  anyDuplicated = "base",
   as.Date = "base",
   as.POSIXct = "base",
   as.POSIXlt = "base",
@@ -65,7 +64,6 @@ reading_generics <- c(
   barplot = "graphics",
   boxplot = "graphics",
   diffinv = "stats",
-  duplicated = "base",
   edit = "utils",
   isSymmetric = "base",
   lengths = "base",
@@ -104,7 +102,8 @@ register_methods_by_shape <- function() {
     package <- reading_generics[[generic]]
     register(generic, package, reading_method(generic, package))
   }
-  for (generic in c("all.equal", "as.data.frame", "as.matrix", "print", "str", "unique")) {
+  own <- c("all.equal", "as.data.frame", "as.matrix", "print", "solve", "str")
+  for (generic in c(own, "anyDuplicated", "duplicated", "unique")) {
     register(generic, if (generic == "str") "utils" else "base", get(paste0(generic, ".gpuObject")))
   }
 }

@@ -43,13 +43,6 @@ as_indices <- function(index) {
   if (has_device_class(index)) reshape(change_type(index, "integer"), NULL) else as.integer(index)
 }
 
-# A logical value on the device as positions, with NA where it is NA.
-mask_indices <- function(mask) {
-  positions <- broadcast(NULL, 0, c(length(mask), 1))
-  missing <- reshape(is.na(mask), NULL)
-  positions_where(mask | is.na(mask), ternary("replace", missing, NA, positions))
-}
-
 is_device_mask <- function(index, extent) {
   is.logical(index) && length(index) == extent && extent > 1 && has_device_class(index)
 }
@@ -61,7 +54,7 @@ resolve_margin <- function(index, x, margin) {
     return(as_indices(index))
   }
   if (is_device_mask(index, extent)) {
-    return(mask_indices(index))
+    return(positions_where(index, keeps_missing = TRUE))
   }
   positions <- matrix(seq_len(extent), extent, 1, dimnames = list(dimnames(x)[[margin]], NULL))
   as.vector(on_host("[", list(positions, index, 1)))
@@ -73,13 +66,15 @@ resolve_elements <- function(index, x) {
   if (pairs && is_within(index[, 1], nrow(x)) && is_within(index[, 2], ncol(x))) {
     return(list(i = as_indices(index[, 1]) + (as_indices(index[, 2]) - 1L) * nrow(x)))
   }
-  if (!pairs && is.null(names(x))) {
-    if (is_within(index, length(x))) {
-      return(list(i = as_indices(index)))
-    }
-    if (is_device_mask(index, length(x))) {
-      return(list(i = mask_indices(index)))
-    }
+  found <- if (pairs) {
+    NULL
+  } else if (is_within(index, length(x))) {
+    as_indices(index)
+  } else if (is_device_mask(index, length(x))) {
+    positions_where(index, keeps_missing = TRUE)
+  }
+  if (!is.null(found)) {
+    return(with_names(found, x))
   }
   positions <- seq_along(x)
   attributes(positions) <- attributes(x)[c(
@@ -88,6 +83,15 @@ resolve_elements <- function(index, x) {
   )]
   positions <- on_host("[", list(positions, index))
   list(i = as.vector(positions), names = names(positions))
+}
+
+with_names <- function(positions, x) {
+  list(
+    i = positions,
+    names = if (!is.null(names(x))) {
+      names(`names<-`(logical(length(x)), names(x))[ordinary(positions)])
+    }
+  )
 }
 
 is_subscriptable <- function(x) {
@@ -254,9 +258,7 @@ keep_last <- function(index, extent) {
   if (length(index) < 2 || is_distinct(index, extent)) {
     return(index)
   }
-  on_host("[<-", list(index), "subscripts on the device repeat", fun = function(index) {
-    replace(index, duplicated(index, fromLast = TRUE), NA)
-  })
+  replace(index, duplicated(index, fromLast = TRUE), NA)
 }
 
 is_distinct <- function(index, extent) {

@@ -2,6 +2,7 @@
 % Please edit documentation in R/statistics.R
 \name{distance}
 \alias{distance}
+\alias{as.matrix,dist-method}
 \alias{prcomp.gpuObject}
 \title{Covariances, distances and principal components}
 \usage{
@@ -40,7 +41,10 @@ out missing coordinates and scales the sum up. Euclidean distances come from a m
 except those that would lose digits that way, which are summed directly. So are all distances of
 data that take few values, unless their products are exact: ties stay ties.
 
-Rank correlations, and the metrics that are not listed here, are computed by base R.
+\code{as.matrix()} of a \code{dist()} that is on the device gives a \code{gpuMatrix}.
+
+Base R computes Kendall's correlation, Spearman's over pairwise complete rows of data that have
+gaps, and the metrics that are not listed here.
 }
 \examples{
 X <- as.gpuMatrix(USArrests)

@@ -27,17 +27,16 @@ A value on the device; a result that is one number is an ordinary one.
 }
 \description{
 The operators, the \code{Math} and \code{Math2} groups, \code{log(x, base)}, \code{xor()}, \code{is.na()} and its kin,
-\code{pmin()}, \code{pmax()}, \code{ifelse()}, \code{plogis()}, \code{pnorm()} and \code{dnorm()} run on the device, with any
-mix of device and ordinary operands and with base R's recycling.
+\code{pmin()}, \code{pmax()} and \code{ifelse()} run on the device, with any mix of device and ordinary operands
+and with base R's recycling. So do the \link{distributions}.
 }
 \details{
 They wait until a result is needed. A whole chain of them, with the reduction that ends it, is
 then one kernel and one pass over memory. Numbers and sizes are the kernel's arguments, so a loop
 that changes them builds nothing new.
 
-\code{gamma()}, \code{digamma()}, \code{trigamma()}, \code{cospi()}, \code{sinpi()}, \code{tanpi()} and \code{signif()} are computed
-by base R from a download. So are \code{round()} to several numbers of digits at once, \code{ifelse()} of
-an ordinary \code{test}, and anything that involves complex numbers, text or another class.
+Base R computes \code{round()} to several numbers of digits at once from a download, and anything that
+involves complex numbers, text or another class.
 }
 \examples{
 A <- gpuMatrix(c(-2, 0, NA, 3), 2)
@@ -78,9 +77,3 @@ pmax(0, A)
 \alias{log,gpuVector-method}
 \alias{ifelse,gpuMatrix-method}
 \alias{ifelse,gpuVector-method}
-\alias{plogis,gpuMatrix-method}
-\alias{plogis,gpuVector-method}
-\alias{pnorm,gpuMatrix-method}
-\alias{pnorm,gpuVector-method}
-\alias{dnorm,gpuMatrix-method}
-\alias{dnorm,gpuVector-method}

@@ -3,18 +3,12 @@
 \name{interop}
 \alias{interop}
 \alias{diff.gpuObject}
-\alias{sort.gpuObject}
-\alias{unique.gpuObject}
 \alias{all.equal.gpuObject}
 \alias{as.data.frame.gpuObject}
 \alias{as.vector.gpuObject}
 \title{Base R's generics that would stumble over the class}
 \usage{
 \method{diff}{gpuObject}(x, lag = 1, differences = 1, ...)
-
-\method{sort}{gpuObject}(x, decreasing = FALSE, ...)
-
-\method{unique}{gpuObject}(x, ...)
 
 \method{all.equal}{gpuObject}(target, current, ...)
 
@@ -25,7 +19,7 @@
 \arguments{
 \item{x, target}{A \code{gpuMatrix} or \code{gpuVector}.}
 
-\item{current, lag, differences, decreasing, mode, nm, ...}{As in base R.}
+\item{current, lag, differences, mode, nm, ...}{As in base R.}
 }
 \value{
 As in base R.
@@ -44,7 +38,6 @@ or matrix that it stands for.
 \examples{
 A <- gpuMatrix(c(3, 1, 4, 1), 2)
 diff(A)
-sort(A)
 all.equal(A, matrix(c(3, 1, 4, 1), 2))
 }
 \alias{I,gpuMatrix-method}

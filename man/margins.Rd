@@ -17,14 +17,16 @@ As in base R, on the device.
 }
 \description{
 \code{sweep()}, \code{scale()} and \code{outer()} never build their expanded operand: it is fused into whatever
-uses it. \code{apply()} runs on the device for \code{sum}, \code{mean}, \code{prod}, \code{min}, \code{max}, \code{var} and \code{sd},
-with \code{na.rm}; any other function gets ordinary vectors from a download.
+uses it. \code{\%o\%} is \code{outer()}.
 }
 \examples{
 X <- as.gpuMatrix(trees)
 scale(X)
 sweep(X, 2, apply(X, 2, max), "/")
 outer(gpuVector(1:3), c(10, 20), "+")
+}
+\seealso{
+\link{apply} with your own functions
 }
 \alias{sweep,gpuMatrix,ANY,ANY-method}
 \alias{sweep,gpuMatrix,ANY,gpuVector-method}
@@ -38,5 +40,11 @@ outer(gpuVector(1:3), c(10, 20), "+")
 \alias{outer,gpuVector,ANY-method}
 \alias{outer,gpuVector,gpuMatrix-method}
 \alias{outer,gpuVector,gpuVector-method}
-\alias{apply,gpuMatrix-method}
-\alias{apply,gpuVector-method}
+\alias{\%o\%,ANY,gpuMatrix-method}
+\alias{\%o\%,ANY,gpuVector-method}
+\alias{\%o\%,gpuMatrix,ANY-method}
+\alias{\%o\%,gpuMatrix,gpuMatrix-method}
+\alias{\%o\%,gpuMatrix,gpuVector-method}
+\alias{\%o\%,gpuVector,ANY-method}
+\alias{\%o\%,gpuVector,gpuMatrix-method}
+\alias{\%o\%,gpuVector,gpuVector-method}

@@ -13,8 +13,12 @@ This page has the tolerances, and the few real differences.
    \code{+}, \code{-}, \code{*}, \code{/}, \code{sqrt()}, comparisons, logic, rounding, subscripts, extremes \tab Exact \cr
    Anything on integers and logicals that gives them \tab Exact \cr
    \code{\%\%}, \code{\%/\%} \tab From the exact remainder, where base R rounds it in \verb{long double} \cr
-   \code{^}, the mathematical functions, distributions \tab 1e-14, relative \cr
-   \code{lgamma()}, \code{pnorm(log.p = TRUE)} \tab 1e-12, relative to the result or to 1 \cr
+   Sorting, ranks, quantiles, \code{signif()}, random numbers \tab Exact \cr
+   \code{^}, the elementary functions, the normal and logistic distributions \tab 1e-14, relative \cr
+   \code{gamma()}, \code{trigamma()}, \code{besselK()}, other distributions \tab 1e-12, relative \cr
+   Those distributions with parameters beyond 1e5 \tab 1e-10, relative \cr
+   \code{lgamma()}, \code{digamma()}, \code{lbeta()}, \code{lchoose()} \tab 1e-12, relative to the result or to 1 \cr
+   Log densities, \code{pnorm(log.p = TRUE)} \tab 1e-12, relative to the result or to 1 \cr
    Sums and means, also cumulative \tab 2 ulp, or 1e-18 of the terms' sizes if they cancel \cr
    \code{prod()}, \code{var()}, \code{sd()}, \code{norm()} \tab 1e-13, relative \cr
    Matrix products \tab That of any BLAS: a few ulp of \code{abs(A) \%*\% abs(B)} \cr
@@ -60,6 +64,9 @@ constants or the test's own operands.
 that stop at that, such as \code{PP.test()}, \code{getElement()}, Matrix's \code{Diagonal()}, \code{dimScale()} and
 \code{sparseMatrix()}, and in recent versions its \code{drop0()} and \code{dmperm()}; to \code{identical()}; and to
 \code{all.equal()} if its first argument is ordinary.
+\item \strong{Where base R runs out of range, we may not.} \code{rowsum()} is compensated; \code{pf(log.p = TRUE)}
+and \code{qnorm(log.p = TRUE)} keep their digits in tails where some versions of R lose them; and
+\code{df(Inf, ...)} is 0.
 \item \strong{\code{v[, ]}} gives a vector's elements, as in gpuR, where base R stops.
 \item \strong{Factorizations} are as accurate as LAPACK's, but not the same to the last digit; see
 \link{solvers}, \code{\link[=qr.gpuObject]{qr.gpuObject()}} and \link{spectral}.

@@ -15,9 +15,9 @@
 \item{\code{oclmatrix.fallback}}{What happens to work that the chosen device cannot do: it runs on
 the next GPU or the host with one warning (\code{"warn"}, the default) or with none (\code{"quiet"}),
 or it is refused (\code{"error"}). \code{"error"} also refuses a call that has no kernel, such as
-\code{gamma(A)}, if it would hand base R more than 64 KiB. It never refuses \code{as.matrix()}, or
-another package's reading of a value. The environment variable \code{OCLMATRIX_FALLBACK} sets the
-default.}
+\code{dist(A, "canberra")}, if it would hand base R more than 64 KiB. It never refuses
+\code{as.matrix()}, or another package's reading of a value. The environment variable
+\code{OCLMATRIX_FALLBACK} sets the default.}
 \item{\code{oclmatrix.verify}}{\code{TRUE} has the host probe every result, instead of a sample of them.}
 \item{\code{oclmatrix.timeout}}{The seconds that a driver may go without progress; 30 by default.}
 \item{\code{oclmatrix.memory}}{The most bytes to use on a device; by default, four fifths of its

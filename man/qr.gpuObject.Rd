@@ -18,7 +18,8 @@ A list of class \code{qr}.
 \description{
 \code{qr()} of a \code{gpuMatrix} gives base R's structure, rank and pivoting, with \verb{$qr} on the device.
 \code{qr.Q()}, \code{qr.R()}, \code{qr.coef()}, \code{qr.fitted()}, \code{qr.resid()}, \code{qr.qy()}, \code{qr.qty()} and
-\code{qr.solve()} then run there too.
+\code{qr.solve()} then run there too, as they do for an ordinary decomposition and a \code{y} on the
+device.
 }
 \details{
 The columns are made orthonormal by Cholesky factorizations of their cross-products, which are
@@ -32,11 +33,39 @@ qr.coef(qr(X), trees$Volume)
 }
 \alias{qr.Q,gpuQR-method}
 \alias{qr.R,gpuQR-method}
-\alias{qr.coef,gpuQR-method}
-\alias{qr.fitted,gpuQR-method}
-\alias{qr.resid,gpuQR-method}
-\alias{qr.qy,gpuQR-method}
-\alias{qr.qty,gpuQR-method}
-\alias{qr.solve,gpuMatrix-method}
-\alias{qr.solve,gpuQR-method}
-\alias{qr.solve,gpuVector-method}
+\alias{qr.coef,ANY,gpuMatrix-method}
+\alias{qr.coef,ANY,gpuVector-method}
+\alias{qr.coef,gpuQR,ANY-method}
+\alias{qr.coef,gpuQR,gpuMatrix-method}
+\alias{qr.coef,gpuQR,gpuVector-method}
+\alias{qr.fitted,ANY,gpuMatrix-method}
+\alias{qr.fitted,ANY,gpuVector-method}
+\alias{qr.fitted,gpuQR,ANY-method}
+\alias{qr.fitted,gpuQR,gpuMatrix-method}
+\alias{qr.fitted,gpuQR,gpuVector-method}
+\alias{qr.resid,ANY,gpuMatrix-method}
+\alias{qr.resid,ANY,gpuVector-method}
+\alias{qr.resid,gpuQR,ANY-method}
+\alias{qr.resid,gpuQR,gpuMatrix-method}
+\alias{qr.resid,gpuQR,gpuVector-method}
+\alias{qr.qy,ANY,gpuMatrix-method}
+\alias{qr.qy,ANY,gpuVector-method}
+\alias{qr.qy,gpuQR,ANY-method}
+\alias{qr.qy,gpuQR,gpuMatrix-method}
+\alias{qr.qy,gpuQR,gpuVector-method}
+\alias{qr.qty,ANY,gpuMatrix-method}
+\alias{qr.qty,ANY,gpuVector-method}
+\alias{qr.qty,gpuQR,ANY-method}
+\alias{qr.qty,gpuQR,gpuMatrix-method}
+\alias{qr.qty,gpuQR,gpuVector-method}
+\alias{qr.solve,ANY,gpuMatrix-method}
+\alias{qr.solve,ANY,gpuVector-method}
+\alias{qr.solve,gpuMatrix,ANY-method}
+\alias{qr.solve,gpuMatrix,gpuMatrix-method}
+\alias{qr.solve,gpuMatrix,gpuVector-method}
+\alias{qr.solve,gpuQR,ANY-method}
+\alias{qr.solve,gpuQR,gpuMatrix-method}
+\alias{qr.solve,gpuQR,gpuVector-method}
+\alias{qr.solve,gpuVector,ANY-method}
+\alias{qr.solve,gpuVector,gpuMatrix-method}
+\alias{qr.solve,gpuVector,gpuVector-method}

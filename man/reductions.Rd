@@ -39,7 +39,7 @@ colMeans(X)
 which(X[, "Height"] > 85)
 }
 \seealso{
-\link{margins} for \code{apply()}, and \link{oclmatrix-differences}
+\link{apply}, \link{quantiles}, \link{groups} and \link{oclmatrix-differences}
 }
 \alias{colSums,gpuMatrix-method}
 \alias{colSums,gpuVector-method}

@@ -9,7 +9,7 @@
 \usage{
 \method{chol}{gpuObject}(x, pivot = FALSE, ...)
 
-\method{solve}{gpuObject}(a, b, tol = precision_of(a), ...)
+solve.gpuObject(a, b, tol = precision_of(a), ...)
 
 \method{determinant}{gpuObject}(x, logarithm = TRUE, ...)
 }
@@ -68,3 +68,5 @@ det(S)
 \alias{rcond,gpuMatrix,missing-method}
 \alias{rcond,gpuVector,character-method}
 \alias{rcond,gpuVector,missing-method}
+\alias{solve,matrix,gpuMatrix-method}
+\alias{solve,matrix,gpuVector-method}

@@ -57,6 +57,14 @@ templates <- list(
       round(X, digits),
       signif(X, count),
       range(X, finite = TRUE),
+      order(X, decreasing = flag, na.last = other_flag),
+      rank(X, flag, "min"),
+      median(X, flag),
+      quantile(X, c(0.3, 0.5), TRUE),
+      rep(X, count, each = 2),
+      X[upper.tri(X, flag)],
+      findInterval(X, c(-1, 0, 2), flag),
+      apply(X, margin, function(x) cummax(rank(x))),
       pmax(Y, X),
       ifelse(X > 0, X, Y),
       ifelse(X > Inf, runif(1), Y),
@@ -92,7 +100,7 @@ templates <- list(
   elementwise = c(
     calls_of(c("exp", "expm1", "log", "log2", "log10", "log1p", "cos", "sin", "tan"), alist(X)),
     calls_of(c("acos", "asin", "atan", "cosh", "sinh", "tanh", "acosh", "asinh"), alist(X)),
-    calls_of(c("atanh", "gamma", "cumprod"), alist(X)),
+    calls_of(c("atanh", "cumprod"), alist(X)),
     calls_of(c("prod", "var", "sd"), alist(X[TRUE], na.rm = flag)),
     calls_of(c("pnorm", "plogis"), alist(X, lower.tail = flag)),
     alist(X^Y, log(X, Positive), dnorm(X), norm(X, type), plogis(X, log.p = TRUE))
@@ -109,6 +117,7 @@ templates <- list(
     calls_of(c("chol", "solve", "det", "cov2cor"), alist(definite(X))),
     alist(
       lgamma(X),
+      gamma(X),
       cumsum(X),
       dnorm(X, Y, Positive, flag),
       apply(X, margin, fold, na.rm = flag),

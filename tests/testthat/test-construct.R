@@ -125,3 +125,13 @@ test_everywhere("a vector is copied unless nothing else can reach it", {
     rep(0, 3)
   )
 })
+
+test_everywhere("a device vector becomes a matrix without leaving the device", {
+  v <- gpuVector(1:6)
+  profile <- profile_of(list(gpuMatrix(v, 2), gpuMatrix(v, ncol = 2, byrow = TRUE)))
+  expect_identical(nrow(profile$host), 0L)
+  expect_identical(
+    lapply(profile$value, `[`),
+    list(matrix(1:6, 2), matrix(1:6, ncol = 2, byrow = TRUE))
+  )
+})

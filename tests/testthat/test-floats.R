@@ -109,3 +109,76 @@ test_floats("factorizations are right through several levels of blocks", {
   )
   expect_identical(float_failures(calls, data), character())
 })
+
+test_floats("sorting, groups, apply() and neighbours stay on a device without doubles", {
+  calls <- alist(
+    sort(A),
+    order(A, decreasing = TRUE),
+    rank(round(A)),
+    quantile(A, c(0.1, 0.55), na.rm = TRUE),
+    mad(X),
+    unique(round(A[, 1])),
+    findInterval(A, c(-1, 0, 0.5)),
+    tabulate(findInterval(X, c(-1, 0, 0.5)), 3),
+    cor(X, method = "spearman"),
+    p.adjust(pnorm(X), "BH"),
+    rowsum(A, rep_len(1:3, nrow(A)), na.rm = TRUE),
+    tapply(X, X > 0, mean),
+    tapply(X > 1, rep_len(1:3, length(X)), sum),
+    ave(X[, 1], Y[, 1] > 0, FUN = median),
+    apply(A, 1, function(x) (x - median(x, TRUE)) / sd(x[!is.na(x)])),
+    apply(X, 1, function(x) cumsum(rank(x))),
+    apply(X, 2, function(x) if (x[1] > 0) mean(x > 0) else quantile(x, 0.3)),
+    rep(X[upper.tri(X)], each = 2)
+  )
+  for (shape in list(c(70, 9), c(30000, 3))) {
+    expect_identical(float_failures(calls, float_data(shape[1], shape[2])), character())
+  }
+  for (cols in c(2, 30)) {
+    x <- whole_matrix(400, cols)
+    found <- nearest(G(x, type = "float"), k = 4)
+    expect_same(
+      found$index,
+      unname(t(apply(base::as.matrix(dist(x)) + diag(Inf, 400), 1, order)[1:4, ]))
+    )
+  }
+  set.seed(1)
+  drawn <- gpuRnorm(9)
+  expect_same(drawn, withr::with_seed(1, rnorm(9)))
+})
+
+test_floats("distributions and special functions of floats are right at all scales", {
+  draw <- function(decades) matrix(as_float(10^runif(2000, -decades, decades)))
+  data <- list(
+    X = draw(2),
+    A = draw(2),
+    B = draw(2),
+    P = matrix(as_float(runif(2000)^3)),
+    K = round(draw(2))
+  )
+  calls <- alist(
+    pt(X, A, FALSE, log.p = TRUE),
+    dt(X, A, log = TRUE),
+    pf(X, A, B),
+    df(X, A, B, log = TRUE),
+    pgamma(X, A, log.p = TRUE),
+    dgamma(X, A, B, log = TRUE),
+    pbeta(P, A, B, log.p = TRUE),
+    dbeta(P, A, B, log = TRUE),
+    pbinom(K, 150, P),
+    dbinom(K, 150, P),
+    ppois(K, A),
+    dpois(K, A, log = TRUE),
+    qnorm(P),
+    qlogis(P),
+    gamma(X / 4),
+    digamma(X),
+    log(trigamma(X)),
+    lbeta(A, B),
+    lchoose(150, K),
+    log(besselK(X, P * 4, TRUE)),
+    sinpi(X),
+    signif(X, 3)
+  )
+  expect_identical(float_failures(calls, data, 1e-4), character())
+})

@@ -2,14 +2,14 @@ test_on_devices("under fallback = \"error\", base R does no work that is not sma
   x <- matrix(runif(250^2), 250)
   data <- list(A = G(x), x = x)
   calls <- alist(
-    gamma(A),
-    sort(A),
-    signif(A, 2),
+    round(A, 1:2),
+    sort(A, index.return = TRUE),
+    pt(A, 3, ncp = 1),
     A + 1i,
     A %*% (x + 1i),
-    apply(A, 1, median),
-    mean(A, trim = 0.1),
-    cor(A, method = "spearman"),
+    apply(A, 1, toString),
+    tapply(A, row(x), toString),
+    cor(A, method = "kendall"),
     dist(A, "canberra"),
     eigen(A),
     qr(A, LAPACK = TRUE),
@@ -29,26 +29,30 @@ test_on_devices("under fallback = \"error\", base R does no work that is not sma
   }
   expect_error(chol(-data$A), "leading minor", class = "oclmatrix_error_value")
   expect_identical(summary(data$A), summary(x))
-  expect_same(by_base_r(gamma(data$A[1:9, ])), gamma(x[1:9, ]))
+  expect_same(by_base_r(round(data$A[1:9, ], 1:2)), round(x[1:9, ], 1:2))
   withr::local_options(oclmatrix.fallback = "warn")
-  expect_same(expect_silent(by_base_r(gamma(data$A))), gamma(x))
+  expect_same(expect_silent(by_base_r(round(data$A, 1:2))), round(x, 1:2))
 })
 
 test_everywhere("a profile lists each call that left the device, with its reason, bytes and time", {
   A <- G(runif(600), 30)
   profile <- profile_of(by_base_r(
     for (turn in 1:2) {
-      sum(gamma(A), sort(A + 1))
+      sum(dist(A, "canberra"), pt(A + 1, 3, 1))
     }
   ))
   rows <- profile$host[order(profile$host$call), ]
   expect_identical(
     as.list(rows[c("call", "times", "bytes")]),
-    list(call = c("gamma(A)", "sort(A + 1)"), times = c(2, 2), bytes = c(9600, 9600))
+    list(
+      call = c("dist(A, \"canberra\")", "pt(A + 1, 3, 1)"),
+      times = c(2, 2),
+      bytes = c(9600, 9600)
+    )
   )
   expect_match(rows$reason, "no kernel")
   expect_true(all(rows$seconds > 0) && profile$fallbacks == 4)
-  expect_output(print(profile), "On the host:.*gamma\\(A\\) .*no kernel")
+  expect_output(print(profile), "On the host:.*dist\\(A, .*no kernel")
   expect_identical(nrow(profile_of(as.matrix(exp(A)))$host), 0L)
 })
 
@@ -75,7 +79,10 @@ test_that("no function but on_host() hands a download to base R", {
   no_numbers <- c("declassed", "ifelse_in_base", "plain_attributes", "reshape")
   single_numbers <- c(
     "associate",
-    "positions_where",
+    "count_of_draws",
+    "for_draws",
+    "IQR",
+    "quantile_arguments",
     "moments_of_pairs",
     "scalar_argument",
     "Summary.gpuObject"
@@ -86,9 +93,15 @@ test_that("no function but on_host() hands a download to base R", {
     "pairwise_moments",
     "permute",
     "gather_block",
+    "rep.gpuObject",
+    "replace_in_lines",
+    "shared_names",
+    "subscript_lines",
+    "with_names",
     "which"
   )
   one_for_each_column <- c(
+    "column_counts",
     "column_scales",
     "determinant.gpuObject",
     "householder_form",
@@ -100,7 +113,15 @@ test_that("no function but on_host() hands a download to base R", {
   )
   expect_setequal(
     setdiff(names(which(downloads)), "on_host"),
-    c(asked_for, no_numbers, single_numbers, subscripts, one_for_each_column)
+    c(
+      asked_for,
+      "groups_by",
+      "draw_normal",
+      no_numbers,
+      single_numbers,
+      subscripts,
+      one_for_each_column
+    )
   )
 })
 

@@ -1,20 +1,24 @@
 operations <- as.data.frame(oclmatrix:::rust_operations())
 operations <- operations[vapply(operations$name, exists, NA, envir = asNamespace("stats")), ]
-operations <- operations[operations$arity < 3, ]
+# lchoose() leaves a `k` that is not whole to base R.
+operations <- operations[operations$arity < 3 & operations$name != "lchoose", ]
 tolerances <- c(
   Exact = 0,
   Rounded = 0,
   Discontinuous = 1e-15,
   Library = 1e-14,
   Periodic = 1e-14,
-  Loose = 1e-12
+  Loose = 1e-12,
+  Series = 1e-12,
+  LogSeries = 1e-12
 )
 
 call_of <- function(row, ...) {
   as.call(c(as.name(row$name), list(...)[seq_len(row$arity)]))
 }
 
-# Where an NA meets a NaN, base R's answer depends on the machine; so does a huge remainder.
+# Where an NA meets a NaN, base R's answer depends on the machine; so do a huge remainder, and
+# what overflows an integer of its own.
 is_settled <- function(row, x, y) {
   meets <- is.na(x) & is.na(y) & is.nan(x) != is.nan(y)
   huge <- row$accuracy == "Discontinuous" &
@@ -23,7 +27,8 @@ is_settled <- function(row, x, y) {
     y != 0 &
     abs(x / y) > 2^10 &
     is.double(x + 0L * y)
-  row$arity == 1 | !(meets | huge | (row$name == "^" & x %in% -Inf & abs(y) %in% 1e300))
+  overflows <- abs(y) %in% 1e300 & (row$name == "signif" | (row$name == "^" & x %in% -Inf))
+  row$arity == 1 | !(meets | huge | overflows)
 }
 
 test_everywhere("every row of the table agrees with base R on special values of every type", {
@@ -37,7 +42,7 @@ test_everywhere("every row of the table agrees with base R on special values of 
     }) {
       pairs <- expand.grid(X = special[[type]], Y = special[[type]])
       pairs <- pairs[is_settled(row, pairs$X, pairs$Y), ]
-      floor <- if (row$accuracy %in% c("Loose", "Discontinuous")) 1 else 1e-300
+      floor <- if (row$accuracy %in% c("Loose", "LogSeries", "Discontinuous")) 1 else 1e-300
       expect_as_base(
         list(call_of(row, quote(X), quote(Y))),
         as.list(pairs),

@@ -9,12 +9,17 @@ expect_taken <- function(calls, data) {
 test_everywhere("rank() and the tests that use it compare no elements in R", {
   data <- list(V = round(rnorm(5000), 1), W = c(NA, rnorm(4999)))
   expect_taken(
-    alist(rank(V), rank(W, ties.method = "min"), wilcox.test(V, W)$p.value, order(V > 0)),
+    alist(
+      base::rank(V),
+      base::rank(W, ties.method = "min"),
+      wilcox.test(V, W)$p.value,
+      order(V > 0)
+    ),
     data
   )
   V <- gpuVector(data$V)
-  expect_lt(profile_of(rank(V))$launches, 5)
-  expect_false(is.object(rank(V)))
+  expect_lt(profile_of(base::rank(V))$launches, 5)
+  expect_false(is.object(base::rank(V)))
 })
 
 test_everywhere("functions that insist on a plain vector, or go through it by element, get one", {

@@ -140,7 +140,35 @@ test_that("every function that the package masks treats ordinary objects as befo
     var(s, use = "all"),
     which(s > 0, TRUE),
     which.max(s),
-    which.min(s)
+    which.min(s),
+    1:2 %o% 1:3,
+    as.matrix(trees),
+    as.matrix(dist(s)),
+    ave(1:4, c(1, 1, 2, 2), FUN = cumsum),
+    findInterval(s, 0:2, left.open = TRUE),
+    ifelse(s > 9, stop(), 1),
+    IQR(s, type = 1),
+    order(c("b", "a"), decreasing = TRUE),
+    order(),
+    p.adjust(1:3 / 9, "fdr"),
+    rank(c("b", "a"), ties.method = "f"),
+    row(s) - col(s),
+    solve(s + diag(3), 1:3),
+    solve(qr(diag(2))),
+    tabulate(c(2, 2)),
+    tapply(1:4, c(1, 1, 2, 2), sum, simplify = FALSE),
+    upper.tri(s) | lower.tri(s, TRUE),
+    dgamma(1, 2, scale = 3) + pgamma(1, 2, 3),
+    pt(1, 2, ncp = 1)
+  )
+  calls <- c(
+    calls,
+    calls_of(
+      c("qnorm", "qlogis", "dlogis", "dt", "dchisq", "pchisq", "lbeta", "besselK"),
+      alist(0.5, 2)
+    ),
+    calls_of(c("dpois", "ppois", "lchoose"), alist(3, 2)),
+    calls_of(c("df", "pf", "dbeta", "pbeta", "dbinom", "pbinom"), alist(1, 2, 0.5))
   )
   for (call in calls) {
     expect_identical(
@@ -158,4 +186,15 @@ test_that("every function that the package masks treats ordinary objects as befo
     setdiff(shadowing, primitives),
     intersect(unlist(lapply(calls, all.names)), setdiff(shadowing, primitives))
   )
+})
+
+test_that("no name is defined twice in the package", {
+  files <- Sys.glob(test_path("../../R/*.R"))
+  skip_if(length(files) == 0, "needs the source")
+  code <- unlist(lapply(files, function(file) as.list(parse(file))))
+  is_definition <- function(x) {
+    is.call(x) && identical(x[[1]], quote(`<-`)) && "function" %in% all.names(x[[3]])[1]
+  }
+  names <- vapply(Filter(is_definition, code), function(x) deparse(x[[2]]), "")
+  expect_identical(names[duplicated(names)], character())
 })

@@ -54,7 +54,7 @@ expect_caught <- function(cases) {
       on.exit(unlink(switch_file))
       spoiled <- run()
       faults <- unlist(oclmatrix:::native(oclmatrix:::rust_listing())$devices[[1]]$faults)
-      was_caught <- function(stage) any(grepl(paste("where the answer is.*", stage), faults))
+      was_caught <- function(stage) any(grepl(paste("the device gave .*", stage), faults))
       if (!identical(unique(sound$kernels$device), "faulty")) {
         "left a sound device"
       } else if (!was_caught("computing")) {
@@ -97,9 +97,27 @@ irregular <- alist(
   "round to" = round(X, 2),
   "log plogis" = plogis(X, log.p = TRUE),
   "log pnorm" = pnorm(X, log.p = TRUE),
+  signif = signif(X, 2),
+  lchoose = lchoose(Large + 7, 3),
+  besselK = besselK(X, Y),
+  "sure qnorm" = oclmatrix:::unary("sure qnorm", X),
+  "qnorm of log" = qnorm(-X, log.p = TRUE),
+  "qlogis of log" = qlogis(-X, log.p = TRUE),
   acosh = acosh(Large),
   floor = floor(Large),
   trunc = trunc(Large)
+)
+distributions <- grep("^(logit p|log d)", rows$name, value = TRUE)
+irregular[distributions] <- Map(
+  distributions,
+  rows$arity[match(distributions, rows$name)],
+  f = function(name, arity) {
+    if (arity == 2) {
+      bquote(oclmatrix:::binary(.(name), X, Large))
+    } else {
+      bquote(oclmatrix:::ternary(.(name), X, Large, Y))
+    }
+  }
 )
 row_calls[names(irregular)] <- irregular
 
@@ -154,5 +172,29 @@ test_that("a spoiled product, factorization or distance is caught", {
       reals,
       alist(dist(X), dist(X, "manhattan"), dist(X, "maximum"), distance(X, Y))
     )
+  ))
+})
+
+test_that("a spoiled sort, selection, group, neighbour or draw is caught", {
+  expect_caught(c(
+    cases("sort_tiles", numbers, alist(sort(X))),
+    cases("sort_tiles", "double", alist(order(X), order(Long)), "int"),
+    cases("rank_entries", reals, alist(rank(X), apply(X, 1, rank))),
+    cases("rank_entries", "integer", alist(rank(X, ties.method = "min"), duplicated(Column))),
+    cases("pick", numbers, alist(median(Column), apply(Long, 2, quantile))),
+    cases("select_by_digits", numbers, alist(median(X))),
+    cases("search", "double", alist(findInterval(X, 1:9 / 10)), "int"),
+    cases("scan", reals, alist(apply(X, 1, cumsum), apply(X, 2, cummax))),
+    cases("pack", "double", alist(which(X > 0.5)), "int"),
+    cases("count_selected", "double", alist(which(X > 0.5)), "int"),
+    cases("positions", "double", alist(which(X > 0.5)), "int"),
+    cases("tabulate", "integer", alist(tabulate(X, 9))),
+    cases(
+      "reduce_groups",
+      reals,
+      alist(rowsum(X, rep(1:4, 10)), tapply(Column, rep(1:4, 10), max))
+    ),
+    cases("merge_heaps", reals, alist(nearest(X, Y, 3), nearest(Long, k = 2))),
+    cases("draw", "double", alist(withr::with_seed(1, gpuRunif(999))))
   ))
 })

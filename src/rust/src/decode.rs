@@ -45,10 +45,12 @@ impl<'a, T: Decoded + Deserialize<'a>> FromR<'a> for T {
 struct Decoder<'a>(&'a Robj);
 
 impl<'a> Decoder<'a> {
+    #[inline(never)]
     fn number(&self) -> Option<f64> {
         self.0.as_real().or(self.0.as_integer().map(f64::from))
     }
 
+    #[inline(never)]
     fn fields(&self) -> impl de::MapAccess<'a, Error = Error> {
         let values = r::elements(self.0).iter().map(Decoder);
         MapDeserializer::new(r::names(self.0).into_iter().zip(values))

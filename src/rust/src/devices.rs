@@ -188,6 +188,10 @@ pub fn has_device() -> Protected {
     operate(|engine| Ok(r::flag(engine.target()? != Target::Host)))
 }
 
+pub fn lacks_doubles() -> Protected {
+    operate(|engine| engine.lacks_doubles().map(r::flag))
+}
+
 /// Whether work that leaves the device is refused.
 pub fn refuses_host() -> Protected {
     operate(|engine| {

@@ -62,6 +62,7 @@ macro_rules! entries {
 
 entries! {
     devices::has_device();
+    devices::lacks_doubles();
     devices::refuses_host();
     maps::unary(name, x);
     maps::binary(name, x, y);
@@ -69,17 +70,21 @@ entries! {
     maps::broadcast(x, margin, rows, cols, element, as_matrix);
     maps::reduce(x, reduction, margin, skip_missing);
     maps::reduce_plain(x, reduction, margin, skip_missing);
-    maps::scan(x, reduction);
+    maps::scan(x, reduction, margin);
     products::multiply(x, y, form, takes_classes);
     products::transpose(x);
     subscripts::gather(x, i, j, count, drop, is_resolved);
     subscripts::scatter(x, i, j, count, value, is_resolved);
     subscripts::is_within(index, extent);
+    subscripts::positions(mask, keeps_missing);
     tasks::perform(task, inputs);
+    tasks::draw(seed, count, is_fine);
+    tasks::seed_after(seed, words);
     values::make(x, element, dim, is_temporary);
     values::bare(x, element);
     values::inherit(result, x, inherited);
     values::is_plain(x);
+    values::hidden_value(x);
     values::is_unshared(name, frame);
     values::common_type(values);
     values::download(x);

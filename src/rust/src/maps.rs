@@ -148,8 +148,10 @@ pub fn reduce_plain(x: &Robj, reduction: Reduction, margin: Margin, na_rm: &Robj
     skip_missing.map_or_else(r::null, |skips| reduce(x, reduction, margin, skips))
 }
 
-pub fn scan(x: &Robj, reduction: Reduction) -> Protected {
-    reduce_by(x, Sink::Scan(reduction))
+/// The result has no dimensions. Its elements go row by row, or column by column, as the margin
+/// does.
+pub fn scan(x: &Robj, reduction: Reduction, margin: Margin) -> Protected {
+    reduce_by(x, Sink::Scan(reduction, margin))
 }
 
 // The table of elementwise operations, for the tests.

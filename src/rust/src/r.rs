@@ -247,6 +247,7 @@ pub fn elements(x: &Robj) -> &[Robj] {
 }
 
 /// extendr's `as_str` lets its caller choose any lifetime; this ties it to the object.
+#[inline(never)]
 pub fn text(x: &Robj) -> Option<&str> {
     x.as_str()
 }

@@ -120,6 +120,13 @@ pub fn call<T: Into<Robj>>(body: impl FnOnce(&mut Engine) -> Result<T>) -> Robj 
 
 /// The body of one of our own.
 pub fn operate(body: impl FnOnce(&mut Engine) -> Result<Protected>) -> Protected {
+    let mut body = Some(body);
+    operate_once(&mut |engine| body.take().expect("it is called once")(engine))
+}
+
+/// One copy of this serves all entry points, which keeps the library small.
+#[inline(never)]
+fn operate_once(body: &mut dyn FnMut(&mut Engine) -> Result<Protected>) -> Protected {
     let mut notices = Vec::new();
     let result = with_engine(Entry::Function, |engine| {
         let result = body(engine);

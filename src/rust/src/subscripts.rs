@@ -115,6 +115,25 @@ pub fn is_within(index: &Robj, extent: usize) -> Protected {
     r::flag(!index.is_logical() && Subscript::plain(index, extent).is_some())
 }
 
+/// Those at which a mask that is not empty is TRUE; see [`maps::positions`].
+pub fn positions(mask: &Robj, keeps_missing: bool) -> Protected {
+    operate(|engine| {
+        let mask = value_of(engine, mask)?;
+        let positions = maps::positions(engine, &mask, keeps_missing)?;
+        values::result(engine, positions, Attributes::default())
+    })
+}
+
+fn gather_by_mask(x: &Robj, mask: &Robj) -> Protected {
+    operate(|engine| {
+        let (value, mask) = (value_of(engine, x)?, value_of(engine, mask)?);
+        let positions = maps::positions(engine, &mask, true)?;
+        let (at, grid) = ([(&positions).into(), Term::Number(1.0)], (positions.length, 1));
+        let gathered = maps::gather(engine, &value, Subscripts { height: 0, at, grid })?;
+        values::result(engine, gathered, Attributes::default())
+    })
+}
+
 /// The result has no names; R code sees to those.
 pub fn gather(
     x: &Robj,
@@ -127,6 +146,12 @@ pub fn gather(
     let Some(drops) = drop.as_bool().filter(|_| is_resolved || !r::has_names(x)) else {
         return r::null();
     };
+    let is_mask =
+        count == 1 && i.is_logical() && holder::declared(i).is_some() && i.len() == x.len();
+    if is_mask && is_plain(x) && matches!(r::dim(x).len(), 0 | 2) && i32::try_from(x.len()).is_ok()
+    {
+        return gather_by_mask(x, i);
+    }
     let Some(given) = Subscript::all(x, [i, j], count, is_resolved) else { return r::null() };
     let dim = Vec::from_iter(given.iter().map(|subscript| subscript.count() as i32));
     let attributes =

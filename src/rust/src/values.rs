@@ -76,6 +76,14 @@ pub fn is_plain(x: &Robj) -> Protected {
     r::flag(operand::is_plain(x))
 }
 
+/// The value behind a numeric vector that has lost our class, as a vector in it; NULL if none is.
+pub fn hidden_value(x: &Robj) -> Protected {
+    operate(|engine| match holder::value(engine, x, None)? {
+        Some(value) => holder::object(value, Attributes::default()),
+        None => Ok(r::null()),
+    })
+}
+
 /// Of a variable, since passing its value here would share it.
 pub fn is_unshared(name: &Robj, frame: &Robj) -> Protected {
     r::flag(r::is_unshared(name, frame))

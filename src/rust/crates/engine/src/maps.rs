@@ -4,7 +4,8 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::graph::{Donation, Value};
 use crate::transfer;
-use ops::map::{Action, Broadcast, Map, Op, Sink, Step};
+use ops::map::{Action, Broadcast, Map, Margin, Op, Reduction, Sink, Step};
+use ops::selection::{CountSelected, Positions};
 use ops::{Array, Element};
 use std::rc::Rc;
 
@@ -110,7 +111,8 @@ pub fn cast(engine: &mut Engine, value: &Value, to: Element) -> Result<Value> {
     if value.element == to { Ok(value.clone()) } else { broadcast(engine, value.into(), to, grid) }
 }
 
-/// Queues a reduction or a scan of a value that is not empty, taken as the type `working`.
+/// Queues a reduction, a scan or the packing of a value that is not empty, taken as the type
+/// `working`.
 pub fn reduce(
     engine: &mut Engine,
     value: &Value,
@@ -123,6 +125,23 @@ pub fn reduce(
     builder.map.sink = sink;
     let result = builder.defer(engine)?;
     engine.queue(&result).map(|()| result)
+}
+
+/// The positions, from 1, at which a mask is TRUE. If it `keeps_missing`, an NA gives NA. This
+/// waits for the device, to learn how many they are.
+pub fn positions(engine: &mut Engine, mask: &Value, keeps_missing: bool) -> Result<Value> {
+    let words = reduce(engine, mask, Element::Logical, (mask.length, 1), Sink::Pack)?;
+    let mask = CountSelected { words: words.length, keeps_missing };
+    let counts = engine.defer(mask.into(), vec![words.clone()])?;
+    let scan = Sink::Scan(Reduction::Sum, Margin::All);
+    let ends = reduce(engine, &counts, Element::Integer, (counts.length, 1), scan)?;
+    let mut count = [0; 4];
+    transfer::read(engine, &ends, &mut [(ends.bytes() - 4, &mut count[..])])?;
+    engine.tell_warnings(&ends);
+    match u32::from_ne_bytes(count) as usize {
+        0 => transfer::zeros(engine, Element::Integer, 0),
+        count => engine.defer(Positions { mask, count }.into(), vec![words, ends]),
+    }
 }
 
 /// `from` is not empty, and each subscript is within it or NA.

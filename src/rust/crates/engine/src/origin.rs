@@ -3,6 +3,7 @@
 
 use crate::graph::Value;
 use ops::map::{Action, Map, Reduction, Sink};
+use ops::sort::{Outcome, Sort};
 use ops::{Element, Task};
 
 /// A float holds every whole number up to this.
@@ -32,7 +33,10 @@ impl Origin {
         let needs_all_digits = element == Element::Integer
             && match task {
                 Task::Map(map) => map_needs_all_digits(map, inputs),
-                Task::Transpose(_) => inputs[0].origin.needs_all_digits,
+                Task::Sort(Sort { gives: Outcome::Values, .. })
+                | Task::OrderStatistics(_)
+                | Task::ReduceGroups(_)
+                | Task::Transpose(_) => inputs[0].origin.needs_all_digits,
                 _ => true,
             };
         Self { is_from_floats, needs_all_digits }
@@ -57,7 +61,7 @@ fn map_needs_all_digits(map: &Map, inputs: &[Value]) -> bool {
     steps[steps.len() - 1]
         || match map.sink {
             Sink::Scatter { .. } => inputs[map.inputs.len()].origin.needs_all_digits,
-            Sink::Scan(Reduction::Sum) => map.positions() > LARGEST_FLOAT_COUNT,
+            Sink::Scan(Reduction::Sum, margin) => map.segments(margin).1 > LARGEST_FLOAT_COUNT,
             sink => sink.reduction().is_some_and(Reduction::gives_index),
         }
 }

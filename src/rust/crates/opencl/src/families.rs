@@ -1,12 +1,13 @@
 //! Which family runs each task.
 
 use crate::runtime::{Compiler, Prepared};
-use crate::{distance, eigen, factor, gemm, map, transpose};
+use crate::{distance, eigen, factor, gemm, groups, map, random, selection, sort, transpose};
 use ops::{Result, Task};
 
 pub fn prepare(task: &Task, compiler: &mut dyn Compiler) -> Result<Prepared> {
     match task {
         Task::Distances(task) => distance::prepare(task, compiler),
+        Task::Nearest(task) => distance::nearest::prepare(task, compiler),
         Task::Tridiagonalize(task) => eigen::prepare(task.element, compiler, eigen::tridiagonalize),
         Task::Bisect(task) => eigen::prepare(task.element, compiler, eigen::bisect),
         Task::InverseIteration(task) => eigen::prepare(task.element, compiler, eigen::iterate),
@@ -16,7 +17,15 @@ pub fn prepare(task: &Task, compiler: &mut dyn Compiler) -> Result<Prepared> {
         Task::Gemm(task) => gemm::prepare(task, compiler),
         Task::FusedGemm(task) => gemm::epilogue::prepare(task, compiler),
         Task::RestoreNa(task) => gemm::restore_na::prepare(task, compiler),
+        Task::ReduceGroups(task) => groups::prepare_reduce(task, compiler),
+        Task::Tabulate(_) => groups::prepare_tabulate(compiler),
         Task::Map(task) => map::prepare(task, compiler),
+        Task::Draw(_) => random::prepare(compiler),
+        Task::CountSelected(_) => selection::prepare(compiler, selection::count),
+        Task::Positions(_) => selection::prepare(compiler, selection::positions),
+        Task::OrderStatistics(task) => sort::prepare_statistics(task, compiler),
+        Task::Search(task) => sort::search::prepare(task, compiler),
+        Task::Sort(task) => sort::prepare(task, compiler),
         Task::Transpose(task) => transpose::prepare(task, compiler),
     }
 }

@@ -11,7 +11,11 @@ mod distance;
 mod eigen;
 mod factor;
 mod gemm;
+mod groups;
 mod map;
+mod random;
+mod selection;
+mod sort;
 mod transpose;
 
 pub use device::OpenCl;

@@ -122,6 +122,23 @@ pub fn convert(from: Element, source: &[u8], to: Element, target: &mut [u8]) {
     }));
 }
 
+/// Elements as doubles, in the start of `numbers`.
+pub(crate) fn widen<'a>(element: Element, from: &[u8], numbers: &'a mut [f64]) -> &'a [f64] {
+    with_scalar!(element, T => {
+        let from: &[T] = bytemuck::cast_slice(from);
+        numbers.iter_mut().zip(from).for_each(|(number, x)| *number = x.to_double());
+        &numbers[..from.len()]
+    })
+}
+
+/// The way back, for as many as `to` holds.
+pub(crate) fn narrow(element: Element, numbers: &[f64], to: &mut [u8]) {
+    with_scalar!(element, T => {
+        let to: &mut [T] = bytemuck::cast_slice_mut(to);
+        to.iter_mut().zip(numbers).for_each(|(to, &number)| *to = T::from_double(number));
+    })
+}
+
 /// Elements are read in pieces of this many bytes, which fit a core's cache.
 const PIECE: usize = 128 << 10;
 

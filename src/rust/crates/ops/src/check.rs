@@ -176,8 +176,29 @@ impl<'a> Sample<'a> {
         self.at(buffer, index)
     }
 
-    /// See [`Source::run_again`].
-    pub fn run_again(&mut self, depth: usize) -> Result<()> {
+    /// How many elements of each segment are checked, for some `results` in the buffer `output`.
+    /// Checking more than `most` of their `length` would download them. Instead the same launches
+    /// run once more on all, which must give the same bits, and then on the start, which is
+    /// checked.
+    pub fn checked_depth(
+        &mut self,
+        output: usize,
+        results: &[usize],
+        length: usize,
+        most: usize,
+    ) -> Result<usize> {
+        if length <= most || self.is_trial() {
+            return Ok(length);
+        }
+        let found = results.iter().map(|&at| self.at(output, at)).collect::<Result<Vec<_>>>()?;
+        self.run_again(length)?;
+        for (&at, found) in results.iter().zip(found) {
+            compare(found, self.at(output, at)?, 0.0)?;
+        }
+        self.run_again(most).map(|()| most)
+    }
+
+    fn run_again(&mut self, depth: usize) -> Result<()> {
         self.pages.clear();
         self.source.run_again(depth)
     }
@@ -201,4 +222,10 @@ pub fn compare(found: f64, expected: f64, tolerance: f64) -> Result<()> {
         [found, expected].map(|x| if x.is_na() { "NA".into() } else { format!("{x:e}") });
     let message = format!("the device gave {found} where the answer is {expected}");
     Err(Fault::new(Cause::WrongAnswer, message))
+}
+
+/// Fails unless a property of a right result `holds`.
+pub fn ensure(holds: bool, otherwise: &str) -> Result<()> {
+    let fault = || Fault::new(Cause::WrongAnswer, format!("the device gave {otherwise}"));
+    holds.then_some(()).ok_or_else(fault)
 }

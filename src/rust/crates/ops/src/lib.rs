@@ -28,7 +28,11 @@ pub mod distance;
 pub mod eigen;
 pub mod factor;
 pub mod gemm;
+pub mod groups;
 pub mod map;
+pub mod random;
+pub mod selection;
+pub mod sort;
 pub mod transpose;
 
 pub use backend::*;

@@ -61,10 +61,22 @@ pub fn try_for_each<I: Iterator + Send>(
     let threads = threads.min(free).min(items.size_hint().1.unwrap_or(usize::MAX));
     let items = Mutex::new(Some(items));
     let next = || items.lock().ok()?.as_mut()?.next();
+    let stop = || drop(items.lock().map(|mut items| items.take()));
+    take_turns(threads, interrupt, &|| next().map(&work).is_some(), &stop)
+}
+
+/// Has threads call `turn` until it finds no work left. It is not generic, so that the library
+/// holds one copy of it.
+#[inline(never)]
+fn take_turns(
+    threads: usize,
+    interrupt: Interrupt,
+    turn: &(dyn Fn() -> bool + Sync),
+    stop: &dyn Fn(),
+) -> Result<()> {
     let lead = || {
-        while let Some(item) = next() {
-            work(item);
-            interrupt().inspect_err(|_| drop(items.lock().map(|mut items| items.take())))?;
+        while turn() {
+            interrupt().inspect_err(|_| stop())?;
         }
         Ok(())
     };
@@ -72,7 +84,7 @@ pub fn try_for_each<I: Iterator + Send>(
         None => lead(),
         Some(helpers) => helpers.pool.in_place_scope(|scope| {
             for _ in 1..threads {
-                scope.spawn(|_| std::iter::from_fn(next).for_each(&work));
+                scope.spawn(|_| while turn() {});
             }
             lead()
         }),

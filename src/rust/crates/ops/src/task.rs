@@ -32,6 +32,7 @@ macro_rules! tasks {
 
 tasks! {
     distance::Distances,
+    distance::Nearest,
     eigen::Tridiagonalize,
     eigen::Bisect,
     eigen::InverseIteration,
@@ -41,7 +42,15 @@ tasks! {
     gemm::Gemm,
     gemm::FusedGemm,
     gemm::RestoreNa,
+    groups::ReduceGroups,
+    groups::Tabulate,
     map::Map,
+    random::Draw,
+    selection::CountSelected,
+    selection::Positions,
+    sort::OrderStatistics,
+    sort::Search,
+    sort::Sort,
     transpose::Transpose,
 }
 

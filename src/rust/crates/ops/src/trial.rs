@@ -111,13 +111,13 @@ impl<'a> Trial<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::map::{Map, Reduction, Sink};
+    use crate::map::{Map, Margin, Reduction, Sink};
     use crate::{Task, gemm::Gemm, trial_buffers};
 
     #[test]
     fn special_trials_hold_inf_nan_na_and_ties() {
         let map = Map::cast(Element::Float, Element::Float, 300);
-        let scan = Map { sink: Sink::Scan(Reduction::Max), ..map.clone() };
+        let scan = Map { sink: Sink::Scan(Reduction::Max, Margin::All), ..map.clone() };
         for task in [Task::Map(map), Task::Map(scan), Gemm::new(Element::Float, 20, 20, 15).into()]
         {
             let inputs = trial_buffers(&task, TrialData::Special).unwrap();

@@ -1,8 +1,10 @@
 //! Distances between rows.
 
+pub mod nearest;
+
 use crate::runtime::{self, *};
-use ops::distance::Distances;
-use ops::{Operation, Result, Task};
+use ops::distance::{Distances, Metric};
+use ops::{Element, Operation, Result, Task};
 
 /// The columns of the result that a work-group takes.
 const COLUMNS: usize = 8;
@@ -15,6 +17,20 @@ struct Pairwise {
 
 pub fn prepare(&like: &Distances, compiler: &mut dyn Compiler) -> Result<Prepared> {
     runtime::prepare(compiler, GROUP_SIZES.map(|items| Pairwise { like, items }), Pairwise::plan)
+}
+
+fn with_metric(kernel: &str, form: (Element, Metric, bool), items: usize) -> Program {
+    let (element, metric, uses_products) = form;
+    let way = if uses_products { " from products" } else { "" };
+    let name = format!("{kernel} {} {metric:?}{way}", element.name()).to_lowercase();
+    Program::new(name, Needs::new(element, items, 0))
+        .define("real", c_type(element))
+        .define("COLUMNS", format!("{COLUMNS}u"))
+        .define(&format!("METRIC_{metric:?}"), 1)
+        .define("USES_PRODUCTS", u8::from(uses_products))
+        .define("OPTIONAL_INPUTS", if uses_products { "PRODUCTS_AND_LENGTHS," } else { "" })
+        .define("TRUSTED_SHARE", format!("{}f", Distances::TRUSTED_SHARE))
+        .append(include_str!("metric.cl"))
 }
 
 impl Pairwise {
@@ -32,15 +48,7 @@ impl Pairwise {
 impl Routine for Pairwise {
     fn program(&self) -> Program {
         let Distances { metric, element, uses_products, .. } = self.like;
-        let way = if uses_products { " from products" } else { "" };
-        let name = format!("distances {} {metric:?}{way}", element.name()).to_lowercase();
-        Program::new(name, Needs::new(element, self.items, 0))
-            .define("real", c_type(element))
-            .define("COLUMNS", format!("{COLUMNS}u"))
-            .define(&format!("METRIC_{metric:?}"), 1)
-            .define("USES_PRODUCTS", u8::from(uses_products))
-            .define("OPTIONAL_INPUTS", if uses_products { "PRODUCTS_AND_LENGTHS," } else { "" })
-            .define("TRUSTED_SHARE", format!("{}f", Distances::TRUSTED_SHARE))
+        with_metric("distances", (element, metric, uses_products), self.items)
             .append(include_str!("distances.cl"))
     }
 

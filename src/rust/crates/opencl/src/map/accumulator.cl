@@ -197,6 +197,10 @@ Accumulator absorb(Accumulator state, real x, ulong index) {
   return merge(state, one);
 }
 
+// The product of eight such factors is far from the ends of the range.
+#define MOST_FACTOR (sizeof(real) == 8 ? C(0x1p60) : C(0x1p9))
+#define IS_MODERATE(x) (fabs(x) < MOST_FACTOR && fabs(x) > 1 / MOST_FACTOR)
+
 // Takes BATCH elements, `stride` apart, at once, where that is cheaper and none of them is missing
 // or extreme.
 bool absorb_all(Accumulator *state, const real *held, ulong first, uint stride) {
@@ -238,7 +242,19 @@ bool absorb_all(Accumulator *state, const real *held, ulong first, uint stride) 
   batch.count = BATCH;
   *state = merge(*state, batch);
   return true;
-#elif BATCH > 1 && !defined(REDUCE_Prod) && !defined(REDUCE_UntiedArgMax)
+#elif BATCH > 1 && defined(REDUCE_Prod)
+  Accumulator batch = empty();
+  batch.a = 1;
+  bool is_plain = true;
+  UNROLL for (uint i = 0; i < BATCH; i++) is_plain &= IS_MODERATE(held[i]), batch.a *= held[i];
+  if (!is_plain) return false;
+  int exponent;
+  batch.a = frexp(batch.a, &exponent);
+  batch.b = exponent;
+  batch.count = BATCH;
+  *state = merge(*state, batch);
+  return true;
+#elif BATCH > 1 && !defined(REDUCE_UntiedArgMax)
   Accumulator batch = empty();
   batch.a = held[0];
   bool is_missing = MISSING(held[0]);
@@ -323,4 +339,15 @@ result finish(Accumulator state, bool skip_missing, ulong *flags) {
   return -INFINITY;
 #endif
 #endif
+}
+
+// Leaves in lane 0 the state of all lanes, which are `stride` work-items apart.
+Accumulator merge_lanes(local Accumulator *shared, Accumulator state, uint lane, uint lanes,
+    uint stride) {
+  for (uint gap = lanes / 2; gap > 0; gap /= 2) {
+    if (lane >= gap && lane < 2 * gap) shared[ITEM] = state;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (lane < gap) state = merge(state, shared[ITEM + gap * stride]);
+  }
+  return state;
 }

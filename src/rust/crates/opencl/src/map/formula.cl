@@ -37,6 +37,20 @@ float root_float(float x) {
 #define root_float sqrt
 #endif
 
+// What the special functions of ops/src/map/special take as given.
+#define EPSILON JOIN(EPSILON_, real)
+#define EPSILON_float FLT_EPSILON
+#define EPSILON_double DBL_EPSILON
+#define LEAST JOIN(LEAST_, real)
+#define LEAST_float FLT_MIN
+#define LEAST_double DBL_MIN
+#define PI C(3.14159265358979324)
+#define LOG_TWO C(0.69314718055994531)
+#define LOG_ROOT_TWO_PI C(0.91893853320467274)
+#define power_of_two(exponent) ldexp(C(1.0), (int)(exponent))
+#define divide DIVIDE
+#define choose(holds, yes, no) ((holds) ? (real)(yes) : (real)(no))
+
 // An operation sets `warns` where base R would warn, and that becomes the step's bit of `flags`.
 #define RAISE(step) *flags |= (ulong)warns << step, warns = 0
 #define SINK_FLAG 1

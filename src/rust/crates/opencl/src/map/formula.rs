@@ -2,9 +2,11 @@
 //! numbers and sizes are parameters.
 
 use crate::runtime::{Arg, Args, c_type};
-use ops::map::{Action, Broadcast, Map, Missing, Op, Sink, Step};
+use ops::map::{Action, Broadcast, Map, Missing, Op, Sink, Step, translation};
 use ops::{Array, Element};
 use std::collections::BTreeMap;
+
+pub const PRELUDE: &str = include_str!("formula.cl");
 
 /// Hands `each` the type, the name and the argument of every parameter. Input `i` has `x<i>` and
 /// its length `n<i>`, and step `i` its numbers `p<i>` and `q<i>`.
@@ -101,7 +103,7 @@ pub fn source(map: &Map, given: Option<usize>) -> String {
          value formula({}, {}ulong at, uint row, uint col, ulong *flags, ulong *target) {{\n\
          \x20 int warns = 0;\n{body}  return v{};\n}}\n",
         c_type(map.element()),
-        include_str!("formula.cl"),
+        PRELUDE,
         declared.join(", "),
         passed.join(", "),
         functions.into_values().collect::<String>(),
@@ -112,8 +114,8 @@ pub fn source(map: &Map, given: Option<usize>) -> String {
     )
 }
 
-/// The text of each function that a formula calls, by its name.
-type Functions = BTreeMap<String, String>;
+/// The text of each function that a formula calls, under a key that puts it before its callers.
+type Functions = BTreeMap<(usize, String), String>;
 
 fn expression(map: &Map, index: usize, step: &Step, functions: &mut Functions) -> String {
     let index_by = |broadcast, input| match broadcast {
@@ -140,8 +142,12 @@ fn expression(map: &Map, index: usize, step: &Step, functions: &mut Functions) -
             let types: Vec<_> = args.iter().map(|&arg| map.steps[arg].element).collect();
             let working = c_type(types[types.len() - 1]);
             let name = format!("{op:?}_{working}");
-            let define = || function(&name, op, &types, step.element);
-            functions.entry(name.clone()).or_insert_with(define);
+            let typed = |text| format!("#define real {working}\n{text}#undef real\n");
+            for (number, text) in translation::needed_by(op.row().real, &format!("_{working}")) {
+                functions.insert((number, working.into()), typed(text));
+            }
+            let text = function(&name, op, &types, step.element);
+            functions.insert((usize::MAX, name.clone()), typed(text));
             format!(
                 "{name}({}&warns)",
                 String::from_iter(args.iter().map(|arg| format!("v{arg}, ")))
@@ -164,12 +170,13 @@ fn cast(from: Element, to: Element, x: &str) -> String {
 fn function(name: &str, op: Op, operands: &[Element], result: Element) -> String {
     let (row, working, to) = (op.row(), operands[operands.len() - 1], c_type(result));
     let text = if working.is_real() || row.integer.is_empty() { row.real } else { row.integer };
-    let body = if text.contains("return") { text.into() } else { format!("return {text};") };
+    let text = translation::with_suffix(text, &format!("_{}", c_type(working)));
+    let body = if text.contains("return") { text } else { format!("return {text};") };
     let names = &["x", "y", "z"][..operands.len()];
     let declare = |(name, &element)| format!("{} {name}, ", c_type(element));
     let declared = String::from_iter(names.iter().zip(operands).map(declare));
     let call = format!("{name}_itself({}, warns)", names.join(", "));
-    let first = if names.len() == 1 { "x" } else { "MISSING(x) ? x : y" };
+    let first = ["x", "MISSING(x) ? x : y", "MISSING(x) ? x : MISSING(y) ? y : z"][names.len() - 1];
     let guarded = match row.missing {
         Missing::Own => format!("return {call};"),
         _ if !result.is_real() => {
@@ -183,9 +190,8 @@ fn function(name: &str, op: Op, operands: &[Element], result: Element) -> String
         ),
     };
     format!(
-        "// {}\n#define real {}\n{to} {name}_itself({declared}int *warns) {{ {body}\n}}\n\
-         {to} {name}({declared}int *warns) {{\n  {guarded}\n}}\n#undef real\n",
-        row.name,
-        c_type(working)
+        "// {}\n{to} {name}_itself({declared}int *warns) {{ {body}\n}}\n\
+         {to} {name}({declared}int *warns) {{\n  {guarded}\n}}\n",
+        row.name
     )
 }

@@ -1,16 +1,17 @@
-//! Maps: a generated [`formula`] inside `map.cl`, `reduce.cl` or `scan.cl`.
+//! Maps: a generated [`formula`] inside `map.cl`, `reduce.cl`, `scan.cl` or `pack.cl`.
 
 pub mod formula;
 
 use crate::runtime::*;
-use ops::map::{Map, Margin, Reduce, Reduction, Sink};
+use ops::map::{Map, Margin, Reduce, Reduction, Sink, Step};
+use ops::selection::WORD_LENGTH;
 use ops::{DeviceInfo, DeviceKind, Element, Result, Task};
 
 /// No `Accumulator` of `accumulator.cl` is larger.
-const ACCUMULATOR_BYTES: usize = 48;
+pub const ACCUMULATOR_BYTES: usize = 48;
 /// The neighbours that a work-item scans.
-const RUN: usize = 8;
-const SCAN_SLICES_PER_UNIT: usize = 32;
+const RUN: usize = 16;
+const SCAN_SLICES_PER_UNIT: usize = 12;
 
 struct Mapping {
     /// Any map that the program is for.
@@ -33,12 +34,35 @@ pub fn prepare(map: &Map, compiler: &mut dyn Compiler) -> Result<Prepared> {
                 Sharing::new(segments, length, margin != Margin::Rows, routine.items, &device);
             routine.reduce(map, depth.unwrap_or(length), sharing)
         }
-        Sink::Scan(_) => {
-            let needed = map.positions().div_ceil(routine.items * device.longest_share());
-            routine.scan(map, needed.max(SCAN_SLICES_PER_UNIT * device.compute_units))
-        }
+        Sink::Scan(_, margin) => routine.scan(map, routine.scan_sharing(map, margin, &device)),
+        Sink::Pack => routine.pack(map),
         Sink::Store | Sink::Scatter { .. } => routine.store(map),
     }))
+}
+
+/// The elements that a work-item reduces together.
+pub fn batch_on(device: &DeviceInfo) -> usize {
+    if device.kind == DeviceKind::Cpu { 1 } else { 8 }
+}
+
+/// Adds `accumulator.cl`, for the types of the elements and of the result.
+pub fn with_accumulator(
+    program: Program,
+    reduction: Reduction,
+    [element, result]: [Element; 2],
+    batch: usize,
+) -> Program {
+    // A sum of integers is written as a double's bits, so that it needs no double precision.
+    let is_count = result == Element::Double && !element.is_real();
+    program
+        .define("real", c_type(element))
+        .define("result", if is_count { "ulong" } else { c_type(result) })
+        .define("BATCH", batch)
+        .define("FAR_FROM_A_TIE", 1.0 / Reduction::NEAR_TIE)
+        .define("IS_REAL", u8::from(element.is_real()))
+        .define("GIVES_INDEX", u8::from(reduction.gives_index()))
+        .define(&format!("REDUCE_{reduction:?}"), 1)
+        .append(include_str!("accumulator.cl"))
 }
 
 /// A launch of a kernel that evaluates the formula.
@@ -50,10 +74,10 @@ fn evaluating(kernel: &'static str, groups: usize, map: &Map, mut args: Args) ->
 
 impl Mapping {
     fn new(map: &Map, items: usize, device: &DeviceInfo) -> Self {
-        let reduces = matches!(map.sink, Sink::Reduce(_) | Sink::Scan(_));
+        let reduces = matches!(map.sink, Sink::Reduce(_) | Sink::Scan(..) | Sink::Pack);
         // Repeating a long formula would cost more in compiling than it gains.
         let in_flight = match map.steps.iter().filter(|step| step.calls_library()).count() {
-            _ if device.kind == DeviceKind::Cpu => 1,
+            _ if device.kind == DeviceKind::Cpu || map.steps.iter().any(Step::is_special) => 1,
             0 if reduces && map.inputs.len() <= 2 => 8,
             // As many bytes are then under way as with doubles.
             0 if map.widest().size() == 4 => 8,
@@ -61,8 +85,7 @@ impl Mapping {
             2 => 2,
             _ => 1,
         };
-        let batch = if device.kind == DeviceKind::Cpu { 1 } else { RUN };
-        Self { like: map.clone(), items, in_flight, batch }
+        Self { like: map.clone(), items, in_flight, batch: batch_on(device) }
     }
 
     fn store(&self, map: &Map) -> Plan {
@@ -92,37 +115,56 @@ impl Mapping {
         Plan::new(vec![segments * slices * ACCUMULATOR_BYTES], vec![reduce, merge])
     }
 
-    fn scan(&self, map: &Map, most_slices: usize) -> Plan {
-        let positions = map.positions();
-        let slice_depth = positions.div_ceil(most_slices).next_multiple_of(self.items * RUN);
+    fn pack(&self, map: &Map) -> Plan {
+        let groups = map.positions().div_ceil(self.items * WORD_LENGTH);
+        evaluating("pack", groups, map, args![positions: map.positions(), out: Output(0)]).into()
+    }
+
+    /// Slices cost a second pass over the elements, so they are only for segments that are few.
+    fn scan_sharing(&self, map: &Map, margin: Margin, device: &DeviceInfo) -> Sharing {
+        let (segments, depth) = map.segments(margin);
+        let covering = depth.div_ceil(RUN).next_power_of_two().min(self.items);
+        // With segments to spare, fewer lanes have less to merge and leave less of a tile empty.
+        let needed = (8 * device.compute_units * self.items / segments).next_power_of_two().max(4);
+        let lanes = match margin {
+            Margin::All => self.items,
+            Margin::Cols => covering.min(needed),
+            // Neighbouring rows are read together.
+            Margin::Rows => {
+                covering.min(needed).min(self.items / segments.next_power_of_two().min(16))
+            }
+        };
+        let (bands, units) = (segments.div_ceil(self.items / lanes), device.compute_units);
+        let useful = if bands > units { 1 } else { SCAN_SLICES_PER_UNIT * units / bands };
+        Sharing { lanes, slices: useful.max(depth.div_ceil(lanes * device.longest_share())) }
+    }
+
+    fn scan(&self, map: &Map, Sharing { lanes, slices }: Sharing) -> Plan {
+        let (segments, depth) = map.segments(map.sink.margin());
+        let slice_depth = depth.div_ceil(slices).next_multiple_of(lanes * RUN);
         let (slices, partials, mut launches) =
-            (positions.div_ceil(slice_depth), Workspace(0), Vec::new());
-        let common = || args![slice_depth, partials, out: Output(0)];
+            (depth.div_ceil(slice_depth), Workspace(0), Vec::new());
+        let groups = Sharing { lanes, slices }.groups(segments, self.items);
+        let common =
+            || args![segments, depth, slice_depth, slices, lanes, partials, out: Output(0)];
         if slices > 1 {
-            let whole = args![segments: 1, depth: positions, skip_missing: false; common()];
-            let args = args![slices, lanes: self.items; whole];
-            launches.push(evaluating("reduce", slices, map, args));
-            launches.push(Launch::over("carry", 1, self.items, args![slices, partials]));
+            launches.push(evaluating("reduce", groups, map, args![skip_missing: false; common()]));
+            launches.push(Launch::over(
+                "carry",
+                segments * self.items,
+                self.items,
+                args![slices, partials],
+            ));
         }
-        launches.push(evaluating("scan", slices, map, args![positions; common()]));
-        let workspace = vec![slices * ACCUMULATOR_BYTES];
+        launches.push(evaluating("scan", groups, map, common()));
+        let workspace = vec![if slices > 1 { segments * slices } else { 1 } * ACCUMULATOR_BYTES];
         Plan { slice_length: Some(slice_depth), ..Plan::new(workspace, launches) }
     }
 
     fn with_reduction(&self, program: Program, reduction: Reduction, margin: Margin) -> Program {
-        let (element, result) = (self.like.element(), self.like.output().element);
-        // A sum of integers is written as a double's bits, so that it needs no double precision.
-        let is_count = result == Element::Double && !element.is_real();
-        program
-            .define("real", c_type(element))
-            .define("result", if is_count { "ulong" } else { c_type(result) })
-            .define("BATCH", self.batch)
-            .define("FAR_FROM_A_TIE", 1.0 / Reduction::NEAR_TIE)
-            .define("IS_REAL", u8::from(element.is_real()))
-            .define("GIVES_INDEX", u8::from(reduction.gives_index()))
-            .define(&format!("REDUCE_{reduction:?}"), 1)
+        let types = [self.like.element(), self.like.output().element];
+        with_accumulator(program, reduction, types, self.batch)
             .define(&format!("MARGIN_{margin:?}"), 1)
-            .append(include_str!("accumulator.cl"))
             .append(include_str!("reduce.cl"))
     }
 }
@@ -137,9 +179,11 @@ impl Routine for Mapping {
                 let ending = format!(" {} of {margin:?}", reduction.name()).to_lowercase();
                 ("reduce", ending, ACCUMULATOR_BYTES)
             }
-            Sink::Scan(reduction) => {
-                ("scan", format!(" {}", reduction.name()), ACCUMULATOR_BYTES + 8 * (RUN + 1) + 1)
+            Sink::Scan(reduction, margin) => {
+                let ending = format!(" {} of {margin:?}", reduction.name()).to_lowercase();
+                ("scan", ending, ACCUMULATOR_BYTES + map.element().size() * (RUN + 1))
             }
+            Sink::Pack => ("pack", String::new(), WORD_LENGTH),
         };
         let name = format!("{kernel} {}{}{ending}", map.widest().name(), formula::operations(map));
         let program =
@@ -150,8 +194,11 @@ impl Routine for Mapping {
             Sink::Reduce(Reduce { reduction, margin, .. }) => {
                 self.with_reduction(program, reduction, margin)
             }
-            Sink::Scan(reduction) => self
-                .with_reduction(program, reduction, Margin::All)
+            Sink::Pack => {
+                program.define("WORD_LENGTH", WORD_LENGTH).append(include_str!("pack.cl"))
+            }
+            Sink::Scan(reduction, margin) => self
+                .with_reduction(program, reduction, margin)
                 .define("RUN", RUN)
                 .append(include_str!("scan.cl")),
             Sink::Store | Sink::Scatter { .. } => program.append(include_str!("map.cl")),
@@ -171,7 +218,17 @@ impl Routine for Mapping {
                 };
                 [(4, 1, false), (2, 5, true)].map(trial).into()
             }
-            Sink::Scan(_) => trial(resized(2 * self.items + 3, RUN), &|map| self.scan(map, 2)),
+            Sink::Scan(_, margin) => {
+                let (lanes, shape) = match margin {
+                    Margin::All => (self.items, (2 * self.items + 3, RUN)),
+                    Margin::Rows => (4, (7, 8 * RUN + 3)),
+                    Margin::Cols => (4, (8 * RUN + 3, 7)),
+                };
+                trial(resized(shape.0, shape.1), &|map| {
+                    self.scan(map, Sharing { lanes, slices: 2 })
+                })
+            }
+            Sink::Pack => trial(resized(self.items + 3, WORD_LENGTH + 1), &|map| self.pack(map)),
             Sink::Scatter { .. } => trial(resized(7, 5), &|map| self.store(map)),
             Sink::Store => {
                 trial(resized(self.items / 3, 4 * self.in_flight), &|map| self.store(map))

@@ -8,16 +8,15 @@
 #define IS_CONTIGUOUS 1
 #endif
 
-// Leaves in lane 0 the state of all lanes, which are `stride` work-items apart.
-Accumulator merge_lanes(local Accumulator *shared, Accumulator state, uint lane, uint lanes,
-    uint stride) {
-  for (uint gap = lanes / 2; gap > 0; gap /= 2) {
-    if (lane >= gap && lane < 2 * gap) shared[ITEM] = state;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (lane < gap) state = merge(state, shared[ITEM + gap * stride]);
-  }
-  return state;
-}
+#if defined(MARGIN_All)
+#define EVALUATE_IN(segment, index) EVALUATE(index)
+#elif defined(MARGIN_Rows)
+#define EVALUATE_IN(segment, index) \
+  EVALUATE_AT(segment + index * rows, (uint2)(segment, (uint)index))
+#else
+#define EVALUATE_IN(segment, index) \
+  EVALUATE_AT(index + (ulong)segment * rows, (uint2)((uint)index, segment))
+#endif
 
 KERNEL reduce(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices, uint lanes,
               uint skip_missing, GRID, PARAMETERS, global Accumulator *partials,
@@ -46,14 +45,7 @@ KERNEL reduce(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices
       if (first + done * lanes >= end) continue;
       UNROLL for (uint i = 0; i < IN_FLIGHT; i++) {
         const ulong index = min(first + (done + i) * lanes, end - 1);
-#if defined(MARGIN_All)
-        const real x = EVALUATE(index);
-#elif defined(MARGIN_Rows)
-        const real x = EVALUATE_AT(segment + index * rows, (uint2)(segment, (uint)index));
-#else
-        const real x = EVALUATE_AT(index + (ulong)segment * rows, (uint2)((uint)index, segment));
-#endif
-        held[BATCH - IN_FLIGHT + i] = x;
+        held[BATCH - IN_FLIGHT + i] = EVALUATE_IN(segment, index);
       }
     }
     if (first + (BATCH - 1) * lanes < end && absorb_all(&state, held, first, lanes)) continue;

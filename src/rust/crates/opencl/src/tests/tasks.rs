@@ -1,9 +1,13 @@
 //! Tasks that together reach every program.
 
-use ops::Element::{self, Double, Float, Logical};
-use ops::distance::{Distances, Metric};
+use ops::Element::{self, Double, Float, Integer, Logical};
+use ops::distance::{Distances, Metric, Nearest};
 use ops::gemm::{FusedGemm, Gemm};
+use ops::groups::{ReduceGroups, Tabulate};
 use ops::map::{Action, Broadcast, Map, Margin, Op, Reduce, Reduction, Sink, Step};
+use ops::random::Draw;
+use ops::selection::CountSelected;
+use ops::sort::{OrderStatistics, Outcome, Search, Sort};
 use ops::{Array, Task};
 
 /// The report's examples, and a task for each other program.
@@ -15,7 +19,33 @@ pub fn one_of_each() -> Vec<Task> {
         let sink = Sink::Reduce(Reduce { reduction, margin, skip_missing: false });
         tasks.push(Map { sink, ..Map::cast(Float, Double, 1) }.into());
     }
-    tasks.push(Map { sink: Sink::Scan(Reduction::Sum), ..Map::cast(Logical, Logical, 1) }.into());
+    for (sink, element) in [
+        (Sink::Scan(Reduction::Sum, Margin::All), Logical),
+        (Sink::Scan(Reduction::Sum, Margin::Rows), Double),
+        (Sink::Scan(Reduction::Max, Margin::Cols), Float),
+        (Sink::Pack, Logical),
+    ] {
+        tasks.push(Map { sink, ..Map::cast(element, element, 1) }.into());
+    }
+    for (element, gives) in
+        [(Double, Outcome::Values), (Float, Outcome::AverageRank), (Integer, Outcome::Order)]
+    {
+        tasks.push(Sort::new(element, 1, 1, gives).into());
+    }
+    for (element, reduction) in [(Double, Reduction::Mean), (Integer, Reduction::Min)] {
+        let [rows, cols, groups] = [1; 3];
+        tasks.push(
+            ReduceGroups { element, reduction, skip_missing: false, rows, cols, groups }.into(),
+        );
+    }
+    tasks.push(
+        OrderStatistics { element: Double, rows: 999, cols: 1, count: 1, skip_missing: true }
+            .into(),
+    );
+    tasks.push(Search { element: Double, length: 1, breaks: 1, left_open: false }.into());
+    tasks.push(Tabulate { length: 1, bins: 1 }.into());
+    tasks.push(CountSelected { words: 1, keeps_missing: false }.into());
+    tasks.push(Draw::new(1, false).into());
     tasks.push(ops::eigen::Bisect { element: Double, n: 1 }.into());
     for (metric, uses_products) in
         [(Metric::Euclidean, true), (Metric::Euclidean, false), (Metric::Maximum, false)]
@@ -23,6 +53,12 @@ pub fn one_of_each() -> Vec<Task> {
         let [m, n, k] = [1; 3];
         tasks.push(
             Distances { metric, element: Float, m, n, k, packed: false, uses_products }.into(),
+        );
+        let [count, start, width, own_row] = [1; 4];
+        let element = if uses_products { Double } else { Float };
+        tasks.push(
+            Nearest { element, metric, m, n, k, count, start, width, own_row, uses_products }
+                .into(),
         );
     }
     tasks
@@ -66,7 +102,7 @@ pub fn fused_products() -> Vec<Task> {
 pub fn rows_of_the_table() -> Vec<Task> {
     let mut tasks = Vec::new();
     for (op, common) in
-        Op::ALL.iter().flat_map(|&op| [Element::Integer, Float, Double].map(|common| (op, common)))
+        Op::ALL.iter().flat_map(|&op| [Integer, Float, Double].map(|common| (op, common)))
     {
         let ((types, result), arity) = (op.types(common), op.row().arity);
         let load = |(input, &element)| {

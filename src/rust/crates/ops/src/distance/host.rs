@@ -5,7 +5,7 @@ use crate::{HostCall, Real, Result, Scalar, cut, parallel};
 use std::ops::Range;
 
 /// The rows whose sums are kept in the cache together.
-const BLOCK: usize = 256;
+pub const BLOCK: usize = 256;
 
 /// The distance that has these differences.
 pub fn directly(metric: Metric, differences: impl Iterator<Item = f64>) -> f64 {
@@ -24,6 +24,28 @@ pub fn directly(metric: Metric, differences: impl Iterator<Item = f64>) -> f64 {
         Metric::Maximum => total,
         Metric::Euclidean => (total / (count / all)).sqrt(),
         _ => total / (count / all),
+    }
+}
+
+/// Sums the terms between some rows of X and one of Y; a missing one makes its sum NaN. Each matrix
+/// starts at its first such row, and comes with its height.
+pub fn add_terms<T: Real + Into<f64>>(
+    metric: Metric,
+    [(x, m), (y, n)]: [(&[T], usize); 2],
+    k: usize,
+    totals: &mut [f64],
+) {
+    for depth in 0..k {
+        let other = y[depth * n].into();
+        let gaps = x[depth * m..].iter().map(|&x| (x.into() - other).abs());
+        let pairs = totals.iter_mut().zip(gaps);
+        match metric {
+            Metric::Maximum => pairs.for_each(|(total, gap)| {
+                *total = if gap > *total || gap.is_nan() { gap } else { *total }
+            }),
+            Metric::Manhattan => pairs.for_each(|(total, gap)| *total += gap),
+            _ => pairs.for_each(|(total, gap)| *total += gap * gap),
+        }
     }
 }
 
@@ -48,17 +70,7 @@ pub fn distances<T: Real + Into<f64>>(task: &Distances, call: &mut HostCall) -> 
             }
             return;
         }
-        for depth in 0..k {
-            let (x, y) = (&inputs[0][depth * m..][rows.clone()], inputs[1][col + depth * n]);
-            let pairs = totals.iter_mut().zip(x.iter().map(|&x| (x.into() - y.into()).abs()));
-            match metric {
-                Metric::Maximum => pairs.for_each(|(total, gap)| {
-                    *total = if gap > *total || gap.is_nan() { gap } else { *total }
-                }),
-                Metric::Manhattan => pairs.for_each(|(total, gap)| *total += gap),
-                _ => pairs.for_each(|(total, gap)| *total += gap * gap),
-            }
-        }
+        add_terms(metric, [(&inputs[0][rows.start..], m), (&inputs[1][col..], n)], k, totals);
     };
     let columns = (0..n).map(|col| {
         let first = task.column(col).0;

@@ -2,11 +2,13 @@
 
 mod check;
 mod host;
+mod nearest;
 
 use crate::cache::digest;
 use crate::check::Sample;
 use crate::trial::Trial;
 use crate::{Array, Element, HostCall, Kind, Operation, Result, Signature, with_real};
+pub use nearest::Nearest;
 use serde::{Deserialize, Serialize};
 
 crate::named! {
@@ -45,6 +47,15 @@ impl Distances {
     }
 }
 
+/// For a trial: the true products of the rows of two matrices, and each one's squared lengths.
+fn products_and_lengths(element: Element, [x, y]: [&[f64]; 2], k: usize) -> [Vec<f64>; 3] {
+    let entry = |z: &[f64], row: usize, col: usize| element.round(z[row + col * (z.len() / k)]);
+    let dot = |x, i, y, j| (0..k).map(|col| entry(x, i, col) * entry(y, j, col)).sum::<f64>();
+    let (m, n) = (x.len() / k, y.len() / k);
+    let [of_x, of_y] = [x, y].map(|z| (0..z.len() / k).map(|row| dot(z, row, z, row)).collect());
+    [(0..m * n).map(|at| dot(x, at % m, y, at / m)).collect(), of_x, of_y]
+}
+
 impl Operation for Distances {
     fn signature(&self) -> Signature {
         let Self { element, m, n, k, .. } = *self;
@@ -68,16 +79,8 @@ impl Operation for Distances {
     fn trial_inputs(&self, trial: &mut Trial) -> Vec<Vec<f64>> {
         let mut inputs = trial.generate(Trial::ordinary, Trial::few_edges);
         if self.uses_products {
-            // The products and lengths must be the true ones.
-            let (x, y, m) = ((&inputs[0], self.m), (&inputs[1], self.n), self.m);
-            let dot =
-                |(x, m): (&Vec<f64>, usize), i: usize, (y, n): (&Vec<f64>, usize), j: usize| {
-                    let stored = |number| self.element.round(number);
-                    (0..self.k).map(|k| stored(x[i + k * m]) * stored(y[j + k * n])).sum::<f64>()
-                };
-            let products = (0..m * self.n).map(|at| dot(x, at % m, y, at / m)).collect();
-            let [of_x, of_y] = [x, y].map(|z| (0..z.1).map(|row| dot(z, row, z, row)).collect());
-            inputs.splice(2.., [products, of_x, of_y]);
+            let made = products_and_lengths(self.element, [&inputs[0], &inputs[1]], self.k);
+            inputs.splice(2.., made);
         }
         inputs
     }

@@ -173,13 +173,15 @@ impl Accumulator {
 
     /// Replaces each element by the result so far.
     pub fn scan(&mut self, reduction: Reduction, element: Element, elements: &mut [f64]) {
+        let (mut own, unheard) = (*self, &mut WarningFlags::default());
         specialized!(
             reduction,
             for x in elements {
-                self.absorb(reduction, *x, 0);
-                *x = self.finish(reduction, element, false, &mut WarningFlags::default());
+                own.absorb(reduction, *x, 0);
+                *x = own.finish(reduction, element, false, unheard);
             }
         );
+        *self = own;
     }
 
     /// `element` is the type of what was reduced.

@@ -23,12 +23,12 @@ impl Estimate {
         compare(found, self.value, self.error)?;
         Ok(self.error == 0.0 || self.error <= 0.01 * self.value.abs().clamp(1.0, f64::MAX))
     }
-}
 
-/// A device may flush a subnormal float to zero.
-fn exact(value: f64, element: Element) -> Estimate {
-    let flushes = element == Element::Float && value != 0.0 && value.abs() < SMALLEST_FLOAT;
-    Estimate { value, error: if flushes { SMALLEST_FLOAT } else { 0.0 } }
+    /// A device may flush a subnormal float to zero.
+    pub fn exact(value: f64, element: Element) -> Self {
+        let flushes = element == Element::Float && value != 0.0 && value.abs() < SMALLEST_FLOAT;
+        Self { value, error: if flushes { SMALLEST_FLOAT } else { 0.0 } }
+    }
 }
 
 /// The points at which an operation is tried: the ends of an operand's range, and where within it
@@ -58,14 +58,16 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
     };
     let mut args = [0, 1, 2].map(|index: usize| args[index.min(args.len() - 1)]);
     let centre = args.map(|arg| arg.value);
-    let Estimate { value, mut error } = exact(at(centre), step.element);
+    let Estimate { value, mut error } = Estimate::exact(at(centre), step.element);
     let unknown = Estimate { value, error: UNKNOWN };
     let accuracy = match step.action {
         Action::Apply(op) => op.row().accuracy,
         _ => Accuracy::Exact,
     };
     // The others are monotonic between their jumps, so trying some points bounds them.
-    let is_library = matches!(accuracy, Accuracy::Library | Accuracy::Periodic | Accuracy::Loose);
+    let is_library =
+        !matches!(accuracy, Accuracy::Exact | Accuracy::Rounded | Accuracy::Discontinuous);
+    let is_loose = matches!(accuracy, Accuracy::Loose | Accuracy::LogSeries);
     let too_vague = |arg: &Estimate| {
         let scale = if accuracy == Accuracy::Library { arg.value.abs().max(1.0) } else { 1.0 };
         arg.error == UNKNOWN || (is_library && arg.error > TRUSTED * scale)
@@ -74,7 +76,8 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
         return unknown;
     }
     // A float this near to a tie may be rounded to either side.
-    let rounds_floats = step.action == Action::Apply(Op::RoundTo) && operand == Element::Float;
+    let rounds_floats =
+        matches!(step.action, Action::Apply(Op::RoundTo | Op::Signif)) && operand == Element::Float;
     if rounds_floats && centre[0].is_finite() {
         args[0].error += 8.0 * f64::from(f32::EPSILON) * centre[0].abs();
     }
@@ -111,7 +114,8 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
     let ulps = match accuracy {
         _ if !step.element.is_real() => 0.0,
         Accuracy::Library | Accuracy::Periodic => 64.0,
-        Accuracy::Loose => 4096.0,
+        Accuracy::Series => 1024.0,
+        Accuracy::Loose | Accuracy::LogSeries => 4096.0,
         Accuracy::Rounded | Accuracy::Discontinuous if step.element == Element::Float => 4.0,
         _ => 2.0 * f64::from(error > 0.0),
     };
@@ -120,8 +124,7 @@ fn estimate(step: &Step, operand: Element, args: &[Estimate]) -> Estimate {
     }
     if ulps > 0.0 && value.is_finite() {
         // A function's tail may be cut off a little before it underflows.
-        error +=
-            ulps * (epsilon * value.abs().max(f64::from(accuracy == Accuracy::Loose)) + smallest);
+        error += ulps * (epsilon * value.abs().max(f64::from(is_loose)) + smallest);
     }
     Estimate { value, error }
 }
@@ -143,7 +146,7 @@ pub fn evaluate(
     let mut results: Vec<Estimate> = Vec::with_capacity(map.steps.len());
     for step in &map.steps {
         let args: Vec<_> = step.args[..step.arity()].iter().map(|&arg| results[arg]).collect();
-        let known = |value| exact(value, step.element);
+        let known = |value| Estimate::exact(value, step.element);
         results.push(match step.action {
             Action::Load { input, broadcast } => match given {
                 Some((which, estimate)) if which == input => estimate,

@@ -33,12 +33,14 @@ pub fn compute(step: &Step, operand: Element, out: &mut [f64], args: [&[f64]; 3]
 
 /// The index of the element at a row and column that count from 1, if there is one.
 pub fn index_of(row: f64, col: f64, height: usize, length: usize) -> Option<usize> {
-    let index = (row >= 1.0 && col >= 1.0).then(|| row as usize - 1 + (col as usize - 1) * height);
+    // They are integers, and a processor converts to those faster than to sizes.
+    let (row, col) = (row as i32, col as i32);
+    let index = (row > 0 && col > 0).then(|| row as usize - 1 + (col as usize - 1) * height);
     index.filter(|&index| index < length)
 }
 
 /// A row, a column, and the positions from there on within that column.
-type Piece = (usize, usize, Range<usize>);
+pub type Piece = (usize, usize, Range<usize>);
 
 /// Cuts a range of positions at the ends of columns.
 pub fn columns(positions: Range<usize>, rows: usize) -> impl Iterator<Item = Piece> {

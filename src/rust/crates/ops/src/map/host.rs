@@ -4,6 +4,8 @@
 use super::accumulator::Accumulator;
 use super::evaluator::{BLOCK, Evaluator, columns, index_of};
 use super::{Map, Margin, Reduce, Reduction, Sink};
+use crate::buffer;
+use crate::selection::{self, WORD_LENGTH};
 use crate::{HostCall, Interrupt, Result, Scalar, WarningFlags, cut, parallel, with_scalar};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -31,7 +33,11 @@ pub fn run(map: &Map, call: &mut HostCall) -> Result<()> {
     with_scalar!(map.output().element, T => match map.sink {
         Sink::Store => run.store::<T>(call.output()),
         Sink::Reduce(reduce) => run.reduce::<T>(reduce, call.output()),
-        Sink::Scan(reduction) => run.scan::<T>(reduction, call.output()),
+        Sink::Scan(reduction, Margin::All) => run.scan::<T>(reduction, call.output()),
+        Sink::Scan(reduction, margin) => {
+            run.scan_lines(reduction, margin, call.outputs[0].bytes_mut())
+        }
+        Sink::Pack => run.pack(call.output()),
         Sink::Scatter { at, height, .. } => run.scatter::<T>(at, height, call.output()),
     })?;
     call.flags = WarningFlags(run.flags.into_inner());
@@ -117,6 +123,51 @@ impl Run<'_> {
                 results.copy_from_slice(evaluator.evaluate(positions));
                 running.scan(reduction, element, results);
                 narrow(out, results);
+            }
+        })
+    }
+
+    /// A thread takes a band of rows or columns, a block of their length at a time.
+    fn scan_lines(&self, reduction: Reduction, margin: Margin, out: &mut [u8]) -> Result<()> {
+        let (element, result) = (self.map.element(), self.map.output().element);
+        let ((segments, depth), size) = (self.map.segments(margin), result.size());
+        let band = (BLOCK / depth).max(if margin == Margin::Rows { 32 } else { 1 });
+        let share = band * SHARE.div_ceil(band * depth);
+        let shares = cut(0..segments, share).zip(out.chunks_mut(share * depth * size));
+        self.for_each(shares, |evaluator, (share, out)| {
+            let mut lines = vec![0.0; band * BLOCK.min(depth)];
+            for (band, out) in cut(share, band).zip(out.chunks_mut(band * depth * size)) {
+                let mut totals = vec![Accumulator::default(); band.len()];
+                for block in cut(0..depth, BLOCK) {
+                    if margin == Margin::Rows {
+                        for (index, col) in block.clone().enumerate() {
+                            let start = col * segments;
+                            let results = evaluator.evaluate(start + band.start..start + band.end);
+                            let across = lines[index..].iter_mut().step_by(block.len());
+                            across.zip(results).for_each(|(x, &result)| *x = result);
+                        }
+                    } else {
+                        let positions =
+                            band.start * depth + block.start..(band.end - 1) * depth + block.end;
+                        lines[..positions.len()]
+                            .copy_from_slice(evaluator.evaluate(positions.clone()));
+                    }
+                    let outs = out.chunks_mut(depth * size).zip(&mut totals);
+                    for (line, (out, total)) in lines.chunks_mut(block.len()).zip(outs) {
+                        total.scan(reduction, element, line);
+                        buffer::narrow(result, line, &mut out[block.start * size..]);
+                    }
+                }
+            }
+        })
+    }
+
+    fn pack(&self, out: &mut [i32]) -> Result<()> {
+        let shares = cut(0..self.map.positions(), SHARE).zip(out.chunks_mut(SHARE / WORD_LENGTH));
+        self.for_each(shares, |evaluator, (share, out)| {
+            for (positions, out) in cut(share, BLOCK).zip(out.chunks_mut(BLOCK / WORD_LENGTH)) {
+                let words = evaluator.evaluate(positions).chunks(WORD_LENGTH).map(selection::pack);
+                out.iter_mut().zip(words).for_each(|(out, word)| *out = word);
             }
         })
     }

@@ -8,17 +8,22 @@ mod check;
 mod estimate;
 mod evaluator;
 mod host;
+mod special;
 mod table;
 mod tally;
 
 use crate::check::Sample;
+use crate::selection::WORD_LENGTH;
 use crate::trial::Trial;
 use crate::{
     Array, Element, HostCall, Kind, Operation, Result, Scalar, Signature, Warning, WarningFlags,
 };
 use serde::{Deserialize, Serialize};
+pub use special::translation;
 pub use table::{Accuracy, Missing, Op, Row, Rule};
-pub(crate) use {check::check_position, estimate::Estimate};
+pub(crate) use {
+    accumulator::Accumulator, check::check_position, estimate::Estimate, tally::Tally,
+};
 
 /// Which element of an input goes with each position of the grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,6 +82,12 @@ impl Step {
         !matches!(op.row().accuracy, Accuracy::Exact | Accuracy::Rounded)
     }
 
+    /// Whether it sums a series or the like, and so is long both to compile and to run.
+    pub fn is_special(&self) -> bool {
+        let Action::Apply(op) = self.action else { return false };
+        matches!(op.row().accuracy, Accuracy::Series | Accuracy::LogSeries)
+    }
+
     pub fn arity(&self) -> usize {
         match self.action {
             Action::Gather { .. } => 2,
@@ -122,6 +133,16 @@ impl Reduction {
         if needs_reals { element.real() } else { element }
     }
 
+    /// The type of its result, from its working type.
+    pub fn result_type(self, element: Element) -> Element {
+        match self {
+            _ if self.gives_index() => Element::Integer,
+            // Sums of integers are exact, and may be beyond an integer.
+            Self::Sum => element.real(),
+            _ => element.max(Element::Integer),
+        }
+    }
+
     pub fn is_centred(self) -> bool {
         matches!(self, Self::Variance | Self::Deviation)
     }
@@ -158,9 +179,11 @@ impl Reduce {
 pub enum Sink {
     Store,
     Reduce(Reduce),
-    /// The reduction of the results up to each position. A sum of integers is NA where it is beyond
-    /// an integer.
-    Scan(Reduction),
+    /// The reduction of each segment's results up to each position. A segment becomes a column, so
+    /// a scan of rows is transposed. A sum of integers is NA where it is beyond an integer.
+    Scan(Reduction, Margin),
+    /// Logicals become the words of [`selection`](crate::selection).
+    Pack,
     /// Each result replaces the element that the steps `at` name, as for [`Action::Gather`], in an
     /// output that has its elements already. No two positions may name the same one.
     Scatter {
@@ -173,8 +196,15 @@ pub enum Sink {
 impl Sink {
     pub fn reduction(self) -> Option<Reduction> {
         match self {
-            Self::Reduce(Reduce { reduction, .. }) | Self::Scan(reduction) => Some(reduction),
-            Self::Store | Self::Scatter { .. } => None,
+            Self::Reduce(Reduce { reduction, .. }) | Self::Scan(reduction, _) => Some(reduction),
+            Self::Store | Self::Pack | Self::Scatter { .. } => None,
+        }
+    }
+
+    pub fn margin(self) -> Margin {
+        match self {
+            Self::Reduce(Reduce { margin, .. }) | Self::Scan(_, margin) => margin,
+            Self::Store | Self::Pack | Self::Scatter { .. } => Margin::All,
         }
     }
 }
@@ -217,19 +247,17 @@ impl Map {
 
     pub fn output(&self) -> Array {
         let element = self.element();
-        let reduced = |reduction: Reduction| match reduction {
-            _ if reduction.gives_index() => Element::Integer,
-            // Sums of integers are exact, and may be beyond an integer.
-            Reduction::Sum => element.real(),
-            _ => element.max(Element::Integer),
-        };
         let grid = |element| Array::matrix(element, self.rows, self.cols);
         match self.sink {
             Sink::Store => grid(element),
             Sink::Reduce(Reduce { reduction, margin, .. }) => {
-                Array::vector(reduced(reduction), self.segments(margin).0)
+                Array::vector(reduction.result_type(element), self.segments(margin).0)
             }
-            Sink::Scan(_) => grid(element.max(Element::Integer)),
+            Sink::Scan(_, margin) => {
+                let (segments, depth) = self.segments(margin);
+                Array::matrix(element.max(Element::Integer), depth, segments)
+            }
+            Sink::Pack => Array::vector(Element::Integer, self.positions().div_ceil(WORD_LENGTH)),
             Sink::Scatter { length, .. } => Array::vector(element, length),
         }
     }
@@ -242,13 +270,13 @@ impl Map {
             }
             _ => false,
         };
-        self.steps.iter().any(by_margin)
-            || matches!(self.sink, Sink::Reduce(Reduce { margin: Margin::Rows | Margin::Cols, .. }))
+        self.steps.iter().any(by_margin) || self.sink.margin() != Margin::All
     }
 
     /// In the units of [`Signature::work`].
     pub fn work(&self) -> f64 {
-        self.positions() as f64 * (64 + 16 * self.steps.len()) as f64
+        let work = |step: &Step| if step.is_special() { 2048 } else { 16 };
+        self.positions() as f64 * (64 + self.steps.iter().map(work).sum::<usize>()) as f64
     }
 
     fn takes_reals(&self, step: &Step) -> bool {
@@ -269,7 +297,10 @@ impl Map {
         };
         let gives_na = |of: Reduce| of.reduction.is_centred() || !self.output().element.is_real();
         matches!(self.sink, Sink::Reduce(of) if gives_na(of))
-            || (self.sink, self.element()) == (Sink::Scan(Reduction::Sum), Element::Integer)
+            || matches!(
+                (self.sink, self.element()),
+                (Sink::Scan(Reduction::Sum, _), Element::Integer)
+            )
             || self.steps.iter().any(makes)
     }
 
@@ -319,10 +350,11 @@ impl Map {
         let sink = match self.sink {
             Sink::Store => None,
             Sink::Reduce(Reduce { reduction, .. }) => Some(reduction.name()),
-            Sink::Scan(Reduction::Sum) => Some("cumsum"),
-            Sink::Scan(Reduction::Prod) => Some("cumprod"),
-            Sink::Scan(Reduction::Min) => Some("cummin"),
-            Sink::Scan(_) => Some("cummax"),
+            Sink::Scan(Reduction::Sum, _) => Some("cumsum"),
+            Sink::Scan(Reduction::Prod, _) => Some("cumprod"),
+            Sink::Scan(Reduction::Min, _) => Some("cummin"),
+            Sink::Scan(..) => Some("cummax"),
+            Sink::Pack => Some("which"),
             Sink::Scatter { .. } => Some("assignment"),
         };
         let (mut names, element) = (steps.chain(sink), self.widest());
@@ -347,9 +379,10 @@ impl Operation for Map {
         let steps =
             Vec::from_iter(self.steps.iter().map(|step| (step.element, step.action, step.args)));
         let details = match self.sink {
-            Sink::Store => [0; 2],
-            Sink::Reduce(Reduce { reduction, margin, .. }) => [reduction as usize, margin as usize],
-            Sink::Scan(reduction) => [reduction as usize, 0],
+            Sink::Store | Sink::Pack => [0; 2],
+            Sink::Reduce(Reduce { reduction, margin, .. }) | Sink::Scan(reduction, margin) => {
+                [reduction as usize, margin as usize]
+            }
             Sink::Scatter { at, .. } => at,
         };
         crate::cache::digest(&(steps, std::mem::discriminant(&self.sink), details))
@@ -377,8 +410,8 @@ impl Operation for Map {
                 let subscripts = trial.ordinary(input);
                 trial.plant(subscripts, &[f64::NA])
             }
-            Sink::Store | Sink::Scatter { .. } => trial.edges(input),
-            Sink::Reduce(_) | Sink::Scan(_) => trial.few_edges(input),
+            Sink::Store | Sink::Pack | Sink::Scatter { .. } => trial.edges(input),
+            Sink::Reduce(_) | Sink::Scan(..) => trial.few_edges(input),
         })
     }
 

@@ -4,8 +4,10 @@
 //! On the host, every type is computed as a double and then narrowed. A device's text is an
 //! expression or a function body over `x`, `y` and `z`; `C(1.5)` is a literal of the working
 //! type, and `checked()` turns a `long` that overflows into NA. `DIVIDE` and `ROOT` give a whole
-//! result exactly, which a device's own need not do for floats.
+//! result exactly, which a device's own need not do for floats. It may call the functions of
+//! [`special`].
 
+use super::special::{self, LOG_ROOT_TWO_PI};
 use crate::{Element, Scalar};
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -48,6 +50,10 @@ pub enum Accuracy {
     Periodic,
     /// OpenCL sets no bound; the error is small beside 1 or the result.
     Loose,
+    /// From a series of ours over the library's functions, within a thousand roundings.
+    Series,
+    /// The same for a logarithm, whose error is small beside 1 or itself.
+    LogSeries,
     /// Exact in double on exact operands; otherwise it may land on either side of a jump.
     Discontinuous,
 }
@@ -101,7 +107,8 @@ fn each(
     let mut made_nan = false;
     for (((out, &x), &y), &z) in out.iter_mut().zip(x).zip(y).zip(z) {
         let result = f(x, y, z);
-        let first = if arity == 1 || x.is_nan() { x } else { y };
+        let later = if arity == 2 || y.is_nan() { y } else { z };
+        let first = if arity == 1 || x.is_nan() { x } else { later };
         *out = if missing != Missing::Own && first.is_nan() { first } else { result };
         made_nan |= missing == Missing::Warn && result.is_nan() && !first.is_nan();
     }
@@ -215,9 +222,48 @@ table! {
     Plogis "plogis" Real Propagate Library |x| 1.0 / (1.0 + (-x).exp()), "1 / (1 + exp(-x))";
     LogPlogis "log plogis" Real Propagate Library |x| x.min(0.0) - (-x.abs()).exp().ln_1p(),
         "fmin(x, C(0.0)) - log1p(exp(-fabs(x)))";
+    Qlogis "qlogis" Real Warn Loose |x| (x / (1.0 - x)).ln(), "log(x / (1 - x))";
+    LogQlogis "qlogis of log" Real Warn Loose |x| x - (-x.exp_m1()).ln(), "x - log(-expm1(x))";
     Pnorm "pnorm" Real Propagate Library |x| pnorm(x), PNORM;
     LogPnorm "log pnorm" Real Propagate Loose |x| log_pnorm(x), LOG_PNORM;
     Dnorm "dnorm" Real Propagate Library |x| dnorm(x), DNORM;
+
+    Signif "signif" Real Propagate Library |x, y| special::significant(x, y), "significant(x, y)";
+    CosPi "cospi" Real Warn Periodic |x| special::cos_pi(x), "cos_pi(x)";
+    SinPi "sinpi" Real Warn Periodic |x| special::sin_pi(x), "sin_pi(x)";
+    TanPi "tanpi" Real Warn Periodic |x| special::tan_pi(x), "tan_pi(x)";
+    Gamma "gamma" Real Warn Series |x| special::gamma_function(x), "gamma_function(x)";
+    Digamma "digamma" Real Warn LogSeries |x| special::digamma(x), "digamma(x)";
+    Trigamma "trigamma" Real Warn Series |x| special::trigamma(x), "trigamma(x)";
+    Lbeta "lbeta" Real Warn LogSeries |x, y| special::log_beta(x, y), "log_beta(x, y)";
+    Lchoose "lchoose" Real Warn LogSeries |x, y| special::log_choose(x, y), "log_choose(x, y)";
+    BesselK "besselK" Real Warn Series |x, y, z| special::bessel_k(x, y, z), "bessel_k(x, y, z)";
+
+    Qnorm "qnorm" Real Warn Library |x| special::normal_quantile(x), "normal_quantile(x)";
+    SureQnorm "sure qnorm" Real Propagate Library |x| special::sure_normal_quantile(x),
+        "sure_normal_quantile(x)";
+    LogQnorm "qnorm of log" Real Warn Loose |x| special::normal_quantile_of_log(x),
+        "normal_quantile_of_log(x)";
+    LogitPgamma "logit pgamma" Real Warn LogSeries |x, y, z| special::logit_pgamma(x, y, z),
+        "logit_pgamma(x, y, z)";
+    LogDgamma "log dgamma" Real Warn LogSeries |x, y, z| special::log_dgamma(x, y, z),
+        "log_dgamma(x, y, z)";
+    LogitPpois "logit ppois" Real Warn LogSeries |x, y| special::logit_ppois(x, y),
+        "logit_ppois(x, y)";
+    LogDpois "log dpois" Real Warn LogSeries |x, y| special::log_dpois(x, y), "log_dpois(x, y)";
+    LogitPbeta "logit pbeta" Real Warn LogSeries |x, y, z| special::logit_pbeta(x, y, z),
+        "logit_pbeta(x, y, z)";
+    LogDbeta "log dbeta" Real Warn LogSeries |x, y, z| special::log_dbeta(x, y, z),
+        "log_dbeta(x, y, z)";
+    LogitPbinom "logit pbinom" Real Warn LogSeries |x, y, z| special::logit_pbinom(x, y, z),
+        "logit_pbinom(x, y, z)";
+    LogDbinom "log dbinom" Real Warn LogSeries |x, y, z| special::log_dbinom(x, y, z),
+        "log_dbinom(x, y, z)";
+    LogitPf "logit pf" Real Warn LogSeries |x, y, z| special::logit_pf(x, y, z),
+        "logit_pf(x, y, z)";
+    LogDf "log df" Real Warn LogSeries |x, y, z| special::log_df(x, y, z), "log_df(x, y, z)";
+    LogitPt "logit pt" Real Warn LogSeries |x, y| special::logit_pt(x, y), "logit_pt(x, y)";
+    LogDt "log dt" Real Warn LogSeries |x, y| special::log_dt(x, y), "log_dt(x, y)";
 }
 
 // The C library's, which R uses too; Rust's own are missing or less accurate.
@@ -322,8 +368,6 @@ const PNORM: &str = "
   const real excess = sizeof(real) == 8 ? C(4.833646656726457e-17) : -C(1.21016171e-8);
   const real lost = fma(-x, half_root, -scaled) + x * excess;
   return C(0.5) * erfc(scaled) * (scaled >= 1 && scaled < 40 ? 1 - 2 * scaled * lost : 1);";
-
-const LOG_ROOT_TWO_PI: f64 = 0.918_938_533_204_672_8;
 
 /// Where the tail underflows, its asymptotic series takes over.
 fn log_pnorm(x: f64) -> f64 {

@@ -1,8 +1,8 @@
 //! Bounds the error of a reduction, from the estimates of its elements.
 
+use super::Reduction;
 use super::accumulator::Accumulator;
 use super::estimate::{Estimate, UNKNOWN};
-use super::{Map, Reduction};
 use crate::{Element, Result, Scalar, WarningFlags};
 
 pub struct Tally {
@@ -25,11 +25,11 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(map: &Map, reduction: Reduction) -> Self {
+    pub fn new(reduction: Reduction, element: Element, result: Element) -> Self {
         Self {
             reduction,
-            element: map.element(),
-            result: map.output().element,
+            element,
+            result,
             accumulator: Accumulator::default(),
             count: 0,
             size: 0.0,

@@ -1,0 +1,250 @@
+//! Sorting on the host. Threads share the columns or, if those are few, the parts of each.
+
+use super::{OrderStatistics, Outcome, Search, Sort};
+use crate::buffer::{narrow, widen};
+use crate::{HostCall, Interrupt, Result, Scalar, memory, parallel, with_scalar};
+
+/// Elements that are worth a thread.
+const SHARE: usize = 1 << 15;
+/// No interrupt is noticed while so many are sorted.
+const LONGEST_PART: usize = 1 << 22;
+/// Whole numbers are converted in blocks of so many.
+const BLOCK: usize = 512;
+
+/// How a column's work is shared.
+#[derive(Clone, Copy)]
+struct Team<'a> {
+    threads: usize,
+    interrupt: Interrupt<'a>,
+}
+
+/// Hands `work` the number, the input and the output of each column.
+fn for_columns(
+    task: &Sort,
+    call: &mut HostCall,
+    work: impl Fn(usize, &[u8], &mut [u8], Team) -> Result<()> + Sync,
+) -> Result<()> {
+    let (input, output) = (call.inputs[0].bytes(), call.outputs[0].bytes_mut());
+    let (height, depth) = (input.len() / task.cols, output.len() / task.cols);
+    let threads = parallel::threads();
+    memory::check_room(24 * task.rows * threads.min(task.cols))?;
+    if task.cols < threads && task.rows > SHARE {
+        let mut columns = input.chunks(height).zip(output.chunks_mut(depth)).enumerate();
+        let team = Team { threads, interrupt: call.interrupt };
+        return columns.try_for_each(|(col, (input, output))| work(col, input, output, team));
+    }
+    let width = SHARE.div_ceil(task.rows);
+    let bands = input.chunks(width * height).zip(output.chunks_mut(width * depth)).enumerate();
+    parallel::try_for_each(bands, usize::MAX, call.interrupt, |(band, (input, output))| {
+        let columns = (band * width..).zip(input.chunks(height).zip(output.chunks_mut(depth)));
+        for (col, (input, output)) in columns {
+            let alone = Team { threads: 1, interrupt: &|| Ok(()) };
+            work(col, input, output, alone).expect("nothing interrupts it");
+        }
+    })
+}
+
+/// Taking the pages of a long vector one by one would cost as much as filling it.
+fn zeros<T: bytemuck::Pod>(length: usize) -> Vec<T> {
+    let mut zeros = bytemuck::zeroed_vec(length);
+    memory::in_huge_pages(bytemuck::cast_slice_mut(&mut zeros));
+    zeros
+}
+
+fn keys(task: &Sort, column: &[u8], team: Team) -> Result<Vec<u64>> {
+    let (mut keys, size) = (zeros(task.rows), task.element.size());
+    let shares = keys.chunks_mut(8 * SHARE).zip(column.chunks(8 * SHARE * size));
+    parallel::try_for_each(shares, team.threads, team.interrupt, |(keys, column)| {
+        let mut numbers = [0.0; BLOCK];
+        for (keys, block) in keys.chunks_mut(BLOCK).zip(column.chunks(BLOCK * size)) {
+            let pairs = keys.iter_mut().zip(widen(task.element, block, &mut numbers));
+            pairs.for_each(|(key, &x)| *key = task.key(x));
+        }
+    })?;
+    Ok(keys)
+}
+
+/// Halves the entries about their median until each thread has a part, and sorts those.
+fn sort_entries<T: Ord + Send>(entries: &mut [T], team: Team) -> Result<()> {
+    if team.threads == 1 || entries.is_sorted() {
+        entries.sort_unstable();
+        return Ok(());
+    }
+    let mut parts = vec![entries];
+    while parts[0].len() > LONGEST_PART || (parts.len() < team.threads && parts[0].len() > SHARE) {
+        parallel::try_for_each(parts.iter_mut(), team.threads, team.interrupt, |part| {
+            part.select_nth_unstable(part.len() / 2);
+        })?;
+        let halves = parts.into_iter().map(|part| part.split_at_mut(part.len() / 2));
+        parts = halves.flat_map(<[_; 2]>::from).collect();
+    }
+    parallel::try_for_each(parts.into_iter(), team.threads, team.interrupt, <[T]>::sort_unstable)
+}
+
+/// A counting sort, for integers that lie close together.
+fn order_by_counting(task: &Sort, keys: &[u64]) -> Option<Vec<u32>> {
+    if task.element.is_real() {
+        return None;
+    }
+    let missing = task.missing_key();
+    let present = keys.iter().filter(|&&key| key != missing);
+    let (least, most) =
+        present.fold((u64::MAX, 0), |(least, most), &key| (key.min(least), key.max(most)));
+    let range = most.checked_sub(least).filter(|&range| range < keys.len().min(1 << 18) as u64)?;
+    let bin = |key: u64| key.saturating_add(1).saturating_sub(least).min(range + 2) as usize;
+    let mut starts = vec![0_u32; range as usize + 3];
+    keys.iter().for_each(|&key| starts[bin(key)] += 1);
+    starts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total));
+    let mut order = zeros(keys.len());
+    for (position, &key) in (0..).zip(keys) {
+        let start = &mut starts[bin(key)];
+        order[*start as usize] = position;
+        *start += 1;
+    }
+    Some(order)
+}
+
+/// Positions from 0.
+fn order(task: &Sort, keys: &[u64], team: Team) -> Result<Vec<u32>> {
+    if let Some(order) = order_by_counting(task, keys) {
+        return Ok(order);
+    }
+    // A key's leading bits and its position fit one word. The rest decide only among neighbours.
+    let shift = (keys.len().ilog2() + 1).saturating_sub(64 - 8 * task.element.size() as u32);
+    let places = keys.len().ilog2() + 1;
+    let mut entries: Vec<u64> = zeros(keys.len());
+    (0..)
+        .zip(keys)
+        .zip(&mut entries)
+        .for_each(|((at, key), entry)| *entry = key >> shift << places | at);
+    sort_entries(&mut entries, team)?;
+    let position = |entry: u64| (entry & ((1 << places) - 1)) as usize;
+    for run in entries.chunk_by_mut(|a, b| (a ^ b) >> places == 0).filter(|run| run.len() > 1) {
+        let with_rest =
+            |entry| ((keys[position(entry)] % (1 << shift)) << places) | position(entry) as u64;
+        run.iter_mut().for_each(|entry| *entry = with_rest(*entry));
+        run.sort_unstable();
+    }
+    Ok(entries.into_iter().map(|entry| position(entry) as u32).collect())
+}
+
+/// By a hash table of positions from 1, which doubles whenever it is half full.
+fn first_equal(keys: &[u64], out: &mut [i32]) {
+    let slot = |table: &[i32], key: u64| {
+        let hash = (key ^ key >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mut slot = (hash >> (64 - table.len().ilog2())) as usize;
+        while table[slot] != 0 && keys[table[slot] as usize - 1] != key {
+            slot = (slot + 1) & (table.len() - 1);
+        }
+        slot
+    };
+    let (mut table, mut count) = (vec![0; keys.len().next_power_of_two().clamp(4, 1 << 12)], 0);
+    for ((position, &key), out) in (1..=i32::MAX).zip(keys).zip(out) {
+        let at = slot(&table, key);
+        if table[at] == 0 {
+            (table[at], count) = (position, count + 1);
+        }
+        *out = table[at];
+        if 2 * count > table.len() {
+            let larger = zeros((64 * table.len()).min(2 * keys.len().next_power_of_two()));
+            for first in std::mem::replace(&mut table, larger).into_iter().filter(|&at| at != 0) {
+                let at = slot(&table, keys[first as usize - 1]);
+                table[at] = first;
+            }
+        }
+    }
+}
+
+fn write_ranks<T: Scalar>(task: &Sort, keys: &[u64], order: &[u32], out: &mut [T]) {
+    let mut before = 0;
+    for tied in order.chunk_by(|&a, &b| keys[a as usize] == keys[b as usize]) {
+        let (least, most) = ((before + 1) as f64, (before + tied.len()) as f64);
+        let is_missing = keys[tied[0] as usize] == task.missing_key();
+        for (turn, &position) in (0..).map(f64::from).zip(tied) {
+            out[position as usize] = T::from_double(match task.gives {
+                _ if is_missing && task.keeps_missing => f64::NA,
+                _ if is_missing => least + turn,
+                Outcome::FirstRank => least + turn,
+                Outcome::LastRank => most - turn,
+                Outcome::MinRank => least,
+                Outcome::MaxRank => most,
+                _ => (least + most) / 2.0,
+            });
+        }
+        before += tied.len();
+    }
+}
+
+fn write_values(task: &Sort, keys: &[u64], out: &mut [u8]) {
+    let mut numbers = [0.0; BLOCK];
+    for (keys, out) in keys.chunks(BLOCK).zip(out.chunks_mut(BLOCK * task.element.size())) {
+        numbers.iter_mut().zip(keys).for_each(|(number, &key)| *number = task.value(key));
+        narrow(task.element, &numbers, out);
+    }
+}
+
+pub fn sort(task: &Sort, call: &mut HostCall) -> Result<()> {
+    for_columns(task, call, |_, column, out, team| {
+        let mut keys = keys(task, column, team)?;
+        match task.gives {
+            Outcome::Values => {
+                sort_entries(&mut keys, team)?;
+                write_values(task, &keys, out);
+            }
+            Outcome::FirstEqual => first_equal(&keys, bytemuck::cast_slice_mut(out)),
+            Outcome::Order => {
+                let out = bytemuck::cast_slice_mut::<u8, u32>(out).iter_mut();
+                out.zip(order(task, &keys, team)?).for_each(|(out, position)| *out = position + 1);
+            }
+            _ => with_scalar!(task.result(), T => {
+                let order = order(task, &keys, team)?;
+                write_ranks::<T>(task, &keys, &order, bytemuck::cast_slice_mut(out))
+            }),
+        }
+        Ok(())
+    })
+}
+
+/// Puts the right key at each of the sorted, distinct `places`. `keys` starts at the place `first`.
+fn select(keys: &mut [u64], first: usize, places: &[usize]) {
+    let (lower, upper) = places.split_at(places.len() / 2);
+    if let Some((&place, upper)) = upper.split_first() {
+        let (below, _, above) = keys.select_nth_unstable(place - first);
+        select(below, first, lower);
+        select(above, place + 1, upper);
+    }
+}
+
+pub fn order_statistics(task: &OrderStatistics, call: &mut HostCall) -> Result<()> {
+    let (sort, positions) = (task.sort(), call.input::<i32>(1));
+    for_columns(&sort, call, |col, column, out, team| {
+        let place =
+            |&position: &i32| (position as usize).checked_sub(1).filter(|&at| at < task.rows);
+        let wanted = positions[col * task.count..][..task.count].iter().map(place);
+        let mut places = Vec::from_iter(wanted.clone().flatten().map(|place| place as u64));
+        places.sort_unstable();
+        places.dedup();
+        let mut keys = keys(&sort, column, team)?;
+        if !task.skip_missing && keys.contains(&sort.missing_key()) {
+            write_values(&sort, &vec![sort.missing_key(); task.count], out);
+            return Ok(());
+        }
+        select(&mut keys, 0, &Vec::from_iter(places.into_iter().map(|place| place as usize)));
+        let found = wanted.map(|place| place.map_or(sort.missing_key(), |place| keys[place]));
+        write_values(&sort, &Vec::from_iter(found), out);
+        Ok(())
+    })
+}
+
+pub fn search(task: &Search, call: &mut HostCall) -> Result<()> {
+    with_scalar!(task.element, T => {
+        let (x, breaks, interrupt) = (call.input::<T>(0), call.input::<T>(1), call.interrupt);
+        let shares = x.chunks(SHARE).zip(call.output::<i32>().chunks_mut(SHARE));
+        parallel::try_for_each(shares, usize::MAX, interrupt, |(x, out)| {
+            for (x, out) in x.iter().zip(out) {
+                let count = breaks.partition_point(|at| (at < x) | (!task.left_open & (at == x)));
+                *out = if x.to_double().is_nan() { i32::NA } else { count as i32 };
+            }
+        })
+    })
+}
