@@ -43,14 +43,16 @@ is_linux <- Sys.info()[["sysname"]] == "Linux"
 kept_target <- Sys.getenv("CARGO_TARGET_DIR")
 cargo <- c(
   if (vendored) "CARGO_HOME=./vendor/.home",
-  "cargo build --locked --manifest-path=./rust/Cargo.toml -p oclmatrix -p oclmatrix-opencl",
+  "cargo build --locked --manifest-path=./rust/Cargo.toml",
   if (vendored) "--offline --config=./rust/vendor-config.toml",
-  if (!debug) "--release",
   if (!developing) "--jobs 2"
 )
 values <- c(
   TARGET_DIR = if (nzchar(kept_target)) kept_target else file.path(getwd(), "src/rust/target"),
+  PROFILE = if (debug) "dev" else "release",
   PROFILE_DIR = if (debug) "debug" else "release",
+  WORKER_PROFILE = if (debug) "dev" else "worker",
+  WORKER_DIR = if (debug) "debug" else "worker",
   CARGO = paste(cargo, collapse = " "),
   # Rust's own library brings along megabytes that a release never uses, and the names of
   # local symbols would take the package past the 5 MB that R CMD check allows.
