@@ -23,8 +23,6 @@ case(
 case(A[rows, ], 1, "A[:, rows]", transposed = TRUE)
 case(A[, rows], 1, "A[rows]", transposed = TRUE)
 case(replace(A, A < 0, 0), 1, "xp.where(A < 0, 0, A)", name = "A[A < 0] <- 0")
-case(cumsum(A), NA, "A.reshape(-1).cumsum(0)", transposed = TRUE)
-case(A[A > 1], NA, "A[A > 1]", jit = FALSE, transposed = TRUE, repeats = 5)
 count <- shrunk(1000)
 case(
   {

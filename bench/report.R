@@ -2,7 +2,9 @@
 # added to the file BENCH_RESULTS. A case that was run again replaces its earlier row.
 #
 #   export BENCH_RESULTS=results.csv SEED=2
-#   for s in analyses products algebra maps corners copies host; do Rscript bench/$s.R; done
+#   for s in analyses products algebra maps everyday scripts corners copies host; do
+#     Rscript bench/$s.R
+#   done
 #   Rscript bench/report.R
 
 source("bench/means.R")
@@ -15,6 +17,8 @@ titles <- c(
   products = "Products",
   algebra = "Factorizations and statistics",
   maps = "Maps, reductions and subscripts",
+  everyday = "Sorting, groups, `apply()` and random numbers",
+  scripts = "Everyday scripts",
   corners = "Drawn shapes",
   copies = "Private copies and checks for writes",
   host = "The host and PoCL"

@@ -136,3 +136,34 @@ def conjugate_gradients(A: Array, b: Array) -> Array:
         return x + step * direction, residual + size / previous * direction, residual, size
 
     return lax.fori_loop(0, 100, update, (jnp.zeros_like(b), b, b, (b**2).sum()))[0]
+
+
+def ranks(A: Array) -> Array:
+    """Of each row, for data without ties."""
+    places = jnp.broadcast_to(jnp.arange(1, A.shape[-1] + 1, dtype=A.dtype), A.shape)
+    return jnp.put_along_axis(jnp.empty_like(A), A.argsort(-1), places, -1, inplace=False)
+
+
+def group_sums(X: Array, groups: Array, count: int) -> Array:
+    return jax.ops.segment_sum(X, groups, count)
+
+
+def neighbours(X: Array, Y: Array, k: int) -> Array:
+    def of_one(x: Array) -> Array:
+        return jnp.sqrt(-lax.top_k(-squared_distances(x[None], Y)[0], k)[0])
+
+    return lax.map(of_one, X, batch_size=max(1, 2**27 // len(Y)))
+
+
+def median(A: Array) -> Array:
+    return jnp.median(A, -1)
+
+
+def robust_scores(A: Array) -> Array:
+    centred = A - median(A)[:, None]
+    return centred / (1.4826 * median(abs(centred))[:, None])
+
+
+def drawdown(A: Array) -> Array:
+    wealth = (1 + A / 100).cumprod(1)
+    return (1 - wealth / lax.cummax(wealth, 1)).max(1)

@@ -153,3 +153,34 @@ def conjugate_gradients(A: Tensor, b: Tensor) -> Tensor:
         previous, size = size, (residual**2).sum()
         direction = residual + size / previous * direction
     return x
+
+
+def ranks(A: Tensor) -> Tensor:
+    """Of each row, for data without ties."""
+    order = A.argsort(-1)
+    places = torch.arange(1, A.shape[-1] + 1, dtype=A.dtype, device=A.device)
+    return torch.empty_like(A).scatter_(-1, order, places.expand_as(A))
+
+
+def group_sums(X: Tensor, groups: Tensor, count: int) -> Tensor:
+    return X.new_zeros(count, X.shape[1]).index_add_(0, groups, X)
+
+
+def neighbours(X: Tensor, Y: Tensor, k: int) -> Tensor:
+    parts = X.split(max(1, 2**28 // len(Y)))
+    return torch.cat([torch.cdist(part, Y).topk(k, largest=False).values for part in parts])
+
+
+def median(A: Tensor) -> Tensor:
+    """Of each row. PyTorch's own takes the lower of the two in the middle."""
+    return A.median(-1).values if A.shape[-1] % 2 else A.quantile(0.5, -1)
+
+
+def robust_scores(A: Tensor) -> Tensor:
+    centred = A - median(A)[:, None]
+    return centred / (1.4826 * median(centred.abs())[:, None])
+
+
+def drawdown(A: Tensor) -> Tensor:
+    wealth = (1 + A / 100).cumprod(1)
+    return (1 - wealth / wealth.cummax(1).values).amax(1)
