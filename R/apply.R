@@ -52,19 +52,27 @@ stand_in("apply", function(X, MARGIN, FUN, ..., simplify = TRUE) {
     return(in_base_r())
   }
   # Loops call these, so they skip the rewriting.
-  reduction <- name_among(FUN, plain_reductions)
-  na.rm <- if (!is.null(reduction)) only_na_rm(...)
+  reduction <- served(FUN, name)$name
+  na.rm <- if (any(plain_reductions == reduction)) only_na_rm(...)
   if (is_flag(na.rm)) {
-    return(
-      in_base_type(reduce_margin(X, reduction, MARGIN, na.rm), X, reduction, na.rm) %or% in_base_r()
-    )
+    return(reduce_plainly(X, reduction, MARGIN, na.rm) %or% in_base_r())
   }
   run <- function(lines) for_lines(FUN, name)(lines, ...)
   result <- tryCatch(apply_at_once(X, MARGIN, run), oclmatrix_declined = identity)
   if (inherits(result, "condition")) in_base_r(conditionMessage(result)) else result
 })
 
-plain_reductions <- c("sum", "max", "min", "mean", "prod", "var", "sd")
+plain_reductions <- c("sum", "max", "min", "mean", "prod", "var", "sd", "median")
+
+reduce_plainly <- function(X, reduction, margin, na.rm) {
+  if (reduction != "median") {
+    in_base_type(reduce_margin(X, reduction, margin, na.rm), X, reduction, na.rm)
+  } else if (is_countable(X)) {
+    `names<-`(median_columns(if (margin == 1) t(X) else X, na.rm), dimnames(X)[[margin]])
+  }
+}
+
+is_users_own <- function(fun) !is.primitive(fun) && !isS4(fun) && !isNamespace(environment(fun))
 
 # The one of `names` that `fun` is, as base R's function or as a generic made from it.
 name_among <- function(fun, names) {
@@ -72,8 +80,7 @@ name_among <- function(fun, names) {
     names <- names[names == fun@generic]
     fun <- fun@default@.Data
   }
-  # The user's own function needs no search.
-  if (is.primitive(fun) || isNamespace(environment(fun))) {
+  if (!is_users_own(fun)) {
     for (name in names) {
       if (identical(fun, base_function(name))) {
         return(name)
@@ -118,24 +125,27 @@ decline <- function(what = "a call") {
 }
 
 apply_at_once <- function(X, margin, run) {
-  if (!is_countable(X)) {
+  if (length(X) > .Machine$integer.max) {
     decline("the size")
   }
   labels <- dimnames(X)
-  count <- dim(X)[margin]
-  whole <- new_lines(
-    if (has_extras(X)) reshape(X, dim(X)) else X,
-    margin,
-    dim(X)[3 - margin],
-    labels[[3 - margin]]
-  )
+  shape <- dim(X)
+  count <- shape[margin]
+  values <- if (has_extras(X)) reshape(X, shape) else X
+  whole <- new_lines(values, margin, shape[3 - margin], labels[[3 - margin]])
   result <- run_on_lines(if (count == 1) some_lines(whole, 1) else whole, run)
-  values <- as_columns(result)
-  if (count == 1) {
-    values <- values[, 1, drop = FALSE]
+  values <- if (count == 1) {
+    as_columns(result)[, 1, drop = FALSE]
+  } else if (result$size == 1) {
+    result$values
+  } else {
+    as_columns(result)
   }
   if (result$size == 1) {
     return(`names<-`(reshape(values, NULL), labels[[margin]]))
+  }
+  if (is.null(labels) && is.null(result$names)) {
+    return(values)
   }
   inner <- shared_names(result)
   sides <- c(list(if (is.character(inner)) inner), labels[margin] %or% list(NULL))
@@ -178,58 +188,98 @@ run_on_lines <- function(lines, run, branchings = 0) {
   )
 }
 
-# The outcome of a test that `if` and its kin can take.
-condition_of <- function(test) {
+# The outcome of a test, as `&&` and `||` take it.
+truth_of <- function(test) {
   if (!is_lines(test)) {
     return(constant(test))
   }
-  holds <- if (test$size == 1 && is.null(test$present)) reshape(test$values, NULL) != 0L
-  count <- if (!is.null(holds)) sum(holds)
-  if (!isTRUE(count >= 0)) {
+  if (test$size != 1 || !is.null(test$present)) {
     decline("a condition")
+  }
+  holds <- reshape(test$values, NULL) != 0L
+  count <- sum(holds)
+  is_missing <- is.na(count)
+  if (is_missing) {
+    holds <- is.na(holds)
+    count <- sum(holds)
   }
   if (count > 0 && count < length(holds)) {
     signal("oclmatrix_branching", holds = holds)
   }
-  count > 0
+  if (is_missing) NA else count > 0
+}
+
+# Base R has the words for an `if` that gets NA.
+condition_of <- function(test) {
+  truth <- truth_of(test)
+  if (anyNA(truth)) decline("a condition") else truth
 }
 
 # What is the same for all lines. Any other class might have methods with side effects.
 constant <- function(x) {
-  is_inert <- (!is.object(x) && !is.language(x)) ||
+  is_inert <- (!is.object(x) && !is.language(x) && !is_lines(x)) ||
     has_device_class(x) ||
     all(class(x) %in% c("factor", "ordered", "data.frame"))
   if (is_inert) x else decline("an object")
 }
 
-# The version of a function that takes lines.
-for_lines <- function(fun, name) {
-  known <- (if (!is.null(line_functions[[name]])) name_among(fun, name)) %or%
-    name_among(fun, names(line_functions))
-  if (!is.null(known)) {
-    return(function(...) call_on_lines(known, fun, list(...)))
+# Finding a function's version, or rewriting it, takes longer than the kernels do. So the versions
+# of packages' functions are kept under those functions, and rewritten code under its body.
+remembered <- utils::hashtab("address")
+most_remembered <- 256
+
+remember <- function(key, value) {
+  if (utils::numhash(remembered) >= most_remembered) {
+    utils::clrhash(remembered)
   }
-  if (
-    typeof(fun) != "closure" ||
-      isS4(fun) ||
-      any(c("UseMethod", ".Internal") %in% all.names(body(fun)))
-  ) {
-    decline(paste0("`", name, "`"))
-  }
-  as.function(c(lapply(formals(fun), rewritten), rewritten(body(fun))), environment(fun))
+  utils::sethash(remembered, key, value)
 }
 
-call_on_lines <- function(name, fun, arguments) {
-  version <- NULL
-  for (argument in arguments) {
-    if (is_lines(argument)) version <- line_functions[[name]] else constant(argument)
+# The version of a function that takes lines.
+for_lines <- function(fun, name) served(fun, name)$version %or% rewritten_function(fun, name)
+
+# The `name` that `fun` has in `line_functions`, and its `version`, if it is there.
+served <- function(fun, called) {
+  utils::gethash(remembered, fun) %or% if (!is_users_own(fun)) remember(fun, look_up(fun, called))
+}
+
+look_up <- function(fun, called) {
+  name <- (if (!is.null(line_functions[[called]])) name_among(fun, called)) %or%
+    name_among(fun, names(line_functions))
+  if (is.null(name)) {
+    return(list())
   }
+  of_lines <- line_functions[[name]]
   refuse <- function(condition) decline(paste0("`", name, "`"))
-  withCallingHandlers(
-    if (is.null(version)) do.call(fun, arguments) else do.call(version, arguments) %or% refuse(),
-    error = refuse,
-    oclmatrix_leaving = refuse
-  )
+  version <- function(...) {
+    has_lines <- FALSE
+    for (argument in list(...)) {
+      if (is_lines(argument)) has_lines <- TRUE else constant(argument)
+    }
+    withCallingHandlers(
+      if (has_lines) of_lines(...) %or% refuse() else fun(...),
+      error = refuse,
+      oclmatrix_leaving = refuse
+    )
+  }
+  list(name = name, version = version)
+}
+
+rewritten_function <- function(fun, name) {
+  if (typeof(fun) != "closure" || isS4(fun)) {
+    decline(paste0("`", name, "`"))
+  }
+  code <- body(fun)
+  parameters <- formals(fun)
+  known <- utils::gethash(remembered, code)
+  if (is.null(known$parts) || !identical(known$parameters, parameters)) {
+    if (any(c("UseMethod", ".Internal") %in% all.names(code))) {
+      decline(paste0("`", name, "`"))
+    }
+    parts <- c(lapply(parameters, rewritten), list(rewritten(code)))
+    known <- remember(code, list(parameters = parameters, parts = parts))
+  }
+  as.function.default(known$parts, environment(fun))
 }
 
 named_for_lines <- function(name) {
@@ -254,8 +304,10 @@ rewritten <- function(code) {
     rewritten_replacement(parts[[1]], parts[[2]])
   } else if (name %in% c("{", "(", "<-", "=", "return")) {
     wrapped(0, identity)
-  } else if (name %in% c("if", "&&", "||")) {
-    wrapped(if (name == "if") 1 else 1:2, condition_of)
+  } else if (name == "if") {
+    wrapped(1, condition_of)
+  } else if (name %in% c("&&", "||")) {
+    wrapped(1:2, truth_of)
   } else if (name == "$") {
     wrapped(1, constant)
   } else if (any(vapply(parts, identical, NA, substitute()))) {

@@ -22,7 +22,7 @@ reshape <- function(x, shape) {
   if (!is_device_value(x) || length(x) == 1) {
     return(`dim<-`(as.vector(ordinary(x)), shape))
   }
-  make_value(x, type_of(x), if (!is.null(shape)) as.integer(shape))
+  make_value(x, NULL, if (!is.null(shape)) as.integer(shape))
 }
 
 change_type <- function(x, type) {

@@ -53,20 +53,10 @@ gpuMatrix <- function(
   }
   data <- as_numbers(data)
   type <- check_type(type, data)
-  if (!is.null(nrow)) {
-    nrow <- check_count(nrow, "nrow")
+  if (is.null(nrow) && is.null(ncol) && is.matrix(data) && is.null(dimnames)) {
+    dimnames <- dimnames(data)
   }
-  if (!is.null(ncol)) {
-    ncol <- check_count(ncol, "ncol")
-  }
-  shape <- c(nrow = nrow, ncol = ncol)
-  if (is.null(shape) && is.matrix(data)) {
-    shape <- c(nrow = nrow(data), ncol = ncol(data))
-    if (is.null(dimnames)) dimnames <- dimnames(data)
-  }
-  if (length(shape) == 1 && isTRUE(length(data) %% shape == 0)) {
-    shape <- c(nrow = nrow %or% (length(data) / ncol), ncol = ncol %or% (length(data) / nrow))
-  }
+  shape <- known_sides(data, nrow, ncol)
   fills <- fills_exactly(data, shape)
   if (fills && isTRUE(byrow) && has_device_class(data)) {
     data <- t(to_device(data, type, as.integer(rev(shape))))
@@ -81,6 +71,20 @@ gpuMatrix <- function(
     as_base(dimnames(result) <- dimnames)
   }
   result
+}
+
+# Those of `nrow` and `ncol` that are given, or follow from the data.
+known_sides <- function(data, nrow, ncol) {
+  nrow <- if (!is.null(nrow)) check_count(nrow, "nrow")
+  ncol <- if (!is.null(ncol)) check_count(ncol, "ncol")
+  shape <- c(nrow = nrow, ncol = ncol)
+  if (is.null(shape) && is.matrix(data)) {
+    c(nrow = nrow(data), ncol = ncol(data))
+  } else if (length(shape) == 1 && isTRUE(length(data) %% shape == 0)) {
+    c(nrow = nrow %or% (length(data) / ncol), ncol = ncol %or% (length(data) / nrow))
+  } else {
+    shape
+  }
 }
 
 fills_exactly <- function(data, shape) {

@@ -29,8 +29,12 @@ stand_in("tabulate", function(bin, nbins = max(1L, bin, na.rm = TRUE)) {
   ) {
     return(in_base("tabulate", list(bin, nbins)))
   }
-  perform("Tabulate", list(bin), list(length = length(bin), bins = trunc(nbins)), "integer")
+  count_codes(bin, trunc(nbins))
 })
+
+count_codes <- function(codes, bins) {
+  perform("Tabulate", list(codes), list(length = length(codes), bins = bins), "integer")
+}
 
 # The rows in the `order` of a numeric key, where each group `ends` in that order, and the groups'
 # `keys`. A row whose key is missing is in no group.
@@ -71,23 +75,59 @@ rowsum.gpuObject <- function(x, group, reorder = TRUE, na.rm = FALSE, ...) {
     return(in_base("rowsum", list(x, group, reorder, na.rm)))
   }
   index <- if (is.character(group)) factor(group) else group
-  groups <- groups_by(if (is.factor(index)) as.integer(index) else index)
-  labels <- if (is.factor(index)) levels(index)[groups$keys] else as.character(groups$keys)
-  sums <- reduce_groups(x, groups, "sum", na.rm)
-  if (is.integer(x)) {
-    sums <- suppressWarnings(change_type(sums, "integer"))
+  key <- if (is.factor(index)) as.integer(index) else index
+  found <- (if (reorder) sums_by_small_keys(x, key, na.rm)) %or%
+    sums_by_any_keys(x, key, reorder, na.rm)
+  sums <- if (is.integer(x)) suppressWarnings(change_type(found$sums, "integer")) else found$sums
+  labels <- if (is.factor(index)) levels(index)[found$keys] else as.character(found$keys)
+  `dimnames<-`(sums, list(labels, colnames(x)))
+}
+
+# Gathering a group's rows from a long column wastes most of what is read. So where groups are few,
+# and none is much larger than the others, columns are read in order.
+most_streamed_groups <- 256L
+
+may_stream <- function(x) NROW(x) >= 2^14
+
+streamed_sums <- function(x, codes, counts, na.rm) {
+  groups <- length(counts)
+  if (max(counts) <= 16 * mean(counts)) {
+    fields <- list(skip_missing = na.rm, rows = length(codes), cols = NCOL(x), groups = groups)
+    perform("Rowsum", list(x, codes), fields, type_of(x))
   }
-  dimnames(sums) <- list(labels, colnames(x))
+}
+
+# These give the `sums` and their `keys`. Small integers, as of a factor, need no sorting.
+sums_by_small_keys <- function(x, key, na.rm) {
+  if (!is.integer(key) || !may_stream(x)) {
+    return(NULL)
+  }
+  codes <- if (is.object(key)) key else as_column(key)
+  counts <- ordinary(count_codes(codes, most_streamed_groups))
+  keys <- base::which(counts > 0L)
+  last <- max(keys, 0L)
+  sums <- if (sum(counts) == length(key)) streamed_sums(x, codes, counts[seq_len(last)], na.rm)
+  if (!is.null(sums)) {
+    list(sums = if (length(keys) < last) gather(sums, list(keys, TRUE)) else sums, keys = keys)
+  }
+}
+
+sums_by_any_keys <- function(x, key, reorder, na.rm) {
+  groups <- groups_by(key)
+  sums <- if (may_stream(x) && length(groups$keys) <= most_streamed_groups) {
+    streamed_sums(x, breaks_reached(key, groups$keys), diff(c(0L, ordinary(groups$ends))), na.rm)
+  }
+  sums <- sums %or% reduce_groups(x, groups, "sum", na.rm)
   if (reorder) {
-    sums
-  } else {
-    sums[order(gather(groups$order, list(group_starts(groups)))), , drop = FALSE]
+    return(list(sums = sums, keys = groups$keys))
   }
+  met <- ordinary(order(gather(groups$order, list(group_starts(groups)))))
+  list(sums = gather(sums, list(met, TRUE)), keys = groups$keys[met])
 }
 
 has_rows_to_sum <- function(x, group) {
   fit <- is_sortable(x) && is.numeric(x) && NROW(x) > 1
-  fit && is_grouping(group, NROW(x)) && !is.array(group) && !anyNA(group)
+  fit && is_grouping(group, NROW(x)) && !is.array(group) && !has_gaps(group)
 }
 
 # The groups of a list of indices, with the `levels` of each index and the `cells` of their table

@@ -68,10 +68,15 @@ for_each_name(c("cor", "cov"), function(name) {
 
 elementwise_names <- c(
   setdiff(getGroupMembers("Math"), names(line_functions)),
-  unlist(lapply(c("Arith", "Compare", "Logic"), getGroupMembers)),
   c("!", "log2", "round", "signif", "is.na", "is.nan", "is.finite", "is.infinite")
 )
 for_each_name(elementwise_names, function(name) function(...) over_lines(name, list(...)))
+
+for_each_name(unlist(lapply(c("Arith", "Compare", "Logic"), getGroupMembers)), function(name) {
+  function(...) {
+    (if (...length() == 2) operate_on_lines(name, ..1, ..2)) %or% over_lines(name, list(...))
+  }
+})
 
 for_each_name(c("pmin", "pmax", distribution_names), function(name) {
   function(...) over_lines(name, list(...), named_by = 1)
@@ -91,14 +96,14 @@ for_each_name(
   function(name) function(...) NULL
 )
 
+# nolint start: cyclocomp_linter. This is a table of short functions.
 line_functions <- c(
-  # nolint: cyclocomp_linter. This is a table of short functions.
   list(
     mean = function(x, trim = 0, na.rm = FALSE) {
       if (identical(trim, 0)) {
         reduce_lines(x, "mean", na.rm)
       } else if (
-        is_whole_line(x) && is_one_number(trim) && trim > 0 && trim < 0.5 && !anyNA(x$values)
+        is_whole_line(x) && is_one_number(trim) && trim > 0 && trim < 0.5 && !has_gaps(x$values)
       ) {
         dropped <- floor(x$size * trim)
         reduce_lines(
@@ -121,7 +126,7 @@ line_functions <- c(
     },
     quantile = function(x, probs = seq(0, 1, 0.25), na.rm = FALSE, names = TRUE, type = 7, ...) {
       given <- quantile_arguments(probs, na.rm, names, type, ...)
-      if (!is.null(given) && (na.rm || !any(line_functions$anyNA(x)$values))) {
+      if (!is.null(given) && (na.rm || !any_line_has_gaps(x))) {
         values <- summarize_lines(
           x,
           TRUE,
@@ -210,6 +215,11 @@ line_functions <- c(
   ),
   line_functions
 )
+# nolint end
+
+any_line_has_gaps <- function(x) {
+  !is_known_complete(x$values) && any(line_functions$anyNA(x)$values)
+}
 
 without_names <- function(lines) replace(lines, "names", list(NULL))
 
@@ -225,11 +235,11 @@ sort_lines <- function(x, decreasing = FALSE, na.last = NA) {
   if (!is_whole_line(x) || !is_flag(decreasing) || !is_one_logical(na.last)) {
     return(NULL)
   }
-  has_gaps <- anyNA(x$values)
-  sorted <- if (is.null(x$names) && !(has_gaps && !is.na(na.last))) {
+  is_gappy <- has_gaps(x$values)
+  sorted <- if (is.null(x$names) && !(is_gappy && !is.na(na.last))) {
     new_lines(sort_columns(as_columns(x), "values", decreasing), 2, x$size)
   } else {
     subscript_lines(x, line_functions$order(x, !isFALSE(na.last), decreasing))
   }
-  if (has_gaps && is.na(na.last)) line_functions$na.omit(sorted) else sorted
+  if (is_gappy && is.na(na.last)) line_functions$na.omit(sorted) else sorted
 }

@@ -8,10 +8,11 @@
 # `values`.
 new_lines <- function(values, margin, size, names = NULL, present = NULL) {
   lines <- list(values = values, margin = margin, size = size, names = names, present = present)
-  `class<-`(lines, "oclmatrix_lines")
+  # With a class, every `$` would search for a method.
+  `attr<-`(lines, "oclmatrix_lines", TRUE)
 }
 
-is_lines <- function(x) is.list(x) && inherits(x, "oclmatrix_lines")
+is_lines <- function(x) is.list(x) && !is.null(attr(x, "oclmatrix_lines", TRUE))
 
 count_of <- function(lines) length(lines$values) %/% lines$size
 
@@ -94,7 +95,7 @@ over_lines <- function(fun, arguments, named_by = Inf) {
   for (at in seq_along(arguments)) {
     x <- arguments[[at]]
     if (is_lines(x)) {
-      count <- count_of(x)
+      some <- x
       is_partial <- is_partial || !is.null(x$present)
       if (is.null(leader) && sizes[at] == size) leader <- x
     }
@@ -107,15 +108,35 @@ over_lines <- function(fun, arguments, named_by = Inf) {
     return(NULL)
   }
   margin <- if (is.null(leader)) 2 else leader$margin
-  operands <- lapply(arguments, as_operand_of_lines, leader, size, count, margin)
-  new_lines(do.call(fun, operands), margin, size, names, leader$present)
+  for (at in seq_along(arguments)) {
+    arguments[[at]] <- as_operand_of_lines(arguments[[at]], leader, size, count_of(some), margin)
+  }
+  new_lines(do.call(fun, arguments), margin, size, names, leader$present)
+}
+
+# A short way for the commonest calls: an operator on lines, and on a number or a summary of each.
+# NULL for all others.
+operate_on_lines <- function(name, x, y) {
+  is_first <- is_lines(x) && x$size > 1
+  lines <- if (is_first) x else y
+  other <- if (is_first) y else x
+  if (!is_lines(lines) || lines$size == 1) {
+    return(NULL)
+  }
+  if (is_lines(other) && other$size == 1) {
+    other <- broadcast(other$values, lines$margin, dim(lines$values), as_matrix = TRUE)
+  } else if (!is_one_number(other)) {
+    return(NULL)
+  }
+  values <- if (is_first) binary(name, lines$values, other) else binary(name, other, lines$values)
+  if (!is.null(values)) `[[<-`(lines, "values", values)
 }
 
 # The values of `x` as an operand beside `count` lines of `size` elements.
 as_operand_of_lines <- function(x, leader, size, count, margin) {
   if (!is_lines(x)) {
     if (length(x) == 1 && is_vector_of_numbers(x)) {
-      unname(x)
+      `names<-`(x, NULL)
     } else {
       as_lines(x, count, margin, leader$values)$values
     }

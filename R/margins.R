@@ -21,7 +21,7 @@ NULL
 # is NULL, that gives the numbers of the rows, the columns or the positions. Ordinary doubles become
 # floats `beside` floats.
 broadcast <- function(x, margin, shape, beside = NULL, as_matrix = FALSE) {
-  type <- if (is.double(x) && !has_device_class(x)) real_type(list(beside)) else type_of(x %or% 0L)
+  type <- if (is.double(x) && !has_device_class(x)) real_type(list(beside))
   native(.External(C_broadcast, x, margin, shape[1], shape[2], type, as_matrix))
 }
 

@@ -63,7 +63,7 @@ sort.gpuObject <- function(x, decreasing = FALSE, na.last = NA, ...) {
     return(selected(x, order_by(list(x), na.last, decreasing)))
   }
   sorted <- sort_columns(x, "values", decreasing, rows = length(x))
-  if (is.na(sorted[length(x)])) sorted[!is.na(sorted)] else sorted
+  if (!is_known_complete(x) && is.na(sorted[length(x)])) sorted[!is.na(sorted)] else sorted
 }
 
 # The elements at positions that are known to be within `x`, with their names.
@@ -190,10 +190,7 @@ duplicated.gpuObject <- function(x, incomparables = FALSE, MARGIN = 1, fromLast 
   if (!is.matrix(x) || !is.array(duplicated(base::diag(2)))) {
     return(found)
   }
-  `dimnames<-`(
-    reshape(found, length(found)),
-    if (!is.null(dimnames(x)[[MARGIN]])) dimnames(x)[MARGIN]
-  )
+  `dimnames<-`(reshape(found, length(found)), dimnames(x)[MARGIN])
 }
 
 #' @rdname sorting

@@ -20,15 +20,20 @@ NULL
 # The elements at some positions of each sorted column. `positions` has a column for each of the
 # `counts$distinct` numbers of elements that columns have.
 order_statistics <- function(x, positions, counts) {
-  shape <- c(nrow(positions), ncol(x))
-  fields <- list(rows = nrow(x), cols = ncol(x), count = shape[1], skip_missing = counts$skips)
+  shape <- dim(x)
+  fields <- list(
+    rows = shape[1],
+    cols = shape[2],
+    count = nrow(positions),
+    skip_missing = counts$skips
+  )
   storage.mode(positions) <- "integer"
   perform("OrderStatistics", list(x, for_each_column(positions, counts, x)), fields, type_of(x))
 }
 
 # The numbers of elements in the columns, as the `distinct` ones and `which` each column has.
 column_counts <- function(x, na.rm) {
-  counts <- if (na.rm && anyNA(x)) ordinary(colSums(!is.na(x))) else nrow(x)
+  counts <- if (na.rm && has_gaps(x)) ordinary(colSums(!is.na(x))) else nrow(x)
   distinct <- unique(counts)
   list(distinct = distinct, which = match(counts, distinct), skips = na.rm)
 }
@@ -41,7 +46,7 @@ for_each_column <- function(table, counts, x) {
   }
 }
 
-as_column <- function(x) make_value(x, type_of(x), c(length(x), 1L))
+as_column <- function(x) make_value(x, NULL, c(length(x), 1L))
 
 median_columns <- function(x, na.rm) {
   counts <- column_counts(x, na.rm)
@@ -109,10 +114,11 @@ quantile_columns <- function(x, probs, type, na.rm) {
     result <- order_statistics(x, lower, counts)
     return(if (type == 7) as_real(result) else result)
   }
-  ends <- order_statistics(x, rbind(lower, within(place$lower + (place$share > 0))), counts)
-  end <- function(before) gather(ends, list(before + seq_along(probs), TRUE))
-  low <- end(0L)
-  high <- end(length(probs))
+  # A device finds two neighbours at the cost of one.
+  pairs <- matrix(rbind(c(lower), c(within(place$lower + (place$share > 0)))), 2 * length(probs))
+  ends <- order_statistics(x, pairs, counts)
+  low <- gather(ends, list(2L * seq_along(probs) - 1L, TRUE))
+  high <- gather(ends, list(2L * seq_along(probs), TRUE))
   is_between <- low != high
   if (type != 7 && !is.double(x) && !any(is_between, na.rm = TRUE)) {
     return(low)
@@ -148,7 +154,7 @@ quantile.gpuObject <- function(
     return(in_base("quantile", list(x, probs, na.rm, names, type, ...)))
   }
   result <- reshape(quantile_columns(as_column(x), given$probs, type, na.rm), NULL)
-  if (!na.rm && anyNA(result) && anyNA(x)) {
+  if (!na.rm && !is_known_complete(x) && anyNA(result) && anyNA(x)) {
     abort("value", "missing values and NaN's not allowed if 'na.rm' is FALSE")
   }
   `names<-`(result, given$names)

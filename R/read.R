@@ -13,6 +13,7 @@
 #' print(A, rows = 2, cols = 10)
 #' str(as.matrix(A))
 #' @include stand-ins.R
+#' @method as.matrix gpuObject
 #' @export
 as.matrix.gpuObject <- function(x, ...) {
   # Many functions of other packages read their argument by this.

@@ -110,6 +110,11 @@ anyNA.gpuObject <- function(x, recursive = FALSE) {
   if (is_plain(x)) reduce_all(is.na(x), "max") == 1 else on_host("anyNA", list(x))
 }
 
+# An upload tells this for free, which saves a wait for the device.
+is_known_complete <- function(x) is_device_value(x) && native(.External(C_is_known_complete, x))
+
+has_gaps <- function(x) !is_known_complete(x) && anyNA(x)
+
 stand_in("sd", function(x, na.rm = FALSE) {
   fits <- is_plain(x) && is_flag(na.rm)
   if (fits) reduce_all(x, "sd", na.rm) else on_host("sd", list(x, na.rm))

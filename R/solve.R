@@ -110,6 +110,7 @@ lu_solve <- function(factors, b) {
 }
 
 #' @rdname solvers
+#' @method solve gpuObject
 #' @export
 solve.gpuObject <- function(a, b, tol = precision_of(a), ...) {
   fits <- is_square(a) && is_one_number(tol)

@@ -8,7 +8,7 @@
 \alias{str.gpuObject}
 \title{Bring values back to R}
 \usage{
-as.matrix.gpuObject(x, ...)
+\method{as.matrix}{gpuObject}(x, ...)
 
 \method{print}{gpuObject}(x, rows = 10, cols = 6, ...)
 

@@ -9,7 +9,7 @@
 \usage{
 \method{chol}{gpuObject}(x, pivot = FALSE, ...)
 
-solve.gpuObject(a, b, tol = precision_of(a), ...)
+\method{solve}{gpuObject}(a, b, tol = precision_of(a), ...)
 
 \method{determinant}{gpuObject}(x, logarithm = TRUE, ...)
 }

@@ -155,6 +155,16 @@ test_everywhere("any other function goes to base R, once for each line", {
   expect_match(profile$host$reason, "`<<-` in its function")
 })
 
+test_everywhere("functions that share their code keep their own variables and defaults", {
+  x <- whole_matrix(4, 3)
+  shifted <- function(by, sum = base::sum) function(x, times = 1) times * sum(x + by)
+  doubled <- shifted(1)
+  formals(doubled)$times <- 2
+  for (fun in list(shifted(1), shifted(5), doubled, shifted(1, max), shifted(1))) {
+    expect_same(apply(G(x), 2, fun), apply(x, 2, fun))
+  }
+})
+
 test_on_devices("the launches of apply() do not grow with the number of lines", {
   launches <- function(cols) {
     X <- G(random_matrix(50, cols))

@@ -123,6 +123,7 @@ test_floats("sorting, groups, apply() and neighbours stay on a device without do
     cor(X, method = "spearman"),
     p.adjust(pnorm(X), "BH"),
     rowsum(A, rep_len(1:3, nrow(A)), na.rm = TRUE),
+    rowsum(rep_len(A, 20000), rep_len(1:70, 20000), na.rm = TRUE),
     tapply(X, X > 0, mean),
     tapply(X > 1, rep_len(1:3, length(X)), sum),
     ave(X[, 1], Y[, 1] > 0, FUN = median),
@@ -157,7 +158,7 @@ test_floats("distributions and special functions of floats are right at all scal
     K = round(draw(2))
   )
   calls <- alist(
-    pt(X, A, FALSE, log.p = TRUE),
+    pt(X, A, lower.tail = FALSE, log.p = TRUE),
     dt(X, A, log = TRUE),
     pf(X, A, B),
     df(X, A, B, log = TRUE),

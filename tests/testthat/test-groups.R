@@ -71,6 +71,28 @@ test_everywhere("groups of very different sizes add up exactly, and alike in eve
   expect_identical(replayed(sums), sums[])
 })
 
+test_everywhere("rowsum() of long columns follows base R, whatever the few groups are like", {
+  rows <- 20011
+  data <- group_data(rows)
+  data$W <- replace(whole_matrix(rows, 2), c(5, rows + 1:2), c(NaN, Inf, -Inf))
+  data$many <- sample(256L, rows, TRUE)
+  groups <- alist(K, D, level, text, L, sort(many), many + 1L, many - 1L, K * 0L + 1L, K * 30L)
+  calls <- lapply(groups, function(group) {
+    list(bquote(rowsum(W, .(group))), bquote(rowsum(I, .(group), FALSE, TRUE)))
+  })
+  expect_as_base(unlist(calls), data)
+  expect_as_base(alist(rowsum(X, K), rowsum(V, level, na.rm = TRUE)), data, 1e-13, 1)
+  huge <- gpuVector(c(1e308, 1e308, rep(0, rows - 3), -1e308))
+  expect_same(c(rowsum(huge, rep(3L, rows))[]), 1e308)
+  sums <- rowsum(G(data$X), data$K)
+  expect_identical(replayed(sums), sums[])
+})
+
+test_on_devices("rowsum() by a factor sorts nothing", {
+  X <- G(random_matrix(20000, 2))
+  expect_identical(profile_of(rowsum(X, gl(4, 5000)))$launches, 5)
+})
+
 test_everywhere("tabulate() follows base R", {
   data <- list(I = c(sample(-2:5000, 40000, TRUE), NA), V = c(1.9, 2, 2, 7), L = c(TRUE, FALSE))
   expect_as_base(

@@ -38,7 +38,7 @@ test_everywhere("a profile lists each call that left the device, with its reason
   A <- G(runif(600), 30)
   profile <- profile_of(by_base_r(
     for (turn in 1:2) {
-      sum(dist(A, "canberra"), pt(A + 1, 3, 1))
+      list(dist(A, "canberra"), pt(A + 1, 3, 1))
     }
   ))
   rows <- profile$host[order(profile$host$call), ]
@@ -111,11 +111,12 @@ test_that("no function but on_host() hands a download to base R", {
     "rayleigh_quotients",
     "try_eigen"
   )
+  one_for_each_group <- c("groups_by", "sums_by_any_keys", "sums_by_small_keys")
   expect_setequal(
     setdiff(names(which(downloads)), "on_host"),
     c(
       asked_for,
-      "groups_by",
+      one_for_each_group,
       "draw_normal",
       no_numbers,
       single_numbers,

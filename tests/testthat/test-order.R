@@ -129,3 +129,8 @@ test_everywhere("orders stay on the device, and can be replayed", {
   x <- round(rnorm(9000), 1)
   expect_identical(replayed(order(gpuVector(x))), order(x))
 })
+
+test_everywhere("sort() drops gaps, whether they came with the data or arose later", {
+  data <- list(V = c(3, -1, 0, 2), W = c(3, NaN, 1), I = c(2L, NA, 1L))
+  expect_as_base(alist(sort(V), sort(W), sort(I), sort(V / V), sort(`[<-`(V, 2, NA))), data)
+})

@@ -204,3 +204,11 @@ test_on_devices("reductions stay on the device", {
     )
   )
 })
+
+test_everywhere("sums and extremes of long vectors keep their ties, gaps and infinities", {
+  x <- as.double(sample(-3:3, 1500, TRUE))
+  calls <- alist(sum(V), min(V), max(V), which.min(V), which.max(V), max(V, na.rm = TRUE))
+  for (odd in list(1, 9, -9, NA, NaN, Inf, -Inf)) {
+    expect_as_base(c(calls, quote(cumsum(V))), list(V = replace(x, c(700, 1301), odd)))
+  }
+})

@@ -194,6 +194,7 @@ test_that("a spoiled sort, selection, group, neighbour or draw is caught", {
       reals,
       alist(rowsum(X, rep(1:4, 10)), tapply(Column, rep(1:4, 10), max))
     ),
+    cases("merge_slices", reals, alist(rowsum(rep(Column, 500), rep(1:4, 5000)))),
     cases("merge_heaps", reals, alist(nearest(X, Y, 3), nearest(Long, k = 2))),
     cases("draw", "double", alist(withr::with_seed(1, gpuRunif(999))))
   ))

@@ -26,6 +26,13 @@ impl<'a> FromR<'a> for &'a [Robj] {
     }
 }
 
+/// NULL is `None`.
+impl<'a, T: FromR<'a>> FromR<'a> for Option<T> {
+    fn from_r(x: &'a Robj) -> Self {
+        (!x.is_null()).then(|| T::from_r(x))
+    }
+}
+
 /// Marks a type that [`FromR`] makes through serde.
 pub trait Decoded {}
 impl Decoded for bool {}

@@ -84,6 +84,7 @@ entries! {
     values::bare(x, element);
     values::inherit(result, x, inherited);
     values::is_plain(x);
+    values::is_known_complete(x);
     values::hidden_value(x);
     values::is_unshared(name, frame);
     values::common_type(values);

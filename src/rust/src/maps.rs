@@ -84,13 +84,14 @@ pub fn ternary(name: &str, x: &Robj, y: &Robj, z: &Robj) -> Protected {
 }
 
 /// `x` over a `rows` x `cols` grid: an element for each row or each column, or recycled over all.
-/// If it is NULL, the number of the row, the column or the position itself is there.
+/// If it is NULL, the number of the row, the column or the position itself is there. The default
+/// `element` is its own.
 pub fn broadcast(
     x: &Robj,
     margin: Margin,
     rows: usize,
     cols: usize,
-    element: Element,
+    element: Option<Element>,
     as_matrix: bool,
 ) -> Protected {
     operate(|engine| {
@@ -99,10 +100,12 @@ pub fn broadcast(
             Margin::Rows => Broadcast::ByRow,
             Margin::Cols => Broadcast::ByCol,
         };
-        let term = match margin {
-            _ if x.is_null() => Term::Sequence(along, [1.0, 1.0]),
-            Margin::All => Operand::new(engine, x)?.recycled(engine, element, (rows, cols))?,
-            _ => Operand::new(engine, x)?.term(engine, element, along)?,
+        let operand = (!x.is_null()).then(|| Operand::new(engine, x)).transpose()?;
+        let element = element.or(operand.as_ref().map(|x| x.element)).unwrap_or(Element::Integer);
+        let term = match (operand, margin) {
+            (None, _) => Term::Sequence(along, [1.0, 1.0]),
+            (Some(x), Margin::All) => x.recycled(engine, element, (rows, cols))?,
+            (Some(x), _) => x.term(engine, element, along)?,
         };
         let (value, dim) =
             (maps::broadcast(engine, term, element, (rows, cols))?, [rows as i32, cols as i32]);

@@ -41,10 +41,11 @@ pub fn result(engine: &mut Engine, value: Value, attributes: Attributes) -> Resu
 }
 
 /// An ordinary `x` is stored as `element` already, unless that is float or double. If it is a
-/// temporary, its memory is taken over. `dim` is integers, or NULL.
-pub fn make(x: &Robj, element: Element, dim: &Robj, is_temporary: bool) -> Protected {
+/// temporary, its memory is taken over. `dim` is integers, or NULL. The default is its own type.
+pub fn make(x: &Robj, element: Option<Element>, dim: &Robj, is_temporary: bool) -> Protected {
     operate(|engine| {
         let operand = Operand::new(engine, x)?;
+        let element = element.unwrap_or(operand.element);
         let value_of = if is_temporary { Operand::borrowed } else { Operand::value };
         let value = value_of(&operand, engine, element)?;
         if operand.is_ordinary() {
@@ -74,6 +75,14 @@ pub fn inherit(result: &Robj, x: &Robj, inherited: Inherited) -> Protected {
 
 pub fn is_plain(x: &Robj) -> Protected {
     r::flag(operand::is_plain(x))
+}
+
+/// Whether `x` stands for a value that is known to have neither NA nor NaN.
+pub fn is_known_complete(x: &Robj) -> Protected {
+    operate(|engine| {
+        let value = holder::value(engine, x, holder::declared(x))?;
+        Ok(r::flag(value.is_some_and(|value| value.is_known_complete)))
+    })
 }
 
 /// The value behind a numeric vector that has lost our class, as a vector in it; NULL if none is.

@@ -7,7 +7,7 @@ use crate::error::DeviceId;
 use crate::origin::Origin;
 use crate::residency::{Residency, Resident};
 use crate::warning::{self, DeferredWarning};
-use ops::{BufferId, Element, HostBuffer, Signature, Task};
+use ops::{BufferId, Element, Gaps, HostBuffer, Signature, Task};
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::mem::take;
@@ -107,6 +107,8 @@ pub struct Output {
     pub element: Element,
     pub length: usize,
     pub may_have_na: bool,
+    /// It came from R, with neither NA nor NaN.
+    pub is_known_complete: bool,
     pub origin: Origin,
     pub host: RefCell<Option<Rc<HostCopy>>>,
     pub residents: RefCell<Vec<Resident<Node>>>,
@@ -117,7 +119,16 @@ pub struct Output {
 impl Output {
     pub fn new(element: Element, length: usize, may_have_na: bool, origin: Origin) -> Self {
         let (host, residents, reads) = Default::default();
-        Self { element, length, may_have_na, origin, host, residents, reads }
+        Self {
+            element,
+            length,
+            may_have_na,
+            is_known_complete: false,
+            origin,
+            host,
+            residents,
+            reads,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -325,9 +336,10 @@ pub struct Value(Edge);
 
 impl Value {
     /// A value that has these elements, and no history.
-    pub(crate) fn on_host(element: Element, buffer: HostBuffer, has_na: bool, epoch: u64) -> Self {
+    pub(crate) fn on_host(element: Element, buffer: HostBuffer, gaps: Gaps, epoch: u64) -> Self {
         let length = buffer.bytes().len() / element.size();
-        let output = Output::new(element, length, has_na, Origin::of_data(element));
+        let mut output = Output::new(element, length, gaps == Gaps::Na, Origin::of_data(element));
+        output.is_known_complete = gaps == Gaps::None;
         output.host.replace(Some(HostCopy::new(buffer)));
         Node::new(vec![output], CHECKPOINTED, epoch).value(0)
     }

@@ -5,18 +5,18 @@ use crate::engine::Engine;
 use crate::error::{DeviceId, Error, Result};
 use crate::graph::{Node, Value};
 use crate::residency::Resident;
-use ops::{Element, HostBuffer, find_na_during, parallel};
+use ops::{Element, Gaps, HostBuffer, find_gaps_during, parallel};
 
 const LEAST_READS: usize = 32;
 const BYTES_OF_A_ROUND_TRIP: usize = 256 << 10;
 
-/// Whether elements hold an NA, and their buffer if they have been sent to a device.
-type Scanned = (bool, Result<Option<Resident<Node>>>);
+/// What gaps elements have, and their buffer if they have been sent to a device.
+type Scanned = (Gaps, Result<Option<Resident<Node>>>);
 
 /// A value with these elements, which stay where they are until they are used.
 pub fn import(engine: &mut Engine, element: Element, buffer: HostBuffer) -> Value {
-    let (has_na, ()) = find_na_during(element, buffer.bytes(), None, || ());
-    adopt(engine, element, buffer, has_na)
+    let (gaps, ()) = find_gaps_during(element, buffer.bytes(), None, || ());
+    adopt(engine, element, buffer, gaps)
 }
 
 pub(crate) fn zeros(engine: &mut Engine, element: Element, length: usize) -> Result<Value> {
@@ -25,13 +25,13 @@ pub(crate) fn zeros(engine: &mut Engine, element: Element, length: usize) -> Res
             message: format!("A result of {length} elements is too large: {}.", error.message),
             ..error
         })?;
-    Ok(Value::on_host(element, buffer, false, engine.epochs.current))
+    Ok(Value::on_host(element, buffer, Gaps::None, engine.epochs.current))
 }
 
 /// As [`import`], but uploaded to the chosen device at once.
 pub fn import_now(engine: &mut Engine, element: Element, buffer: HostBuffer) -> Result<Value> {
     let upload = || send(engine, element, buffer.bytes());
-    let scanned = find_na_during(element, buffer.bytes(), None, upload);
+    let scanned = find_gaps_during(element, buffer.bytes(), None, upload);
     adopt_sent(engine, element, buffer, scanned)
 }
 
@@ -41,7 +41,7 @@ pub fn import_copy(engine: &mut Engine, element: Element, bytes: &[u8]) -> Resul
     let mut copy = engine.memory.retrying(&engine.devices, bytes.len(), HostBuffer::untouched)?;
     engine.devices.profile.bytes_copied += bytes.len() as u64;
     let upload = || send(engine, element, bytes);
-    let scanned = find_na_during(element, bytes, Some(copy.bytes_mut()), upload);
+    let scanned = find_gaps_during(element, bytes, Some(copy.bytes_mut()), upload);
     adopt_sent(engine, element, copy, scanned)
 }
 
@@ -61,19 +61,19 @@ fn send(engine: &mut Engine, element: Element, bytes: &[u8]) -> Result<Option<Re
     })
 }
 
-fn adopt(engine: &mut Engine, element: Element, buffer: HostBuffer, has_na: bool) -> Value {
+fn adopt(engine: &mut Engine, element: Element, buffer: HostBuffer, gaps: Gaps) -> Value {
     engine.memory.grown += buffer.bytes().len();
     engine.epochs.added.bytes += buffer.bytes().len();
-    Value::on_host(element, buffer, has_na, engine.epochs.current)
+    Value::on_host(element, buffer, gaps, engine.epochs.current)
 }
 
 fn adopt_sent(
     engine: &mut Engine,
     element: Element,
     buffer: HostBuffer,
-    (has_na, sent): Scanned,
+    (gaps, sent): Scanned,
 ) -> Result<Value> {
-    let (sent, value) = (sent?, adopt(engine, element, buffer, has_na));
+    let (sent, value) = (sent?, adopt(engine, element, buffer, gaps));
     sent.into_iter().for_each(|resident| resident.give_to(&value.node, &value.residents));
     engine.collect_if_due();
     Ok(value)

@@ -18,6 +18,7 @@ pub fn prepare(task: &Task, compiler: &mut dyn Compiler) -> Result<Prepared> {
         Task::FusedGemm(task) => gemm::epilogue::prepare(task, compiler),
         Task::RestoreNa(task) => gemm::restore_na::prepare(task, compiler),
         Task::ReduceGroups(task) => groups::prepare_reduce(task, compiler),
+        Task::Rowsum(task) => groups::rowsum::prepare(task, compiler),
         Task::Tabulate(_) => groups::prepare_tabulate(compiler),
         Task::Map(task) => map::prepare(task, compiler),
         Task::Draw(_) => random::prepare(compiler),

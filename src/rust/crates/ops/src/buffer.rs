@@ -2,7 +2,7 @@
 
 use crate::{Element, Result, Scalar, memory, parallel, with_scalar};
 use memmap2::MmapMut;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use twox_hash::XxHash3_64;
 
 /// From here on a buffer is mapped on its own, so that it gets huge pages and is given back.
@@ -150,38 +150,50 @@ pub fn checksum(bytes: &[u8]) -> u64 {
     XxHash3_64::oneshot(bytemuck::cast_slice(&pieces))
 }
 
-/// Tells whether `bytes` hold an NA, and puts them into `copy` if there is one. That is done in
-/// the background, while `main` runs.
-pub fn find_na_during<T>(
+/// The worst that is missing among some elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gaps {
+    None,
+    Nan,
+    Na,
+}
+
+/// Tells what gaps `bytes` have, and puts them into `copy` if there is one. That is done in the
+/// background, while `main` runs.
+pub fn find_gaps_during<T>(
     element: Element,
     bytes: &[u8],
     copy: Option<&mut [u8]>,
     main: impl FnOnce() -> T,
-) -> (bool, T) {
+) -> (Gaps, T) {
     // Whole pages keep two threads from faulting on the same one.
     let share = 2 * memory::HUGE_PAGE;
     let mut copies = copy.map(|copy| copy.chunks_mut(share));
     let shares = bytes.chunks(share).map(|from| (from, copies.as_mut().and_then(Iterator::next)));
-    let found = AtomicBool::new(false);
+    let found = AtomicUsize::new(0);
     let read = |(from, mut to): (&[u8], Option<&mut [u8]>)| {
         for (start, piece) in (0..).step_by(PIECE).zip(from.chunks(PIECE)) {
             if let Some(to) = &mut to {
                 to[start..][..piece.len()].copy_from_slice(piece);
             }
-            if with_scalar!(element, T => has_na::<T>(bytemuck::cast_slice(piece))) {
-                found.store(true, Relaxed);
-            }
+            let gaps = with_scalar!(element, T => gaps_in::<T>(bytemuck::cast_slice(piece)));
+            found.fetch_max(gaps as usize, Relaxed);
         }
     };
     let outcome = parallel::meanwhile(shares, read, main);
-    (found.into_inner(), outcome)
+    ([Gaps::None, Gaps::Nan, Gaps::Na][found.into_inner()], outcome)
 }
 
 /// Every NA of a real type is a NaN, and a search for those without an early exit is vectorized.
-fn has_na<T: Scalar>(elements: &[T]) -> bool {
+fn gaps_in<T: Scalar>(elements: &[T]) -> Gaps {
     let is_suspect = |element: &T| element.partial_cmp(element).is_none() | (*element == T::NA);
-    elements.iter().fold(false, |found, element| found | is_suspect(element))
-        && elements.iter().any(|element| element.is_na())
+    if !elements.iter().fold(false, |found, element| found | is_suspect(element)) {
+        Gaps::None
+    } else if elements.iter().any(|element| element.is_na()) {
+        Gaps::Na
+    } else {
+        Gaps::Nan
+    }
 }
 
 #[cfg(test)]
@@ -197,14 +209,14 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_is_whole_and_one_na_is_found() {
+    fn a_copy_is_whole_and_one_gap_is_found() {
         let mut numbers: Vec<f64> = (0..1_200_003).map(f64::from).collect();
-        for last in [f64::NAN, f64::NA] {
+        for (last, gaps) in [(1.0, Gaps::None), (f64::NAN, Gaps::Nan), (f64::NA, Gaps::Na)] {
             numbers[1_200_002] = last;
             let bytes = bytemuck::cast_slice(&numbers);
             let mut copy = vec![0; bytes.len()];
-            let found = find_na_during(Element::Double, bytes, Some(&mut copy), || 7);
-            assert!(found == (last.is_na(), 7) && copy == bytes);
+            let found = find_gaps_during(Element::Double, bytes, Some(&mut copy), || 7);
+            assert!(found == (gaps, 7) && copy == bytes);
         }
     }
 

@@ -36,7 +36,7 @@ pub mod sort;
 pub mod transpose;
 
 pub use backend::*;
-pub use buffer::{BufferId, HostBuffer, checksum, convert, find_na_during};
+pub use buffer::{BufferId, Gaps, HostBuffer, checksum, convert, find_gaps_during};
 pub use custom::{CustomArgument, CustomKernel};
 pub use device::{Absence, DeviceInfo, DeviceKind, Listing, Loader, Platform};
 pub use element::{Element, Real, Scalar};

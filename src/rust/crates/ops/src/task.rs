@@ -43,6 +43,7 @@ tasks! {
     gemm::FusedGemm,
     gemm::RestoreNa,
     groups::ReduceGroups,
+    groups::Rowsum,
     groups::Tabulate,
     map::Map,
     random::Draw,

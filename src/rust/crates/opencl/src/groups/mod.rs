@@ -1,5 +1,7 @@
 //! Counts and reductions by group.
 
+pub mod rowsum;
+
 use crate::map::{ACCUMULATOR_BYTES, batch_on, formula, with_accumulator};
 use crate::runtime::*;
 use ops::groups::{ReduceGroups, Tabulate};

@@ -11,7 +11,7 @@ use ops::{DeviceInfo, DeviceKind, Element, Result, Task};
 pub const ACCUMULATOR_BYTES: usize = 48;
 /// The neighbours that a work-item scans.
 const RUN: usize = 16;
-const SCAN_SLICES_PER_UNIT: usize = 12;
+const SCAN_SLICES_PER_UNIT: usize = 8;
 
 struct Mapping {
     /// Any map that the program is for.
@@ -65,6 +65,15 @@ pub fn with_accumulator(
         .append(include_str!("accumulator.cl"))
 }
 
+pub const MERGE_SLICES: &str = include_str!("merge_slices.cl");
+
+/// From the first workspace into the output.
+pub fn merge_slices(segments: usize, slices: usize, skip_missing: bool, items: usize) -> Launch {
+    let lanes = power_below(slices / 2).min(items);
+    let args = args![segments, slices, lanes, skip_missing, partials: Workspace(0), out: Output(0)];
+    Launch::over("merge_slices", segments * lanes, items, args)
+}
+
 /// A launch of a kernel that evaluates the formula.
 fn evaluating(kernel: &'static str, groups: usize, map: &Map, mut args: Args) -> Launch {
     let rows = if map.needs_grid() { map.rows } else { 1 };
@@ -85,6 +94,9 @@ impl Mapping {
             2 => 2,
             _ => 1,
         };
+        // Smaller work-groups wait less at a scan's barriers, but leave too few lanes for rows.
+        let is_small = matches!(map.sink, Sink::Scan(_, Margin::All | Margin::Cols));
+        let items = if is_small { items.min(128) } else { items };
         Self { like: map.clone(), items, in_flight, batch: batch_on(device) }
     }
 
@@ -102,16 +114,14 @@ impl Mapping {
         let sharing = if in_order { Sharing { lanes: 1, slices: 1 } } else { sharing };
         let (segments, Sharing { lanes, slices }) = (map.segments(margin).0, sharing);
         let partials = if slices > 1 { Workspace(0) } else { Output(0) };
-        let common = || args![segments, slices, skip_missing, partials, out: Output(0)];
         let slice_depth = depth.div_ceil(slices).next_multiple_of(lanes);
-        let args = args![depth, slice_depth, lanes; common()];
+        let buffers = args![partials, out: Output(0)];
+        let args = args![segments, depth, slice_depth, slices, lanes, skip_missing; buffers];
         let reduce = evaluating("reduce", sharing.groups(segments, self.items), map, args);
         if slices == 1 {
             return reduce.into();
         }
-        let lanes = power_below(slices / 2).min(self.items);
-        let merge =
-            Launch::over("merge_slices", segments * lanes, self.items, args![lanes; common()]);
+        let merge = merge_slices(segments, slices, skip_missing, self.items);
         Plan::new(vec![segments * slices * ACCUMULATOR_BYTES], vec![reduce, merge])
     }
 
@@ -125,7 +135,7 @@ impl Mapping {
         let (segments, depth) = map.segments(margin);
         let covering = depth.div_ceil(RUN).next_power_of_two().min(self.items);
         // With segments to spare, fewer lanes have less to merge and leave less of a tile empty.
-        let needed = (8 * device.compute_units * self.items / segments).next_power_of_two().max(4);
+        let needed = (8 * device.compute_units * self.items / segments).next_power_of_two().max(8);
         let lanes = match margin {
             Margin::All => self.items,
             Margin::Cols => covering.min(needed),
@@ -192,7 +202,7 @@ impl Routine for Mapping {
                 .append(&formula::source(map, None));
         match map.sink {
             Sink::Reduce(Reduce { reduction, margin, .. }) => {
-                self.with_reduction(program, reduction, margin)
+                self.with_reduction(program, reduction, margin).append(MERGE_SLICES)
             }
             Sink::Pack => {
                 program.define("WORD_LENGTH", WORD_LENGTH).append(include_str!("pack.cl"))
@@ -200,6 +210,7 @@ impl Routine for Mapping {
             Sink::Scan(reduction, margin) => self
                 .with_reduction(program, reduction, margin)
                 .define("RUN", RUN)
+                .define("LOADS", if self.in_flight == 8 { RUN } else { self.in_flight })
                 .append(include_str!("scan.cl")),
             Sink::Store | Sink::Scatter { .. } => program.append(include_str!("map.cl")),
         }

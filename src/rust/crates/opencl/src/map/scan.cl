@@ -3,27 +3,33 @@
 // are few, they are cut into slices: `reduce` gives each slice's total, `carry` turns those into
 // the total before each slice, and `scan` goes on from there.
 
+// Its size keeps neighbouring work-items in different banks of local memory.
+typedef struct {
+  Accumulator state;
+  long gap;
+} Shared;
+
 // The state of all lanes before this one, which are `stride` work-items apart, by Sklansky's scan.
 // The last lane's place in `shared` is not read, and not written before the first barrier.
-Accumulator before(local Accumulator *shared, Accumulator state, uint lane, uint lanes,
+Accumulator before(local Shared *shared, Accumulator state, uint lane, uint lanes,
     uint stride) {
   for (uint gap = 1; gap < lanes; gap *= 2) {
     const uint offset = lane & (2 * gap - 1);
-    if (offset == gap - 1) shared[ITEM] = state;
+    if (offset == gap - 1) shared[ITEM].state = state;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (offset >= gap) state = merge(shared[ITEM - (offset - gap + 1) * stride], state);
+    if (offset >= gap) state = merge(shared[ITEM - (offset - gap + 1) * stride].state, state);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  shared[ITEM] = state;
+  shared[ITEM].state = state;
   barrier(CLK_LOCAL_MEM_FENCE);
   state = empty();
-  if (lane > 0) state = shared[ITEM - stride];
+  if (lane > 0) state = shared[ITEM - stride].state;
   return state;
 }
 
 // A work-group for each segment.
 KERNEL carry(LAUNCH, uint slices, global Accumulator *partials) {
-  local Accumulator shared[ITEMS];
+  local Shared shared[ITEMS];
   COUNT_LAUNCH;
   partials += (ulong)GROUP * slices;
   const uint share = (slices + ITEMS - 1) / ITEMS, end = min(slices, (ITEM + 1) * share);
@@ -82,7 +88,7 @@ bool scan_all(Accumulator *state, real *held) {
 // memory is read and written in order. Each segment becomes a column of the result.
 KERNEL scan(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices, uint lanes, GRID,
             PARAMETERS, global const Accumulator *partials, global result *out) {
-  local Accumulator shared[ITEMS];
+  local Shared shared[ITEMS];
   local real tile[ITEMS * (RUN + 1)];
   COUNT_LAUNCH;
 #ifdef MARGIN_All
@@ -105,25 +111,29 @@ KERNEL scan(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices, 
   ulong target;
   // The last lane hands the state from tile to tile. Mesa 22 loses it if each lane keeps a copy.
   const uint last_lane = ITEM + (lanes - 1 - lane) * stride;
-  if (ITEM == last_lane) shared[ITEM] = empty();
-  if (ITEM == last_lane && slice > 0) shared[ITEM] = partials[(ulong)own * slices + slice];
+  if (ITEM == last_lane) shared[ITEM].state = empty();
+  if (ITEM == last_lane && slice > 0) shared[ITEM].state = partials[(ulong)own * slices + slice];
   const ulong end = min((slice + 1UL) * slice_depth, depth);
+  // Where registers hold a whole tile, the next one is under way while this one is scanned.
+  #define AHEAD (LOADS == RUN)
+  real loaded[LOADS];
+  #define LOAD(first, done) UNROLL for (uint i = 0; i < LOADS; i++) { \
+    const uint at = ((done) + i) * ITEMS + ITEM, last = min((ulong)width, end - (first)) - 1; \
+    const uint segment = IS_CONTIGUOUS ? min(band + SEGMENT(at), segments - 1) : own; \
+    const ulong index = (first) + min(IS_CONTIGUOUS ? INDEX(at) : lane * RUN + (done) + i, last); \
+    loaded[i] = EVALUATE_IN(segment, index); }
+  if (AHEAD) LOAD(slice * slice_depth, 0)
   for (ulong first = slice * slice_depth; first < end; first += width) {
     const uint last = min((ulong)width, end - first) - 1;
     #pragma unroll 1
-    for (uint done = 0; done < RUN; done += IN_FLIGHT) {
-      real loaded[IN_FLIGHT];
-      UNROLL for (uint i = 0; i < IN_FLIGHT; i++) {
-        const uint at = (done + i) * ITEMS + ITEM;
-        const uint segment = IS_CONTIGUOUS ? min(band + SEGMENT(at), segments - 1) : own;
-        const ulong index = first + min(IS_CONTIGUOUS ? INDEX(at) : lane * RUN + done + i, last);
-        loaded[i] = EVALUATE_IN(segment, index);
-      }
-      UNROLL for (uint i = 0; i < IN_FLIGHT; i++) {
+    for (uint done = 0; done < RUN; done += LOADS) {
+      if (!AHEAD) LOAD(first, done)
+      UNROLL for (uint i = 0; i < LOADS; i++) {
         if (IS_CONTIGUOUS) SLOT((done + i) * ITEMS + ITEM) = loaded[i];
         else OWN(done + i) = loaded[i];
       }
     }
+    if (AHEAD && first + width < end) LOAD(first + width, 0)
     barrier(CLK_LOCAL_MEM_FENCE);
 
     // Unrolling these loops would take so many registers that few work-groups could run at once.
@@ -136,7 +146,7 @@ KERNEL scan(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices, 
       #pragma unroll 1
       for (uint i = done; i < done + BATCH; i++) state = absorb(state, OWN(i), 0);
     }
-    const Accumulator carried = shared[last_lane];
+    const Accumulator carried = shared[last_lane].state;
     state = merge(carried, before(shared, state, lane, lanes, stride));
     #pragma unroll 1
     for (uint done = 0; done < RUN; done += BATCH) {
@@ -151,7 +161,7 @@ KERNEL scan(LAUNCH, uint segments, ulong depth, ulong slice_depth, uint slices, 
         OWN(i) = finish(state, false, &flags);
       }
     }
-    if (ITEM == last_lane) shared[ITEM] = state;
+    if (ITEM == last_lane) shared[ITEM].state = state;
     barrier(CLK_LOCAL_MEM_FENCE);
 
     #pragma unroll 4

@@ -43,7 +43,7 @@ pub fn prepare(&task: &Sort, compiler: &mut dyn Compiler) -> Result<Prepared> {
 }
 
 pub fn prepare_statistics(task: &OrderStatistics, compiler: &mut dyn Compiler) -> Result<Prepared> {
-    if task.are_few() {
+    if task.are_few() && !(task.is_long() && compiler.hardware().info.cuts_loops()) {
         return select::prepare(task.element, compiler);
     }
     let candidates = sorters(task.sort(), compiler.hardware());

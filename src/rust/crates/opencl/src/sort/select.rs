@@ -18,7 +18,8 @@ pub fn prepare(element: Element, compiler: &mut dyn Compiler) -> Result<Prepared
 }
 
 fn plan(&OrderStatistics { rows, cols, count, skip_missing, .. }: &OrderStatistics) -> Plan {
-    let args = args![rows, count, skip_missing, x: Input(0), positions: Input(1), out: Output(0)];
+    let buffers = args![x: Input(0), positions: Input(1), out: Output(0)];
+    let args = args![rows, cols, count, skip_missing; buffers];
     Launch::new("select_by_digits", count * cols, 256.0 * (rows * cols * count) as f64, args).into()
 }
 

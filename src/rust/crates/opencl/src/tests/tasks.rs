@@ -3,7 +3,7 @@
 use ops::Element::{self, Double, Float, Integer, Logical};
 use ops::distance::{Distances, Metric, Nearest};
 use ops::gemm::{FusedGemm, Gemm};
-use ops::groups::{ReduceGroups, Tabulate};
+use ops::groups::{ReduceGroups, Rowsum, Tabulate};
 use ops::map::{Action, Broadcast, Map, Margin, Op, Reduce, Reduction, Sink, Step};
 use ops::random::Draw;
 use ops::selection::CountSelected;
@@ -37,6 +37,7 @@ pub fn one_of_each() -> Vec<Task> {
         tasks.push(
             ReduceGroups { element, reduction, skip_missing: false, rows, cols, groups }.into(),
         );
+        tasks.push(Rowsum { element, skip_missing: false, rows, cols, groups }.into());
     }
     tasks.push(
         OrderStatistics { element: Double, rows: 999, cols: 1, count: 1, skip_missing: true }

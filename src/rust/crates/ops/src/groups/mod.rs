@@ -1,11 +1,14 @@
 //! Counts and reductions by group. Their host answers and checks are short enough to stand here.
 
+mod rowsum;
+
 use crate::cache::digest;
 use crate::check::{Sample, compare};
 use crate::map::{Accumulator, Estimate, Reduction, Tally};
 use crate::trial::{Trial, TrialData};
 use crate::{Array, Element, HostCall, Kind, Operation, Result, Scalar, Signature};
 use crate::{WarningFlags, cut, parallel, with_scalar};
+pub use rowsum::Rowsum;
 use serde::{Deserialize, Serialize};
 
 /// Elements that are worth a thread.

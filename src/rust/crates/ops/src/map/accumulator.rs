@@ -51,9 +51,19 @@ macro_rules! specialized {
     };
 }
 
+const LANES: usize = 8;
 /// The powers at which no sum of doubles overflows, and no sum of their squares leaves the range.
 const SUMS_POWER: i32 = 40;
 const SQUARES_POWER: i32 = 1200;
+
+/// Adds `x` to a sum and to what that has lost, which is NaN once the sum is not finite.
+#[inline(always)]
+fn add_exactly(sum: &mut f64, lost: &mut f64, x: f64) {
+    let next = *sum + x;
+    let taken = next - *sum;
+    *lost += (*sum - (next - taken)) + (x - taken);
+    *sum = next;
+}
 
 impl Accumulator {
     #[cold]
@@ -87,10 +97,8 @@ impl Accumulator {
                 if is_large && self.a.is_finite() {
                     (*self, other) = (self.sum_at(SUMS_POWER), other.sum_at(SUMS_POWER));
                 }
-                let sum = self.a + other.a;
-                let taken = sum - self.a;
-                self.b += (self.a - (sum - taken)) + (other.a - taken) + other.b;
-                self.a = sum;
+                add_exactly(&mut self.a, &mut self.b, other.a);
+                self.b += other.b;
             }
             _ if other.count == 0.0 => {}
             _ if self.count == 0.0 => *self = *other,
@@ -160,9 +168,80 @@ impl Accumulator {
 
     /// Takes in a stretch of one segment, which starts at the index `first`.
     pub fn absorb_along(&mut self, reduction: Reduction, elements: &[f64], first: usize) {
+        let (whole, rest) = elements.split_at(elements.len() / LANES * LANES);
+        let is_done = whole.len() >= 4 * LANES
+            && match reduction {
+                Reduction::Sum | Reduction::Mean => self.add_in_lanes(whole),
+                Reduction::Max | Reduction::ArgMax => {
+                    self.compare_in_lanes(reduction, 1.0, whole, first)
+                }
+                Reduction::Min | Reduction::ArgMin => {
+                    self.compare_in_lanes(reduction, -1.0, whole, first)
+                }
+                _ => false,
+            };
+        let (first, elements) =
+            if is_done { (first + whole.len(), rest) } else { (first, elements) };
         let (mut own, indexed) = (*self, (first..).zip(elements));
         specialized!(reduction, indexed.for_each(|(index, &x)| own.absorb(reduction, x, index)));
         *self = own;
+    }
+
+    /// These two take [`LANES`] elements side by side, unless one is missing or extreme.
+    fn add_in_lanes(&mut self, elements: &[f64]) -> bool {
+        let (mut sums, mut lost) = ([0.0; LANES], [0.0; LANES]);
+        for round in elements.chunks_exact(LANES) {
+            (0..LANES).for_each(|lane| add_exactly(&mut sums[lane], &mut lost[lane], round[lane]));
+        }
+        if !lost.iter().all(|lost| lost.is_finite()) {
+            return false;
+        }
+        let count = (elements.len() / LANES) as f64;
+        for (a, b) in sums.into_iter().zip(lost) {
+            self.merge(Reduction::Sum, &Self { a, b, count, ..Self::default() });
+        }
+        true
+    }
+
+    fn compare_in_lanes(
+        &mut self,
+        reduction: Reduction,
+        sign: f64,
+        elements: &[f64],
+        first: usize,
+    ) -> bool {
+        let (mut best, mut gaps) = ([f64::NEG_INFINITY; LANES], [0.0; LANES]);
+        for round in elements.chunks_exact(LANES) {
+            for lane in 0..LANES {
+                let x = sign * round[lane];
+                best[lane] = if x > best[lane] { x } else { best[lane] };
+                gaps[lane] += 0.0 * x;
+            }
+        }
+        if gaps != [0.0; LANES] {
+            return false;
+        }
+        let best = best.into_iter().fold(best[0], f64::max);
+        if self.count == 0.0 || best > sign * self.a {
+            let at = elements.iter().position(|&x| sign * x == best).expect("it is among them");
+            self.absorb_along(reduction, &elements[at..=at], first + at);
+            self.count -= 1.0;
+        }
+        self.count += elements.len() as f64;
+        true
+    }
+
+    /// Adds each element to the sum that its code names, from 1, if there is one. This keeps no
+    /// count.
+    pub fn add_by_code(all: &mut [Self], elements: &[f64], codes: &[i32]) {
+        for (&x, &code) in elements.iter().zip(codes) {
+            let Some(one) = all.get_mut((code as usize).wrapping_sub(1)) else { continue };
+            if one.power == 0 && (one.a + x).is_finite() {
+                add_exactly(&mut one.a, &mut one.b, x);
+            } else {
+                one.absorb_along(Reduction::Sum, &[x], 0);
+            }
+        }
     }
 
     /// Gives each of some segments its element at `index`.
@@ -174,9 +253,17 @@ impl Accumulator {
     /// Replaces each element by the result so far.
     pub fn scan(&mut self, reduction: Reduction, element: Element, elements: &mut [f64]) {
         let (mut own, unheard) = (*self, &mut WarningFlags::default());
+        let mut done = 0;
+        if reduction == Reduction::Sum && own.power == 0 && own.missing == 0 {
+            while let Some(x) = elements.get_mut(done).filter(|x| (own.a + **x).is_finite()) {
+                add_exactly(&mut own.a, &mut own.b, *x);
+                (*x, done) = (own.a + own.b, done + 1);
+            }
+            own.count += done as f64;
+        }
         specialized!(
             reduction,
-            for x in elements {
+            for x in &mut elements[done..] {
                 own.absorb(reduction, *x, 0);
                 *x = own.finish(reduction, element, false, unheard);
             }

@@ -101,9 +101,16 @@ impl<'a> Evaluator<'a> {
                 }
                 Action::Gather { input } => with_scalar!(step.element, T => {
                     let from: &[T] = bytemuck::cast_slice(self.inputs[input]);
+                    let element = |index| from.get(index).map_or(f64::NA, |x: &T| x.to_double());
+                    if let Some(stride) = stride_of(&self.map.steps, step) {
+                        let first = arg(0)[0] as isize - 1;
+                        let numbered = (0..).map(|at| (first + at * stride) as usize).zip(out);
+                        numbered.for_each(|(index, out)| *out = element(index));
+                        continue;
+                    }
                     for ((out, &row), &col) in out.iter_mut().zip(arg(0)).zip(arg(1)) {
                         let index = index_of(row, col, step.numbers[0] as usize, from.len());
-                        *out = index.map_or(f64::NA, |index| from[index].to_double());
+                        *out = index.map_or(f64::NA, element);
                     }
                 }),
                 Action::Cast | Action::Apply(_) => {
@@ -114,6 +121,14 @@ impl<'a> Evaluator<'a> {
         }
         self.results(self.map.steps.len() - 1, count)
     }
+}
+
+/// Of a gather from evenly spaced elements, as for `rev()`.
+fn stride_of(steps: &[Step], gather: &Step) -> Option<isize> {
+    let [row, col, _] = gather.args.map(|arg| &steps[arg]);
+    let is_even = row.action == Action::Sequence(Broadcast::Elementwise)
+        && (col.action, col.numbers[0]) == (Action::Constant, 1.0);
+    is_even.then_some(row.numbers[1] as isize)
 }
 
 fn load<T: Scalar>(

@@ -44,18 +44,24 @@ impl Polynomial {
             let step = |wide: u64, gap: u32| (wide | (wide << gap)) & (u64::MAX / ((1 << gap) + 1));
             [16, 8, 4, 2, 1].into_iter().fold(word.into(), step)
         };
-        let mut wide = [0; WORDS + 1];
+        // So many words fit between the two highest powers, so none reduces into another.
+        const SPAN: usize = 9;
+        let mut wide = [0; WORDS + SPAN + 2];
         wide.iter_mut().zip(self.0).for_each(|(wide, word)| *wide = spread(word) << exponent);
         let (top, shift) = (DEGREE / 64, DEGREE % 64);
-        for at in (0..WORDS - top).rev() {
-            let excess = wide[top + at] >> shift | wide[top + at + 1] << (64 - shift);
-            if excess == 0 {
+        for first in (0..WORDS - top).step_by(SPAN).rev() {
+            let mut excess = [0; SPAN + 2];
+            for (word, pair) in excess[1..=SPAN].iter_mut().zip(wide[top + first..].windows(2)) {
+                *word = pair[0] >> shift | pair[1] << (64 - shift);
+            }
+            if excess == [0; SPAN + 2] {
                 continue;
             }
-            for power in POWERS.map(usize::from).into_iter().chain([DEGREE]) {
-                let shifted = u128::from(excess) << (power % 64);
-                wide[at + power / 64] ^= shifted as u64;
-                wide[at + power / 64 + 1] ^= (shifted >> 64) as u64;
+            for power in POWERS.iter().map(|&power| power.into()).chain([DEGREE]) {
+                let (target, shift) = (&mut wide[first + power / 64..][..=SPAN], power % 64);
+                for (at, word) in target.iter_mut().enumerate() {
+                    *word ^= excess[at + 1] << shift | excess[at] >> 1 >> (63 - shift);
+                }
             }
         }
         Self(std::array::from_fn(|at| (wide[at / 2] >> (32 * (at % 2))) as u32))

@@ -81,34 +81,38 @@ fn sort_entries<T: Ord + Send>(entries: &mut [T], team: Team) -> Result<()> {
     parallel::try_for_each(parts.into_iter(), team.threads, team.interrupt, <[T]>::sort_unstable)
 }
 
-/// A counting sort, for integers that lie close together.
-fn order_by_counting(task: &Sort, keys: &[u64]) -> Option<Vec<u32>> {
+/// A counting sort into positions from 1, if the column has integers that lie close together.
+fn order_by_counting(task: &Sort, column: &[u8], order: &mut [u32]) -> bool {
     if task.element.is_real() {
-        return None;
+        return false;
     }
-    let missing = task.missing_key();
-    let present = keys.iter().filter(|&&key| key != missing);
-    let (least, most) =
-        present.fold((u64::MAX, 0), |(least, most), &key| (key.min(least), key.max(most)));
-    let range = most.checked_sub(least).filter(|&range| range < keys.len().min(1 << 18) as u64)?;
-    let bin = |key: u64| key.saturating_add(1).saturating_sub(least).min(range + 2) as usize;
-    let mut starts = vec![0_u32; range as usize + 3];
-    keys.iter().for_each(|&key| starts[bin(key)] += 1);
+    // NA is the least integer, and wraps around to the largest.
+    let column: &[i32] = bytemuck::cast_slice(column);
+    let most = column.iter().fold(i32::NA, |most, &x| most.max(x));
+    let below = column.iter().fold(i32::MAX, |least, &x| least.min(x.wrapping_sub(1)));
+    let range = most.abs_diff(below) as usize;
+    if range > column.len().min(1 << 18) {
+        return false;
+    }
+    let missing = if task.missing_first { 0 } else { range + 1 };
+    let bin = |x: i32| match x {
+        i32::NA => missing,
+        _ if task.decreasing => (most - x) as usize + 1,
+        _ => (x - below) as usize,
+    };
+    let mut starts = vec![0_u32; range + 2];
+    column.iter().for_each(|&x| starts[bin(x)] += 1);
     starts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total));
-    let mut order = zeros(keys.len());
-    for (position, &key) in (0..).zip(keys) {
-        let start = &mut starts[bin(key)];
+    for (position, &x) in (1..).zip(column) {
+        let start = &mut starts[bin(x)];
         order[*start as usize] = position;
         *start += 1;
     }
-    Some(order)
+    true
 }
 
-/// Positions from 0.
-fn order(task: &Sort, keys: &[u64], team: Team) -> Result<Vec<u32>> {
-    if let Some(order) = order_by_counting(task, keys) {
-        return Ok(order);
-    }
+/// Positions from 1.
+fn order_by_keys(task: &Sort, keys: &[u64], order: &mut [u32], team: Team) -> Result<()> {
     // A key's leading bits and its position fit one word. The rest decide only among neighbours.
     let shift = (keys.len().ilog2() + 1).saturating_sub(64 - 8 * task.element.size() as u32);
     let places = keys.len().ilog2() + 1;
@@ -125,7 +129,8 @@ fn order(task: &Sort, keys: &[u64], team: Team) -> Result<Vec<u32>> {
         run.iter_mut().for_each(|entry| *entry = with_rest(*entry));
         run.sort_unstable();
     }
-    Ok(entries.into_iter().map(|entry| position(entry) as u32).collect())
+    order.iter_mut().zip(entries).for_each(|(out, entry)| *out = position(entry) as u32 + 1);
+    Ok(())
 }
 
 /// By a hash table of positions from 1, which doubles whenever it is half full.
@@ -157,11 +162,11 @@ fn first_equal(keys: &[u64], out: &mut [i32]) {
 
 fn write_ranks<T: Scalar>(task: &Sort, keys: &[u64], order: &[u32], out: &mut [T]) {
     let mut before = 0;
-    for tied in order.chunk_by(|&a, &b| keys[a as usize] == keys[b as usize]) {
+    for tied in order.chunk_by(|&a, &b| keys[a as usize - 1] == keys[b as usize - 1]) {
         let (least, most) = ((before + 1) as f64, (before + tied.len()) as f64);
-        let is_missing = keys[tied[0] as usize] == task.missing_key();
+        let is_missing = keys[tied[0] as usize - 1] == task.missing_key();
         for (turn, &position) in (0..).map(f64::from).zip(tied) {
-            out[position as usize] = T::from_double(match task.gives {
+            out[position as usize - 1] = T::from_double(match task.gives {
                 _ if is_missing && task.keeps_missing => f64::NA,
                 _ if is_missing => least + turn,
                 Outcome::FirstRank => least + turn,
@@ -185,6 +190,11 @@ fn write_values(task: &Sort, keys: &[u64], out: &mut [u8]) {
 
 pub fn sort(task: &Sort, call: &mut HostCall) -> Result<()> {
     for_columns(task, call, |_, column, out, team| {
+        if task.gives == Outcome::Order
+            && order_by_counting(task, column, bytemuck::cast_slice_mut(out))
+        {
+            return Ok(());
+        }
         let mut keys = keys(task, column, team)?;
         match task.gives {
             Outcome::Values => {
@@ -192,14 +202,16 @@ pub fn sort(task: &Sort, call: &mut HostCall) -> Result<()> {
                 write_values(task, &keys, out);
             }
             Outcome::FirstEqual => first_equal(&keys, bytemuck::cast_slice_mut(out)),
-            Outcome::Order => {
-                let out = bytemuck::cast_slice_mut::<u8, u32>(out).iter_mut();
-                out.zip(order(task, &keys, team)?).for_each(|(out, position)| *out = position + 1);
+            Outcome::Order => order_by_keys(task, &keys, bytemuck::cast_slice_mut(out), team)?,
+            _ => {
+                let mut order = zeros(task.rows);
+                if !order_by_counting(task, column, &mut order) {
+                    order_by_keys(task, &keys, &mut order, team)?;
+                }
+                with_scalar!(task.result(), T => {
+                    write_ranks::<T>(task, &keys, &order, bytemuck::cast_slice_mut(out))
+                })
             }
-            _ => with_scalar!(task.result(), T => {
-                let order = order(task, &keys, team)?;
-                write_ranks::<T>(task, &keys, &order, bytemuck::cast_slice_mut(out))
-            }),
         }
         Ok(())
     })

@@ -110,8 +110,13 @@ pub struct OrderStatistics {
 impl OrderStatistics {
     /// Whether a device does better to find each by itself, in one work-group, than to sort.
     pub fn are_few(&self) -> bool {
-        let longest = if self.cols * self.count < 64 { 1 << 15 } else { 1 << 18 };
+        let longest = if self.cols * self.count < 64 { 1 << 15 } else { 1 << 22 };
         self.count <= 4 && (256..=longest).contains(&self.rows)
+    }
+
+    /// Whether a device that cuts long loops short must sort all the same.
+    pub fn is_long(&self) -> bool {
+        self.rows > 1 << 17
     }
 
     pub fn sort(&self) -> Sort {
@@ -123,14 +128,14 @@ impl Operation for OrderStatistics {
     fn signature(&self) -> Signature {
         let mut signature = self.sort().signature();
         signature.kind.name = "quantile";
-        signature.workspace *= usize::from(!self.are_few());
+        signature.workspace *= usize::from(!self.are_few() || self.is_long());
         signature.inputs.push(Array::matrix(Element::Integer, self.count, self.cols));
         signature.outputs = vec![Array::matrix(self.element, self.count, self.cols)];
         signature
     }
 
     fn program_key(&self) -> u64 {
-        digest(&(self.element, self.are_few()))
+        digest(&(self.element, self.are_few(), self.is_long()))
     }
 
     fn host(&self, call: &mut HostCall) -> Result<()> {
@@ -139,7 +144,10 @@ impl Operation for OrderStatistics {
 
     fn trial_inputs(&self, trial: &mut Trial) -> Vec<Vec<f64>> {
         let mut inputs = trial.generate(Trial::ordinary, Trial::edges);
-        let positions = trial.draw(1, |random| random.usize(1..=self.rows) as f64);
+        let mut positions = trial.draw(1, |random| random.usize(1..=self.rows) as f64);
+        if let [first, second, ..] = &mut positions[..] {
+            *second = *first + 1.0;
+        }
         inputs[1] = trial.plant(positions, &[f64::NAN, self.rows as f64]);
         inputs
     }

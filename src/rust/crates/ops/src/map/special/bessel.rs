@@ -4,11 +4,19 @@
 use super::*;
 
 /// The sum of exp(slope u - ahead E(u) - behind E(-u)) over u = `step`, 2 `step` and so on, where
-/// E is `exp_excess`. Recurrences give the products, which stay in range where E would not.
-pub fn bessel_terms(slope: Real, ahead: Real, behind: Real, step: Real) -> Real {
-    let grows = expm1(step);
-    let shrinks = expm1(-step);
-    let excess = ahead * exp_excess(step) + behind * exp_excess(-step);
+/// E is `exp_excess`; `up` and `down` are E(`step`) and E(-`step`). Recurrences give the products,
+/// which stay in range where E would not.
+pub fn bessel_terms(
+    slope: Real,
+    ahead: Real,
+    behind: Real,
+    step: Real,
+    up: Real,
+    down: Real,
+) -> Real {
+    let grows = up + step;
+    let shrinks = down - step;
+    let excess = ahead * up + behind * down;
     let mut grown = 0.0;
     let mut shrunk = 0.0;
     let mut exponent = 0.0;
@@ -42,10 +50,12 @@ pub fn bessel_k(x: Real, order: Real, scaled: Real) -> Real {
     let behind = 0.25 * x * (x / ahead);
     let above = 0.5 * centre * (centre / (0.5 * radius + 0.5 * x));
     let peak = choose(nu > 1.0, nu * log1p((nu + above) / x), 0.0) - above;
-    let step = 0.64 / sqrt(radius + 9.0);
+    let step = 0.72 / sqrt(radius + 9.0);
+    let up = exp_excess(step);
+    let down = exp_excess(-step);
     let slope = nu - centre;
-    let right = bessel_terms(slope, ahead, behind, step);
-    let left = bessel_terms(-slope, behind, ahead, step);
+    let right = bessel_terms(slope, ahead, behind, step, up, down);
+    let left = bessel_terms(-slope, behind, ahead, step, up, down);
     let root = exp(0.5 * choose(scaled == 0.0, peak - x, peak));
     return root * (0.5 * step * (1.0 + left + right)) * root;
 }

@@ -14,6 +14,10 @@ pub fn stirling_error(x: Real) -> Real {
     if x >= 10.0 {
         return stirling_series(x);
     }
+    // Every t distribution asks for this one.
+    if x == 0.5 {
+        return 0.5 - 0.5 * LOG_TWO;
+    }
     let mut y = x + 1.0;
     let mut rising = 1.0;
     while y < 10.0 {
@@ -134,18 +138,19 @@ pub fn log_choose(total: Real, chosen: Real) -> Real {
     if k < 2.0 {
         return choose(k < 0.0, -INFINITY, choose(k == 0.0, 0.0, log(fabs(total))));
     }
-    let mut n = choose(total < 0.0, k - 1.0 - total, total);
-    if isinf(n) {
+    let size = choose(total < 0.0, k - 1.0 - total, total);
+    if isinf(size) {
         return NAN;
     }
-    if fabs(n - rint(n)) <= 1e-7 * fmax(n, 1.0) {
-        n = rint(n);
-        if n - k < 2.0 {
-            return choose(n < k, -INFINITY, choose(n == k, 0.0, log(n)));
-        }
+    // A negative total is reflected. Its fraction may not survive that, so it is read before.
+    let is_whole = fabs(total - rint(total)) <= 1e-7 * fmax(size, 1.0);
+    let given = choose(is_whole, rint(total), total);
+    let n = choose(total < 0.0, k - 1.0 - given, given);
+    let rest = choose(total < 0.0, -given, n - k + 1.0);
+    if is_whole && rest < 3.0 {
+        return choose(rest < 1.0, -INFINITY, choose(rest == 1.0, 0.0, log(n)));
     }
-    let is_reflected = n < k - 1.0;
-    let rest = choose(total < 0.0 && k > 1.0 / EPSILON, -total, n - k + 1.0);
+    let is_reflected = rest < 0.0;
     let beta = log_beta(choose(is_reflected, n, k) + 1.0, choose(is_reflected, k - n, rest));
     if is_reflected {
         return beta + log(fabs(sin_pi(n)) / PI);
