@@ -3,6 +3,7 @@
 use super::{OrderStatistics, Outcome, Search, Sort};
 use crate::buffer::{narrow, widen};
 use crate::{HostCall, Interrupt, Result, Scalar, memory, parallel, with_scalar};
+use bytemuck::cast_slice_mut;
 
 /// Elements that are worth a thread.
 const SHARE: usize = 1 << 15;
@@ -47,7 +48,7 @@ fn for_columns(
 /// Taking the pages of a long vector one by one would cost as much as filling it.
 fn zeros<T: bytemuck::Pod>(length: usize) -> Vec<T> {
     let mut zeros = bytemuck::zeroed_vec(length);
-    memory::in_huge_pages(bytemuck::cast_slice_mut(&mut zeros));
+    memory::in_huge_pages(cast_slice_mut(&mut zeros));
     zeros
 }
 
@@ -81,34 +82,57 @@ fn sort_entries<T: Ord + Send>(entries: &mut [T], team: Team) -> Result<()> {
     parallel::try_for_each(parts.into_iter(), team.threads, team.interrupt, <[T]>::sort_unstable)
 }
 
-/// A counting sort into positions from 1, if the column has integers that lie close together.
-fn order_by_counting(task: &Sort, column: &[u8], order: &mut [u32]) -> bool {
-    if task.element.is_real() {
-        return false;
+/// Integers that lie close together, each with a bin of its own. The bins are in the task's order.
+struct Binned<'a> {
+    elements: &'a [i32],
+    /// The number that comes just before the first, and the direction from there.
+    origin: i64,
+    sign: i64,
+    missing: usize,
+    bins: usize,
+}
+
+impl<'a> Binned<'a> {
+    fn new(task: &Sort, column: &'a [u8]) -> Option<Self> {
+        let elements: &[i32] = (!task.element.is_real()).then(|| bytemuck::cast_slice(column))?;
+        // NA is the least integer, and wraps around to the largest.
+        let most = elements.iter().fold(i32::NA, |most, &x| most.max(x));
+        let below = elements.iter().fold(i32::MAX, |least, &x| least.min(x.wrapping_sub(1)));
+        let range = most.abs_diff(below) as usize;
+        let (origin, sign) =
+            if task.decreasing { (i64::from(most) + 1, -1) } else { (below.into(), 1) };
+        let missing = if task.missing_first { 0 } else { range + 1 };
+        let is_close = range <= elements.len().min(1 << 18);
+        is_close.then_some(Self { elements, origin, sign, missing, bins: range + 2 })
     }
-    // NA is the least integer, and wraps around to the largest.
-    let column: &[i32] = bytemuck::cast_slice(column);
-    let most = column.iter().fold(i32::NA, |most, &x| most.max(x));
-    let below = column.iter().fold(i32::MAX, |least, &x| least.min(x.wrapping_sub(1)));
-    let range = most.abs_diff(below) as usize;
-    if range > column.len().min(1 << 18) {
-        return false;
+
+    /// Each element's position, from 1, and its bin.
+    fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
+        let Self { origin, sign, missing, .. } = *self;
+        let bin = move |&x: &i32| {
+            if x == i32::NA { missing } else { ((i64::from(x) - origin) * sign) as usize }
+        };
+        (1..).zip(self.elements.iter().map(bin))
     }
-    let missing = if task.missing_first { 0 } else { range + 1 };
-    let bin = |x: i32| match x {
-        i32::NA => missing,
-        _ if task.decreasing => (most - x) as usize + 1,
-        _ => (x - below) as usize,
-    };
-    let mut starts = vec![0_u32; range + 2];
-    column.iter().for_each(|&x| starts[bin(x)] += 1);
-    starts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total));
-    for (position, &x) in (1..).zip(column) {
-        let start = &mut starts[bin(x)];
-        order[*start as usize] = position;
-        *start += 1;
+
+    /// A counting sort.
+    fn order(&self, out: &mut [u32]) {
+        let mut starts = vec![0_u32; self.bins];
+        self.entries().for_each(|(_, bin)| starts[bin] += 1);
+        starts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total));
+        for (position, bin) in self.entries() {
+            out[starts[bin] as usize] = position;
+            starts[bin] += 1;
+        }
     }
-    true
+
+    fn first_equal(&self, out: &mut [u32]) {
+        let mut firsts = vec![u32::MAX; self.bins];
+        for ((position, bin), out) in self.entries().zip(out) {
+            firsts[bin] = firsts[bin].min(position);
+            *out = firsts[bin];
+        }
+    }
 }
 
 /// Positions from 1.
@@ -190,26 +214,26 @@ fn write_values(task: &Sort, keys: &[u64], out: &mut [u8]) {
 
 pub fn sort(task: &Sort, call: &mut HostCall) -> Result<()> {
     for_columns(task, call, |_, column, out, team| {
-        if task.gives == Outcome::Order
-            && order_by_counting(task, column, bytemuck::cast_slice_mut(out))
-        {
-            return Ok(());
-        }
-        let mut keys = keys(task, column, team)?;
-        match task.gives {
-            Outcome::Values => {
+        let binned = (task.gives != Outcome::Values).then(|| Binned::new(task, column)).flatten();
+        let keys = || keys(task, column, team);
+        match (task.gives, binned) {
+            (Outcome::Values, _) => {
+                let mut keys = keys()?;
                 sort_entries(&mut keys, team)?;
                 write_values(task, &keys, out);
             }
-            Outcome::FirstEqual => first_equal(&keys, bytemuck::cast_slice_mut(out)),
-            Outcome::Order => order_by_keys(task, &keys, bytemuck::cast_slice_mut(out), team)?,
-            _ => {
-                let mut order = zeros(task.rows);
-                if !order_by_counting(task, column, &mut order) {
-                    order_by_keys(task, &keys, &mut order, team)?;
+            (Outcome::FirstEqual, Some(binned)) => binned.first_equal(cast_slice_mut(out)),
+            (Outcome::FirstEqual, None) => first_equal(&keys()?, cast_slice_mut(out)),
+            (Outcome::Order, Some(binned)) => binned.order(cast_slice_mut(out)),
+            (Outcome::Order, None) => order_by_keys(task, &keys()?, cast_slice_mut(out), team)?,
+            (_, binned) => {
+                let (keys, mut order) = (keys()?, zeros(task.rows));
+                match binned {
+                    Some(binned) => binned.order(&mut order),
+                    None => order_by_keys(task, &keys, &mut order, team)?,
                 }
                 with_scalar!(task.result(), T => {
-                    write_ranks::<T>(task, &keys, &order, bytemuck::cast_slice_mut(out))
+                    write_ranks::<T>(task, &keys, &order, cast_slice_mut(out))
                 })
             }
         }
