@@ -70,7 +70,7 @@ is_device_value <- function(x) {
 # Whether `x` has numbers or logicals, and no class but ours. Base R deals with all other operands.
 is_plain <- function(x) .External(C_is_plain, x)
 
-# The type in which a list of values meet; src/rust/src/promotion.rs has the rule.
+# The type in which a list of values meet; the bridge's promotion.rs has the rule.
 common_type <- function(values) native(.External(C_common_type, values))
 
 # Whether they give floats where base R gives doubles.

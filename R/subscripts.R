@@ -21,7 +21,7 @@
 NULL
 
 # These two take one or two *resolved* subscripts: integers from 1 or NA, or TRUE for a whole
-# extent. src/rust/src/subscripts.rs has the other half.
+# extent. The bridge's subscripts.rs has the other half.
 gather <- function(x, subscripts, drop = FALSE) {
   count <- length(subscripts)
   native(.External(C_gather, x, subscripts[[1]], subscripts[[count]], count, drop, TRUE))
