@@ -247,7 +247,9 @@ look_up <- function(fun, called) {
   name <- (if (!is.null(line_functions[[called]])) name_among(fun, called)) %or%
     name_among(fun, names(line_functions))
   if (is.null(name)) {
-    return(list())
+    # A stand-in that has no version, as IQR(), is rewritten from base R's code.
+    name <- if (isS4(fun)) name_among(fun, names(stand_ins))
+    return(list(version = if (!is.null(name)) rewritten_function(base_function(name), name)))
   }
   of_lines <- line_functions[[name]]
   refuse <- function(condition) decline(paste0("`", name, "`"))

@@ -53,14 +53,12 @@ gpuMatrix <- function(
   }
   data <- as_numbers(data)
   type <- check_type(type, data)
-  if (is.null(nrow) && is.null(ncol) && is.matrix(data) && is.null(dimnames)) {
-    dimnames <- dimnames(data)
-  }
+  dimnames <- dimnames %or% if (is.null(nrow %or% ncol) && is.matrix(data)) dimnames(data)
   shape <- known_sides(data, nrow, ncol)
   fills <- fills_exactly(data, shape)
-  if (fills && isTRUE(byrow) && has_device_class(data)) {
+  if (all(fills, isTRUE(byrow), has_device_class(data))) {
     data <- t(to_device(data, type, as.integer(rev(shape))))
-  } else if (!fills || !isFALSE(byrow)) {
+  } else if (!all(fills, isFALSE(byrow))) {
     native(rust_check_room(prod(shape), typeof(data)))
     data <- read_by("matrix", c(list(data, byrow = byrow), shape), kind = "argument")
     shape <- dim(data)

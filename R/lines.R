@@ -107,11 +107,9 @@ over_lines <- function(fun, arguments, named_by = Inf) {
   ) {
     return(NULL)
   }
-  margin <- if (is.null(leader)) 2 else leader$margin
-  for (at in seq_along(arguments)) {
-    arguments[[at]] <- as_operand_of_lines(arguments[[at]], leader, size, count_of(some), margin)
-  }
-  new_lines(do.call(fun, arguments), margin, size, names, leader$present)
+  margin <- leader$margin %or% 2
+  operands <- lapply(arguments, as_operand_of_lines, leader, size, count_of(some), margin)
+  new_lines(do.call(fun, operands), margin, size, names, leader$present)
 }
 
 # A short way for the commonest calls: an operator on lines, and on a number or a summary of each.

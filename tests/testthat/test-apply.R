@@ -68,7 +68,7 @@ test_everywhere("apply() sorts, ranks and scans all lines at once", {
     function(x) c(head(x, 2), tail(x, 1)),
     function(x) quantile(x, c(0.1, 0.5), na.rm = TRUE),
     function(x) quantile(x, 0.3, na.rm = TRUE, type = 1),
-    function(x) median(x, na.rm = TRUE) / stats::IQR(x, TRUE),
+    function(x) median(x, na.rm = TRUE) / (stats::IQR(x, TRUE) + IQR(x, TRUE)),
     function(x) max(1 - cumsum(x) / cummax(cumsum(abs(x)) + 1))
   )
   expect_applied(functions, c(complete_matrices(), gappy_matrices()))

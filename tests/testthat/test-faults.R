@@ -166,7 +166,9 @@ for (call in alist(
   test_that(
     paste("no wrong", deparse(call), "is taken from a driver that fails only on large inputs"),
     {
-      drivers <- local_drivers(faulty = list(at = "launch", action = "wrong", least = 2700))
+      # More work-items than any trial has. A scan takes fewer than the others.
+      least <- if ("cumsum" %in% all.names(call)) 1000 else 2700
+      drivers <- local_drivers(faulty = list(at = "launch", action = "wrong", least = least))
       session <- in_new_session(variables = drivers, {
         x <- matrix(runif(2e6), 4000)
         all.equal(eval(quote(.(call)), list(A = gpuMatrix(x))), eval(quote(.(call)), list(A = x)))

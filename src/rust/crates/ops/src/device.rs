@@ -63,6 +63,10 @@ impl DeviceInfo {
 
     /// Mesa's driver for CPUs silently ends every loop once a work-item has made 65535 turns.
     pub fn cuts_loops(&self) -> bool {
+        self.is_llvmpipe()
+    }
+
+    pub fn is_llvmpipe(&self) -> bool {
         self.name.starts_with("llvmpipe")
     }
 

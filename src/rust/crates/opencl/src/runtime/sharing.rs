@@ -32,8 +32,9 @@ impl Sharing {
         // With segments to spare, fewer lanes leave less to merge.
         let needed = 2 * wanted * items / segments;
         let lanes = match is_contiguous {
-            // A CPU runs a group's items one after another, so sharing gains nothing there.
-            true if device.kind == DeviceKind::Cpu => 1,
+            // A CPU runs a group's items one after another, so sharing gains nothing there. Mesa
+            // runs them side by side, in vectors.
+            true if device.kind == DeviceKind::Cpu && !device.is_llvmpipe() => 1,
             true => power_below((depth / LEAST_SHARE).max(depth.min(4)).min(needed.max(32))),
             // Neighbouring segments are read together, so a group keeps at least a warp of them.
             false => {
