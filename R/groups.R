@@ -84,8 +84,9 @@ rowsum.gpuObject <- function(x, group, reorder = TRUE, na.rm = FALSE, ...) {
 }
 
 # Gathering a group's rows from a long column wastes most of what is read. So where groups are few,
-# and none is much larger than the others, columns are read in order.
-most_streamed_groups <- 256L
+# and none is much larger than the others, columns are read in order. The host's cache holds the sums
+# of many more.
+most_streamed_groups <- function() if (native(.External(C_has_device))) 256L else 32768L
 
 may_stream <- function(x) NROW(x) >= 2^14
 
@@ -103,7 +104,7 @@ sums_by_small_keys <- function(x, key, na.rm) {
     return(NULL)
   }
   codes <- if (is.object(key)) key else as_column(key)
-  counts <- ordinary(count_codes(codes, most_streamed_groups))
+  counts <- ordinary(count_codes(codes, most_streamed_groups()))
   keys <- base::which(counts > 0L)
   last <- max(keys, 0L)
   sums <- if (sum(counts) == length(key)) streamed_sums(x, codes, counts[seq_len(last)], na.rm)
@@ -114,7 +115,7 @@ sums_by_small_keys <- function(x, key, na.rm) {
 
 sums_by_any_keys <- function(x, key, reorder, na.rm) {
   groups <- groups_by(key)
-  sums <- if (may_stream(x) && length(groups$keys) <= most_streamed_groups) {
+  sums <- if (may_stream(x) && length(groups$keys) <= most_streamed_groups()) {
     streamed_sums(x, breaks_reached(key, groups$keys), diff(c(0L, ordinary(groups$ends))), na.rm)
   }
   sums <- sums %or% reduce_groups(x, groups, "sum", na.rm)
