@@ -84,8 +84,8 @@ rowsum.gpuObject <- function(x, group, reorder = TRUE, na.rm = FALSE, ...) {
 }
 
 # Gathering a group's rows from a long column wastes most of what is read. So where groups are few,
-# and none is much larger than the others, columns are read in order. The host's cache holds the sums
-# of many more.
+# and none is much larger than the others, columns are read in order. The host's cache holds the
+# sums of many more.
 most_streamed_groups <- function() if (native(.External(C_has_device))) 256L else 32768L
 
 may_stream <- function(x) NROW(x) >= 2^14
