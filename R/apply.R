@@ -125,7 +125,7 @@ decline <- function(what = "a call") {
 }
 
 apply_at_once <- function(X, margin, run) {
-  if (length(X) > .Machine$integer.max) {
+  if (!is_countable(X)) {
     decline("the size")
   }
   labels <- dimnames(X)
@@ -247,9 +247,7 @@ look_up <- function(fun, called) {
   name <- (if (!is.null(line_functions[[called]])) name_among(fun, called)) %or%
     name_among(fun, names(line_functions))
   if (is.null(name)) {
-    # A stand-in that has no version, as IQR(), is rewritten from base R's code.
-    name <- if (isS4(fun)) name_among(fun, names(stand_ins))
-    return(list(version = if (!is.null(name)) rewritten_function(base_function(name), name)))
+    return(list())
   }
   of_lines <- line_functions[[name]]
   refuse <- function(condition) decline(paste0("`", name, "`"))
@@ -268,6 +266,10 @@ look_up <- function(fun, called) {
 }
 
 rewritten_function <- function(fun, name) {
+  # A stand-in that has no version, as IQR(), is rewritten from base R's code.
+  if (isS4(fun) && !is.null(name_among(fun, names(stand_ins)))) {
+    fun <- base_function(fun@generic)
+  }
   if (typeof(fun) != "closure" || isS4(fun)) {
     decline(paste0("`", name, "`"))
   }

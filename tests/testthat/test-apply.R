@@ -136,6 +136,7 @@ test_everywhere("any other function goes to base R, once for each line", {
         return(v)
       }
     },
+    tabulate,
     function(x) x %*% x,
     function(x) x + 1:4,
     function(x) if (x[1] > 2) x else x[1],
