@@ -1,8 +1,11 @@
 shape_attributes <- c("dim", "dimnames", "names")
 
+# dim() and its kin first look for a method in each of a dozen classes, which takes a microsecond.
+dim_of <- function(x) attr(x, "dim", TRUE)
+
 # Whether there is more to `x` than its elements, its dimensions and our class.
 has_extras <- function(x) {
-  length(attributes(x)) > is.object(x) + is.array(x)
+  length(attributes(x)) > is.object(x) + !is.null(dim_of(x))
 }
 
 # Those of the ordinary object that `x` stands for. Base R may have put other classes beside ours.

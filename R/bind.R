@@ -40,21 +40,25 @@ labelled <- function(parts, expressions, deparse.level) {
       tags[at] <- deparse(expression, nlines = 1)
     }
   }
-  Filter(Negate(is.null), `names<-`(parts, tags))
+  `names<-`(parts, tags)[!vapply(parts, is.null, NA)]
 }
 
 # Joins `parts` along `margin`.
 bind <- function(name, margin, parts) {
-  is_matrix <- vapply(parts, is.matrix, NA)
-  spans <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[3 - margin] else length(x), 0)
-  span <- max(if (any(is_matrix)) spans[is_matrix] else spans)
-  fit <- all(vapply(parts, is_plain, NA)) &&
-    all(spans[is_matrix] == span) &&
-    all(span %% spans == 0)
-  if (!fit) {
+  if (!all(vapply(parts, is_plain, NA))) {
     return(in_base(name, c(parts, deparse.level = 0)))
   }
-  widths <- vapply(parts, function(x) if (is.matrix(x)) dim(x)[margin] else 1, 0)
+  shapes <- lapply(parts, dim_of)
+  is_matrix <- lengths(shapes) == 2
+  spans <- widths <- rep(1, length(parts))
+  for (at in seq_along(parts)) {
+    spans[at] <- if (is_matrix[at]) shapes[[at]][3 - margin] else length(parts[[at]])
+    widths[at] <- if (is_matrix[at]) shapes[[at]][margin] else 1
+  }
+  span <- max(if (any(is_matrix)) spans[is_matrix] else spans)
+  if (any(spans[is_matrix] != span, span %% spans != 0)) {
+    return(in_base(name, c(parts, deparse.level = 0)))
+  }
   arrange <- function(along, across) if (margin == 1) list(along, across) else list(across, along)
   shape <- unlist(arrange(sum(widths), span))
   result <- native(.External(C_broadcast, FALSE, 0, shape[1], shape[2], common_type(parts), TRUE))
@@ -62,7 +66,15 @@ bind <- function(name, margin, parts) {
   for (at in seq_along(parts)) {
     result <- scatter(result, arrange((ends[at] - widths[at] + 1):ends[at], TRUE), parts[[at]])
   }
+  has_names <- any(nzchar(names(parts)), vapply(parts, has_extras, NA))
+  labels <- if (has_names) bound_names(parts, margin, widths, spans == span)
+  if (!is.null(labels$along) || !is.null(labels$across)) {
+    dimnames(result) <- arrange(labels$along, labels$across)
+  }
+  result
+}
 
+bound_names <- function(parts, margin, widths, spans_all) {
   own_names <- function(x, tag) if (is.matrix(x)) dimnames(x)[[margin]] else tag[nzchar(tag)]
   along <- Map(own_names, parts, names(parts))
   along <- if (any(lengths(along) > 0)) {
@@ -70,14 +82,10 @@ bind <- function(name, margin, parts) {
     unlist(Map(filled, along, widths), use.names = FALSE)
   }
   # Across, the first part that has names for the whole span gives them.
-  across <- lapply(parts[spans == span], function(x) {
+  across <- lapply(parts[spans_all], function(x) {
     if (is.matrix(x)) dimnames(x)[[3 - margin]] else names(x)
   })
-  across <- Find(Negate(is.null), across)
-  if (!is.null(along) || !is.null(across)) {
-    dimnames(result) <- arrange(along, across)
-  }
-  result
+  list(along = along, across = Find(Negate(is.null), across))
 }
 
 stand_in("diag", function(x = 1, nrow, ncol, names = TRUE) {

@@ -55,7 +55,7 @@ device_classes <- c("gpuMatrix", "gpuVector")
 # Some base functions copy the class but not the mark of an S4 object, or add another class to it,
 # so its name decides.
 has_device_class <- function(x) {
-  is.object(x) && any(match(oldClass(x), concrete_classes, 0L) > 0L)
+  is.object(x) && .External(C_has_device_class, x)
 }
 
 holds_numbers <- function(x) {

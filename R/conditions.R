@@ -50,9 +50,10 @@ tell <- function(notices) {
 # For src/handlers.c, which cannot ask from outside a function.
 frames_for_warnings <- function() sys.frames()
 
-# Runs after each top-level call, for the values that other code has read and could not warn of.
-tell_postponed_warnings <- function(...) {
-  tell(.External(C_tell_postponed_warnings)$warnings)
+# Warns of the values that other code has read and could not warn of, and frees memory before R
+# idles.
+end_top_level_call <- function(...) {
+  tell(.External(C_end_top_level_call, interactive())$warnings)
   TRUE
 }
 

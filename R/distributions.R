@@ -36,10 +36,13 @@ stand_in_for_numbers <- function(name, numbers, compute) {
   stand_in_for_any(name, numbers, function(...) {
     given <- list(...)
     is_number <- names(given) %in% numbers
-    fit <- names(given)[1] == numbers[1] &&
-      all(vapply(given[is_number], is_plain, NA), vapply(given[!is_number], is_flag, NA)) &&
-      !"ncp" %in% names(given)
-    result <- if (fit) do.call(compute, replace(given, is_number, recycled(given[is_number])))
+    result <- if (names(given)[1] != numbers[1] || "ncp" %in% names(given)) {
+      NULL
+    } else if (length(given) == 1) {
+      if (is_plain(..1)) compute(..1)
+    } else if (all(vapply(given[is_number], is_plain, NA), vapply(given[!is_number], is_flag, NA))) {
+      do.call(compute, replace(given, is_number, recycled(given[is_number])))
+    }
     result %or% in_base(name, given)
   })
 }
@@ -47,6 +50,10 @@ stand_in_for_numbers <- function(name, numbers, compute) {
 # Base R's mathematical functions recycle silently, and take the attributes of the first of their
 # longest operands. Here the first operand gets those, and the others lose theirs.
 recycled <- function(operands) {
+  is_scalar <- function(x) is.null(attributes(x)) && length(x) == 1
+  if (has_device_class(operands[[1]]) && all(vapply(operands[-1], is_scalar, NA))) {
+    return(operands)
+  }
   sizes <- vapply(operands, length, 0)
   leader <- operands[[which.max(sizes)]]
   spread <- function(x) {

@@ -146,7 +146,17 @@ is_flag <- function(x) {
   is.logical(x) && length(x) == 1 && !is.na(x)
 }
 
+# Whether an operator would give the result the attributes of `x`, and no others.
+is_led_by <- function(x, y) {
+  !has_extras(x) && !has_extras(y) && (length(y) == 1 && is.null(dim_of(y)) || is_shaped_like(x, y))
+}
+
+is_shaped_like <- function(x, y) identical(dim_of(x), dim_of(y)) && length(x) == length(y)
+
 parallel_extreme <- function(name, operands, na.rm) {
+  if (length(operands) == 2 && isFALSE(na.rm) && is_led_by(operands[[1]], operands[[2]])) {
+    return(binary(name, operands[[1]], operands[[2]]) %or% in_base(name, operands))
+  }
   sizes <- vapply(operands, length, 0)
   fit <- all(vapply(operands, is_plain, NA)) && all(max(sizes) %% sizes == 0)
   if (!fit || length(operands) < 2 || !is_flag(na.rm)) {

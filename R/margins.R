@@ -26,18 +26,18 @@ broadcast <- function(x, margin, shape, beside = NULL, as_matrix = FALSE) {
 }
 
 is_margin <- function(margin, x) {
-  is_plain(x) && is.matrix(x) && is_one_number(margin) && margin %in% 1:2
+  is_plain(x) && length(dim_of(x)) == 2 && is_one_number(margin) && any(margin == 1:2)
 }
 
 sweep_matrix <- function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
   FUN <- match.fun(FUN)
-  if (!is_margin(MARGIN, x) || !is_plain(STATS) || length(STATS) != dim(x)[MARGIN]) {
+  if (!is_margin(MARGIN, x) || !is_plain(STATS) || length(STATS) != dim_of(x)[MARGIN]) {
     # Only the statistics are laid out by base R; FUN gets `x` as it is.
     return(on_host("sweep", list(STATS), fun = function(STATS) {
       base::sweep(x, MARGIN, STATS, FUN, check.margin, ...)
     }))
   }
-  FUN(x, broadcast(STATS, MARGIN, dim(x), x, as_matrix = TRUE), ...)
+  FUN(x, broadcast(STATS, MARGIN, dim_of(x), x, as_matrix = TRUE), ...)
 }
 stand_in("sweep", sweep_matrix, evaluated = c("x", "MARGIN", "STATS"))
 stand_ins$sweep$on <- c("x", "STATS")
@@ -55,7 +55,7 @@ scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
   }
   given <- if (is.matrix(x)) x else as.gpuMatrix(x)
   by_column <- function(name, x, numbers) {
-    if (is.logical(numbers)) x else binary(name, x, broadcast(numbers, 2, dim(x), x))
+    if (is.logical(numbers)) x else binary(name, x, broadcast(numbers, 2, dim_of(x), x))
   }
   if (is.logical(center) && center) {
     center <- reduce_margin(given, "mean", 2, TRUE)
@@ -86,7 +86,11 @@ stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
     rows <- rows + 0
   }
   result <- match.fun(FUN)(rows, broadcast(Y, 2, shape, X), ...)
-  dim(result) <- shape
+  if (is_plain(result) && !has_extras(result) && length(result) == prod(shape)) {
+    result <- reshape(result, shape)
+  } else {
+    dim(result) <- shape
+  }
   if (!is.null(names(X)) || !is.null(names(Y))) {
     dimnames(result) <- list(names(X), names(Y))
   }

@@ -75,7 +75,7 @@
   register_methods_by_shape()
   mend_methods_for_strays()
   meet_neighbours()
-  addTaskCallback(tell_postponed_warnings, name = "oclmatrix")
+  addTaskCallback(end_top_level_call, name = "oclmatrix")
   rust_set_up(
     worker = path_bytes(workers[which.max(file.exists(workers))]),
     cache = path_bytes(cache_folder()),

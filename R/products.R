@@ -99,10 +99,13 @@ product_dimnames <- function(x, y, form, shape) {
 #' @rdname products
 #' @export
 t.gpuObject <- function(x) {
-  if (!holds_numbers(x) || length(dim(x)) > 2) {
+  if (!holds_numbers(x) || length(dim_of(x)) > 2) {
     return(on_host("t", list(x), kind = "shape"))
   }
   result <- native(.External(C_transpose, x))
+  if (!has_extras(x)) {
+    return(result)
+  }
   kept <- attributes(x)
   if (is.matrix(x)) {
     if (!is.null(kept$dimnames)) dimnames(result) <- rev(kept$dimnames)

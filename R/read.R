@@ -95,6 +95,9 @@ str.gpuObject <- function(object, ...) {
 #' system.time(synchronize(A %*% A))
 #' @export
 synchronize <- function(x = NULL, wait = TRUE) {
-  native(.External(C_synchronize, x, !isFALSE(wait)))
+  outcome <- .External(C_synchronize, x, wait)
+  if (!is.null(outcome)) {
+    native(outcome)
+  }
   invisible(x)
 }

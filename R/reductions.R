@@ -28,9 +28,17 @@ reduce_all <- function(x, reduction, na.rm = FALSE) {
   native(.External(C_reduce, x, reduction, 0, na.rm))
 }
 
+# As a value on the device, so that more work can be queued before R waits for it.
+queue_reduction <- function(x, reduction, na.rm = FALSE) {
+  native(.External(C_queue_reduction, x, reduction, na.rm))
+}
+
+# The number of such a value.
+awaited <- function(x) native(.External(C_download, x))
+
 reduce_margin <- function(x, reduction, margin, na.rm = FALSE) {
   result <- native(.External(C_reduce, x, reduction, margin, na.rm))
-  labels <- dimnames(x)[[margin]]
+  labels <- attr(x, "dimnames")[[margin]]
   if (!is.null(labels)) {
     names(result) <- labels
   }
@@ -62,6 +70,10 @@ reduce_summary <- function(name, x, na.rm) {
 #' @export
 Summary.gpuObject <- function(..., na.rm = FALSE) {
   name <- .Generic # nolint: object_usage_linter.
+  result <- if (...length() == 1L) .External(C_summarize, name, ..1, na.rm)
+  if (!is.null(result)) {
+    return(if (is.double(result)) result else native(result))
+  }
   values <- list(...)
   skips <- isTRUE(as.logical(na.rm))
   if (name == "range") {
@@ -87,13 +99,23 @@ range_of <- function(values, na.rm) {
   if (finite) {
     values <- lapply(values, function(x) replace(x, !is.finite(x), NA))
   }
-  unlist(lapply(c(min, max), do.call, c(values, na.rm = na.rm || finite)))
+  skips <- na.rm || finite
+  x <- if (length(values) == 1) values[[1]]
+  if (is.double(x) && is_summarized("range", x) && is_plain(x)) {
+    least <- queue_reduction(x, "min", skips)
+    most <- queue_reduction(x, "max", skips)
+    return(c(awaited(least), awaited(most)))
+  }
+  unlist(lapply(c(min, max), do.call, c(values, na.rm = skips)))
 }
 
 #' @rdname reductions
 #' @export
 mean.gpuObject <- function(x, trim = 0, na.rm = FALSE, ...) {
-  if (!is_plain(x) || !is_one_number(trim) || (trim > 0 && !is_countable(x))) {
+  result <- if (missing(trim)) .External(C_summarize, "mean", x, na.rm)
+  if (!is.null(result)) {
+    native(result)
+  } else if (!is_plain(x) || !is_one_number(trim) || (trim > 0 && !is_countable(x))) {
     on_host("mean", list(x, trim = trim, na.rm = na.rm, ...))
   } else if (trim > 0) {
     trimmed_mean(x, trim, isTRUE(na.rm))

@@ -145,39 +145,61 @@ is_exactly_symmetric <- function(a) {
   (nrow(a) < 4096 || is_all(a[1, ] == a[, 1])) && is_all(a == t(a))
 }
 
-# Cholesky needs no pivots, so it is several times faster where it applies.
-solver_of <- function(a) {
-  factor <- if (is_exactly_symmetric(a)) try_cholesky(a)
-  factors <- if (is.null(factor)) lu(a)
-  function(b) if (is.null(factor)) lu_solve(factors, b) else cholesky_solve(factor, b)
+# The solution and an estimate of the condition, by a function that solves for a right-hand side.
+# All is queued before R waits, and NULL follows if `is_factored()` then says no.
+solve_by <- function(solve_for, a, b, tol, is_factored = function() TRUE) {
+  n <- nrow(a)
+  norm_of <- function(x) queue_reduction(reduce_margin(abs(x), "sum", 2), "max")
+  invert <- function() solve_for(identity_like(a, dim(a)))
+  size <- norm_of(a)
+  if (is.null(b)) {
+    solution <- invert()
+    growth <- norm_of(solution)
+  } else {
+    # Two more columns show that the condition is far from the limit, which spares the inverse.
+    both <- solve_for(cbind(as_real(b, a), noise_like(a, c(n, 2)), deparse.level = 0))
+    growth <- norm_of(both[, NCOL(b) + 1:2])
+    solution <- both[, seq_len(NCOL(b)), drop = FALSE]
+  }
+  if (!is_factored()) {
+    return(NULL)
+  }
+  size <- awaited(size)
+  condition <- size * awaited(growth) / if (is.null(b)) 1 else n / 4
+  if (!is.null(b) && isTRUE(1000 * n * condition * tol > 1)) {
+    condition <- size * norm(invert())
+  }
+  list(solution = solution, condition = condition)
+}
+
+# Cholesky needs no pivots, so it is several times faster where it applies. Finding out at once that
+# it has failed is worth a wait only if solving takes long.
+solve_by_cholesky <- function(a, b, tol) {
+  factor <- cholesky(a)
+  least <- queue_reduction(diag(factor, names = FALSE), "min")
+  is_factored <- function() isTRUE(awaited(least) > 0)
+  if (!is.null(b) && NCOL(b) < nrow(a) / 8 || is_factored()) {
+    solve_by(function(b) cholesky_solve(factor, b), a, b, tol, is_factored)
+  }
+}
+
+solve_by_lu <- function(a, b, tol) {
+  factors <- lu(a)
+  solve_by(function(b) lu_solve(factors, b), a, b, tol)
 }
 
 # NULL if `a` is exactly singular or not finite.
 try_solve <- function(a, b, tol) {
   a <- as_real(a, b)
-  n <- nrow(a)
-  solve_for <- solver_of(a)
-  invert <- function() solve_for(identity_like(a, dim(a)))
-  size <- norm(a)
-  if (is.null(b)) {
-    solution <- invert()
-    condition <- size * norm(solution)
-  } else {
-    # Two more columns show that the condition is far from the limit, which spares the inverse.
-    probes <- noise_like(a, c(n, 2))
-    both <- solve_for(cbind(as_real(b, a), probes, deparse.level = 0))
-    solution <- both[, seq_len(NCOL(b)), drop = FALSE]
-    condition <- size * norm(both[, NCOL(b) + 1:2]) / (n / 4)
-    if (isTRUE(1000 * n * condition * tol > 1)) condition <- size * norm(invert())
-  }
-  if (!is.finite(condition)) {
+  found <- (if (is_exactly_symmetric(a)) solve_by_cholesky(a, b, tol)) %or% solve_by_lu(a, b, tol)
+  if (!is.finite(found$condition)) {
     return(NULL)
   }
-  if (condition * tol > 1) {
+  if (found$condition * tol > 1) {
     problem <- "system is computationally singular: reciprocal condition number = "
-    abort("value", problem, signif(1 / condition, 6))
+    abort("value", problem, signif(1 / found$condition, 6))
   }
-  solution
+  found$solution
 }
 
 #' @rdname solvers

@@ -39,12 +39,19 @@ stand_in_for_any <- function(name, on, ours) {
   setGeneric(name, where = topenv())
   is_ours <- function(x) bquote(!missing(.(x)) && is.object(.(x)) && .(has_device_class)(.(x)))
   takes <- Reduce(function(a, b) call("||", a, b), lapply(lapply(on, as.name), is_ours))
-  add_stand_in(name, ours, on, bquote(if (.(takes)) return(.(call_ours)(.(name), environment()))))
+  step <- bquote(if (.(takes)) return(.(call_ours)(.(name), environment(), nargs())))
+  add_stand_in(name, ours, on, step)
 }
 
-call_ours <- function(name, frame) {
-  arguments <- given_arguments(frame, formals(base_function(name)))
-  do.call(stand_ins[[name]]$ours, quoted(arguments), envir = frame)
+call_ours <- function(name, frame, count) {
+  row <- stand_ins[[name]]
+  # Finding all the arguments that were given takes longer than most operations.
+  arguments <- if (count == 1L && !eval(call("missing", as.name(row$on[1])), frame)) {
+    `names<-`(list(frame[[row$on[1]]]), row$on[1])
+  } else {
+    quoted(given_arguments(frame, formals(base_function(name))))
+  }
+  do.call(row$ours, arguments, envir = frame)
 }
 
 add_stand_in <- function(name, ours, on, first_step) {

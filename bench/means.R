@@ -1,7 +1,7 @@
 # The geometric means of a script's rows, for that script to print and for report.R.
 
 # How the names of a large analysis's rows end.
-figures <- c(device = "on the device", whole = "in to out", first = "first run")
+figures <- c(device = "on the device", whole = "in to out")
 
 rows_of <- function(rows, figure) {
   rows[endsWith(as.character(rows$case), figures[[figure]]), ]

@@ -258,7 +258,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dims, con
   if (number("kernel_group") && *group > number("kernel_group")) violation("a work-group beyond the kernel's limit");
   const int faulty = (matches(program) && strikes("launch", *items)) || (is_full(0) && strikes("full", 0));
   if (faulty && does("error")) return CL_OUT_OF_RESOURCES;
-  if (faulty && does("skip")) return pocl.clEnqueueMarker(queue, done);
+  if (faulty && does("skip")) return done ? pocl.clEnqueueMarker(queue, done) : CL_SUCCESS;
   const cl_int status =
       pocl.clEnqueueNDRangeKernel(queue, kernel, dims, offset, items, group, count, after, done);
   if (faulty && does("wrong")) spoil(queue, "double");

@@ -1,7 +1,7 @@
 //! Copies elements between R's vectors and the engine's values.
 
 use crate::r;
-use engine::{Engine, Result, Value, transfer};
+use engine::{Engine, Result, Target, Value, maps, transfer};
 use extendr_api::prelude::*;
 use ops::{Element, HostBuffer, Scalar};
 
@@ -28,6 +28,28 @@ pub fn snapshot(engine: &mut Engine, x: &Robj, declared: Element) -> Result<Valu
     let element = if has_floats { Element::Float } else { storage(x) };
     let copy = copy_as(engine, x, element)?;
     Ok(transfer::import(engine, element, copy))
+}
+
+/// A value for a large square matrix of doubles that has nothing beside its diagonal, as in
+/// `S + diag(lambda, p)`. Reading it takes a fraction of what copying and uploading do.
+pub fn as_diagonal(engine: &mut Engine, x: &Robj, element: Element) -> Result<Option<Value>> {
+    let fits = x.is_real() && element.is_real() && 8 * x.len() > r::SMALL_BYTES;
+    let side = match *r::dim(x) {
+        [rows, cols] if rows == cols && fits => rows as usize,
+        _ => return Ok(None),
+    };
+    // Zeros have no bits set, unless they are negative.
+    let bits: &[u64] = bytemuck::cast_slice(r::bytes(x)?);
+    let is_blank = |run: &[u64]| run[..side].iter().fold(0, |set, bits| set | bits) == 0;
+    if !bits[1..].chunks(side + 1).all(is_blank)
+        || engine.target()? == Target::Host
+        || engine.lacks_doubles()?
+    {
+        return Ok(None);
+    }
+    let diagonal = Vec::from_iter(bits.iter().step_by(side + 1).map(|&bits| f64::from_bits(bits)));
+    let diagonal = transfer::import(engine, element, HostBuffer::of(element, &diagonal)?);
+    maps::diagonal_matrix(engine, diagonal).map(Some)
 }
 
 /// A value that later writes to `x` cannot change. A large one goes to the device at once.

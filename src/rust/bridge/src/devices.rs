@@ -96,7 +96,7 @@ fn rust_context() -> Robj {
 
 #[extendr]
 fn rust_choose(wanted: &str) -> Robj {
-    call(|engine| engine.choice.choose(wanted, &mut engine.devices).map(drop))
+    call(|engine| engine.choose(wanted))
 }
 
 #[extendr]
@@ -106,10 +106,7 @@ fn rust_examine() -> Robj {
 
 #[extendr]
 fn rust_reset_cache() -> Robj {
-    call(|engine| {
-        engine.devices.reset_cache();
-        Ok(())
-    })
+    call(|engine| engine.reset_cache())
 }
 
 #[extendr]
@@ -139,9 +136,11 @@ fn rust_memory() -> Robj {
     call(|engine| {
         let uses = engine.memory_use()?;
         Ok(list!(
-            device = Vec::from_iter(uses.iter().map(|(target, ..)| target.name(&engine.devices))),
-            used = doubles(uses.iter().map(|&(_, used, _)| used)),
-            budget = doubles(uses.iter().map(|&(.., budget)| budget))
+            device = Vec::from_iter(uses.iter().map(|memory| memory.target.name(&engine.devices))),
+            used = doubles(uses.iter().map(|memory| memory.used)),
+            budget = doubles(uses.iter().map(|memory| memory.budget)),
+            held = doubles(uses.iter().map(|memory| memory.held)),
+            peak = doubles(uses.iter().map(|memory| memory.peak))
         ))
     })
 }

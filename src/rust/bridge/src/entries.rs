@@ -69,6 +69,8 @@ entries! {
     maps::ternary(name, x, y, z);
     maps::broadcast(x, margin, rows, cols, element, as_matrix);
     maps::reduce(x, reduction, margin, skip_missing);
+    maps::queue_reduction(x, reduction, skip_missing);
+    maps::summarize(name, x, na_rm);
     maps::reduce_plain(x, reduction, margin, skip_missing);
     maps::scan(x, reduction, margin);
     products::multiply(x, y, form, takes_classes);
@@ -83,6 +85,7 @@ entries! {
     values::make(x, element, dim, is_temporary);
     values::bare(x, element);
     values::inherit(result, x, inherited);
+    values::has_device_class(x);
     values::is_plain(x);
     values::is_known_complete(x);
     values::hidden_value(x);
@@ -92,7 +95,7 @@ entries! {
     values::read_runs(x, offsets, length);
     values::synchronize(x, wait);
     values::checkpoint(values);
-    values::tell_postponed_warnings();
+    values::end_top_level_call(is_interactive);
 }
 
 #[unsafe(no_mangle)]

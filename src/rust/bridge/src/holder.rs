@@ -8,7 +8,7 @@ use crate::attributes::Attributes;
 use crate::copies::{self, snapshot};
 use crate::r::{self, Protected, R_NilValue};
 use crate::readers;
-use crate::session::{Entry, with_engine};
+use crate::session::{Entry, release_dead, with_engine};
 use engine::{Engine, Result, Value};
 use extendr_api::SEXP;
 use extendr_api::{Attributes as _, prelude::*};
@@ -89,12 +89,15 @@ fn checksum(x: &Robj) -> Result<u64> {
     r::bytes(x).map(ops::checksum)
 }
 
+pub fn element_of_class(class: &[u8]) -> Option<Element> {
+    let (letter, rest) = class.split_first()?;
+    let index = CLASSES.iter().position(|[name, _]| name.as_bytes()[0] == *letter)?;
+    CLASSES[index].iter().any(|name| name.as_bytes()[1..] == *rest).then_some(Element::ALL[index])
+}
+
 /// The type that the class of `x` claims, if it is one of ours.
 pub fn declared(x: &Robj) -> Option<Element> {
-    let class = r::first_class(x)?;
-    let index =
-        CLASSES.iter().position(|names| names.iter().any(|name| name.as_bytes() == class))?;
-    Some(Element::ALL[index])
+    element_of_class(r::first_class(x)?)
 }
 
 /// The value that a numeric or logical vector stands for, if any. An ordinary vector whose class
@@ -114,6 +117,15 @@ pub fn value(engine: &mut Engine, x: &Robj, declared: Option<Element>) -> Result
     let holder = Holder::boxed(value.clone(), checksum, Access::WritablePointer);
     // SAFETY: R takes the holder over, under guard.
     r::guarded(|| unsafe { oclmatrix_tag(r::raw(x), holder) }).map(|()| Some(value))
+}
+
+/// The value that a vector stands for, if no other code can have written to it.
+pub fn unread_value(x: &Robj) -> Option<Value> {
+    let mut copy = R_NilValue;
+    r::storage(x)?;
+    // SAFETY: a holder lives as long as its vector.
+    let holder = unsafe { oclmatrix_find(r::raw(x), &mut copy).cast::<Holder>().as_ref()? };
+    (copy == R_NilValue).then(|| holder.value.borrow().clone())
 }
 
 /// For a vector, and for a matrix.
@@ -199,6 +211,8 @@ extern "C" fn oclmatrix_holder_peek(holder: &Holder, at: usize) -> *const u8 {
 #[unsafe(no_mangle)]
 extern "C" fn oclmatrix_holder_drop(holder: Option<Box<Holder>>) {
     drop(holder);
+    engine::count_collection();
+    release_dead();
 }
 
 /// # Safety

@@ -1,7 +1,7 @@
 //! Entry points for elementwise operations, broadcasts and reductions.
 
 use crate::attributes::{Attributes, Inherited};
-use crate::operand::{Operand, grid_of, is_plain};
+use crate::operand::{Operand, grid_of, is_plain, value_of};
 use crate::r::{self, Protected};
 use crate::{
     holder, promotion,
@@ -142,6 +142,25 @@ fn reduce_by(x: &Robj, sink: Sink) -> Protected {
 
 pub fn reduce(x: &Robj, reduction: Reduction, margin: Margin, skip_missing: bool) -> Protected {
     reduce_by(x, Sink::Reduce(Reduce { reduction, margin, skip_missing }))
+}
+
+/// The same for all elements, but the one number stays on the device, and R does not wait for it.
+pub fn queue_reduction(x: &Robj, reduction: Reduction, skip_missing: bool) -> Protected {
+    operate(|engine| {
+        let (value, of) = (value_of(engine, x)?, Reduce { skip_missing, ..Reduce::all(reduction) });
+        let reduced = maps::reduce(engine, &value, value.element, grid_of(x), Sink::Reduce(of))?;
+        holder::object(reduced, Attributes::default())
+    })
+}
+
+/// The plain case of `sum()`, `mean()` and their kin, on doubles or floats; or NULL.
+pub fn summarize(name: &str, x: &Robj, na_rm: &Robj) -> Protected {
+    let is_plain = x.is_real() && holder::declared(x).is_some() && x.len() > 1;
+    let reduction = Reduction::ALL.into_iter().find(|reduction| reduction.name() == name);
+    match (reduction, na_rm.as_bool().filter(|_| is_plain)) {
+        (Some(reduction), Some(skips)) => reduce(x, reduction, Margin::All, skips),
+        _ => r::null(),
+    }
 }
 
 /// The plain case of `colSums()` and its kin, or NULL.

@@ -1,6 +1,6 @@
 //! What we take as an operand. R code asks here too.
 
-use crate::copies::{private_value, storage};
+use crate::copies::{as_diagonal, private_value, storage};
 use crate::promotion::Claim;
 use crate::{holder, r};
 use engine::maps::{self, Grid, Term};
@@ -73,7 +73,9 @@ impl<'a> Operand<'a> {
                 with_scalar!(self.element, T => T::to_double(*bytemuck::from_bytes(bytes)));
             return Ok(Term::Number(number));
         }
-        Ok(Term::Value(self.value(engine, wanted)?, broadcast))
+        let diagonal =
+            if self.is_ordinary() { as_diagonal(engine, self.vector, wanted)? } else { None };
+        Ok(Term::Value(diagonal.map_or_else(|| self.value(engine, wanted), Ok)?, broadcast))
     }
 
     /// The term that recycles it over a grid, as R does.

@@ -1,6 +1,6 @@
 //! The user's settings, read from R's options and the environment at each call.
 
-use crate::r;
+use crate::r::{self, OptionName};
 use engine::{Error, ErrorKind, FallbackPolicy, Options, Result};
 use extendr_api::prelude::*;
 use ops::Splitting;
@@ -22,24 +22,32 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-/// An option's name, and its symbol, which is looked up once.
-type Name = (&'static CStr, r::OptionName);
+const NAMES: [&CStr; 7] = [
+    c"oclmatrix.fallback",
+    c"oclmatrix.verify",
+    c"oclmatrix.timeout",
+    c"oclmatrix.memory",
+    c"oclmatrix.portable",
+    c"oclmatrix.split",
+    c"oclmatrix.threads",
+];
 
-macro_rules! name {
-    ($name:literal) => {{
-        thread_local!(static SYMBOL: r::OptionName = r::OptionName::new($name));
-        ($name, SYMBOL.with(|symbol| *symbol))
-    }};
+thread_local! {
+    static SYMBOLS: (OptionName, [OptionName; NAMES.len()]) =
+        (OptionName::new(c".Options"), NAMES.map(OptionName::new));
 }
 
+/// An option's name, and its value if it is set.
+type Setting<'a> = (&'static CStr, Option<&'a Robj>);
+
 fn read<T>(
-    (name, symbol): Name,
+    (name, value): Setting,
     expected: &str,
     parse: impl FnOnce(&Robj) -> Option<T>,
 ) -> Result<Option<T>> {
     let message = || format!("The option {} must be {expected}.", name.to_string_lossy());
     let refuse = || Error::new(ErrorKind::Argument, message());
-    symbol.value().map(|value| parse(&value).ok_or_else(refuse)).transpose()
+    value.map(|value| parse(value).ok_or_else(refuse)).transpose()
 }
 
 fn at_least(least: f64) -> impl Fn(&Robj) -> Option<f64> {
@@ -48,11 +56,11 @@ fn at_least(least: f64) -> impl Fn(&Robj) -> Option<f64> {
     }
 }
 
-fn flag(name: Name) -> Result<bool> {
-    Ok(read(name, "TRUE or FALSE", Robj::as_bool)?.unwrap_or_default())
+fn flag(setting: Setting) -> Result<bool> {
+    Ok(read(setting, "TRUE or FALSE", Robj::as_bool)?.unwrap_or_default())
 }
 
-fn fallback() -> Result<FallbackPolicy> {
+fn fallback_policy(setting: Setting) -> Result<FallbackPolicy> {
     const CHOICES: &str = "\"warn\", \"quiet\" or \"error\"";
     let parse = |text: &str| match text.trim().to_ascii_lowercase().as_str() {
         "warn" => Some(FallbackPolicy::Warn),
@@ -60,7 +68,7 @@ fn fallback() -> Result<FallbackPolicy> {
         "error" => Some(FallbackPolicy::Error),
         _ => None,
     };
-    if let Some(chosen) = read(name!(c"oclmatrix.fallback"), CHOICES, |x| parse(r::text(x)?))? {
+    if let Some(chosen) = read(setting, CHOICES, |x| parse(r::text(x)?))? {
         return Ok(chosen);
     }
     let Some(text) = variable("OCLMATRIX_FALLBACK") else { return Ok(FallbackPolicy::Warn) };
@@ -68,33 +76,32 @@ fn fallback() -> Result<FallbackPolicy> {
     parse(&text).ok_or_else(|| Error::new(ErrorKind::Argument, message()))
 }
 
-fn splitting() -> Result<Splitting> {
+fn splitting(setting: Setting) -> Result<Splitting> {
     let parse = |value: &Robj| match r::text(value).map(str::to_ascii_lowercase).as_deref() {
         Some("mma.sync") => Some(Splitting::Sync),
         Some("wgmma") => Some(Splitting::Warpgroup),
         _ => value.as_bool().map(|splits| if splits { Splitting::Timed } else { Splitting::Off }),
     };
     let choices = "TRUE, FALSE, \"mma.sync\" or \"wgmma\"";
-    Ok(read(name!(c"oclmatrix.split"), choices, parse)?.unwrap_or_default())
+    Ok(read(setting, choices, parse)?.unwrap_or_default())
 }
 
-pub fn options() -> Result<Options> {
-    let seconds =
-        read(name!(c"oclmatrix.timeout"), "a number of seconds, at least 1", at_least(1.0))?;
+/// The engine's options, and the number of threads.
+pub fn options() -> Result<(Options, usize)> {
+    let values = SYMBOLS.with(|(list, names)| r::options(*list, names));
+    let [fallback, verify, timeout, memory, portable, split, threads] =
+        std::array::from_fn(|at| (NAMES[at], values[at].as_deref()));
+    let seconds = read(timeout, "a number of seconds, at least 1", at_least(1.0))?;
     let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
-    let expected = "a number of bytes, at least 2^20";
-    let bytes = read(name!(c"oclmatrix.memory"), expected, at_least(LEAST_MEMORY))?;
-    Ok(Options {
-        fallback: fallback()?,
-        verify: flag(name!(c"oclmatrix.verify"))?,
+    let bytes = read(memory, "a number of bytes, at least 2^20", at_least(LEAST_MEMORY))?;
+    let options = Options {
+        fallback: fallback_policy(fallback)?,
+        verify: flag(verify)?,
         timeout: seconds.map_or(Options::default().timeout, duration),
         memory: bytes.map(|bytes| bytes as usize),
-        portable: flag(name!(c"oclmatrix.portable"))?,
-        splitting: splitting()?,
-    })
-}
-
-pub fn threads() -> Result<usize> {
-    let count = read(name!(c"oclmatrix.threads"), "a number, at least 1", at_least(1.0))?;
-    Ok(count.map_or(*DEFAULT_THREADS, |count| count.min(1024.0) as usize))
+        portable: flag(portable)?,
+        splitting: splitting(split)?,
+    };
+    let count = read(threads, "a number, at least 1", at_least(1.0))?;
+    Ok((options, count.map_or(*DEFAULT_THREADS, |count| count.min(1024.0) as usize)))
 }

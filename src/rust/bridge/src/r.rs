@@ -4,9 +4,9 @@ use engine::{Error, ErrorKind, Result, WarningHandling};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use extendr_ffi::{
-    DATAPTR_RO, R_CHAR, R_ClassSymbol, R_NamesSymbol, REprintf, Rf_allocVector, Rf_cons,
+    CAR, CDR, DATAPTR_RO, R_CHAR, R_ClassSymbol, R_NamesSymbol, REprintf, Rf_allocVector, Rf_cons,
     Rf_getAttrib, Rf_install, Rf_isS4, Rf_lcons, Rf_protect, Rf_unprotect, Rf_xlength,
-    SET_VECTOR_ELT, SEXPTYPE, STRING_ELT,
+    SET_VECTOR_ELT, SEXPTYPE, STRING_ELT, TAG,
 };
 use ops::{Element, HostBuffer};
 use std::cell::Cell;
@@ -35,7 +35,6 @@ unsafe extern "C" {
     fn R_FindNamespace(name: SEXP) -> SEXP;
     fn R_FlushConsole();
     fn R_ParseEvalString(code: *const c_char, environment: SEXP) -> SEXP;
-    fn Rf_GetOption1(name: SEXP) -> SEXP;
     fn Rf_ScalarLogical(flag: c_int) -> SEXP;
     fn Rf_ScalarReal(number: f64) -> SEXP;
     fn Rf_eval(call: SEXP, environment: SEXP) -> SEXP;
@@ -228,13 +227,30 @@ impl OptionName {
         // SAFETY: the name is a C string.
         Self(unsafe { Rf_install(name.as_ptr()) })
     }
+}
 
-    pub fn value(self) -> Option<Protected> {
-        // SAFETY: a look-up by a symbol, whose result R keeps alive.
-        unsafe {
-            Some(Rf_GetOption1(self.0)).filter(|&x| x != R_NilValue).map(|x| Protected::new(x))
+/// The values of some options. R keeps all in one long list, and would walk it for each.
+pub fn options<const N: usize>(
+    list: OptionName,
+    names: &[OptionName; N],
+) -> [Option<Protected>; N] {
+    // Some bits of a symbol's address rule most others out at once.
+    let bit = |symbol: SEXP| 1_u64 << (symbol as usize / 8 % 64);
+    let (wanted, mut values) =
+        (names.iter().fold(0, |bits, name| bits | bit(name.0)), [const { None }; N]);
+    // SAFETY: the list is a variable of base R's, which keeps it and its values alive.
+    unsafe {
+        let mut cell = Rf_eval(list.0, R_BaseEnv);
+        while cell != R_NilValue {
+            let tag = TAG(cell);
+            if wanted & bit(tag) != 0 {
+                let at = names.iter().position(|name| name.0 == tag);
+                at.inspect(|&at| values[at] = Some(Protected::new(CAR(cell))));
+            }
+            cell = CDR(cell);
         }
     }
+    values
 }
 
 /// Those of a list; anything else has none.
@@ -273,12 +289,17 @@ pub fn dim(x: &Robj) -> &[i32] {
     }
 }
 
-pub fn first_class(x: &Robj) -> Option<&[u8]> {
-    // SAFETY: a class is a string that lives as long as its vector.
+pub fn classes(x: &Robj) -> impl Iterator<Item = &[u8]> {
+    // SAFETY: classes are strings that live as long as their object.
     unsafe {
-        let class = Rf_getAttrib(raw(x), R_ClassSymbol);
-        (class != R_NilValue).then(|| CStr::from_ptr(R_CHAR(STRING_ELT(class, 0))).to_bytes())
+        let classes = Rf_getAttrib(raw(x), R_ClassSymbol);
+        (0..Rf_xlength(classes))
+            .map(move |at| CStr::from_ptr(R_CHAR(STRING_ELT(classes, at))).to_bytes())
     }
+}
+
+pub fn first_class(x: &Robj) -> Option<&[u8]> {
+    classes(x).next()
 }
 
 pub fn has_names(x: &Robj) -> bool {

@@ -93,15 +93,24 @@ pub fn with_engine<T>(entry: Entry, body: impl FnOnce(&mut Engine) -> Result<T>)
         current.started.set(now);
         current.reported.set(now);
         engine.leave_inherited_workers();
-        engine.devices.options = options::options()?;
+        let (options, threads) = options::options()?;
         if engine.choice.chosen.is_none() {
             engine.choice.wanted = options::variable("OCLMATRIX_DEVICE");
         }
-        ops::parallel::set_threads(options::threads()?);
-        let outcome = catching(|| body(engine));
+        ops::parallel::set_threads(threads);
+        let outcome = catching(|| engine.set_options(options).and_then(|()| body(engine)));
         current.show("");
         outcome
     })
+}
+
+/// Follows a finalizer. If the engine is at work, it is about to do the same itself.
+pub fn release_dead() {
+    SESSION.with(|session| {
+        if let Ok(Some(Session { engine, .. })) = session.try_borrow_mut().as_deref_mut() {
+            engine.release_dead();
+        }
+    });
 }
 
 /// Turns a panic into an error.

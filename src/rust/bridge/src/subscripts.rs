@@ -1,7 +1,7 @@
 //! Entry points that read and replace elements.
 //!
 //! A method first calls them with the user's own subscripts. They take the *plain* ones, numbers
-//! within their extent, and otherwise give NULL. R code then *resolves* the subscripts into
+//! that the host knows to be within their extent, and otherwise give NULL. R code then *resolves* the subscripts into
 //! integers from 1 or NA, ordinary or on the device, and calls again. TRUE is a whole extent.
 
 use crate::attributes::Attributes;
@@ -57,7 +57,13 @@ impl<'a> Subscript<'a> {
     /// One subscript counts through all the elements of `x`; two are a row and a column.
     fn all(x: &Robj, [i, j]: [&'a Robj; 2], count: usize, is_resolved: bool) -> Option<Vec<Self>> {
         let of = |index: &'a Robj, extent| {
-            Self::plain(index, extent).or(is_resolved.then_some(Self::Resolved(index)))
+            let is_known_within = || {
+                let value = holder::unread_value(index)
+                    .filter(|_| holder::declared(index).is_some() && index.len() > 1);
+                value.and_then(|value| value.largest_subscript()).is_some_and(|most| most <= extent)
+            };
+            Self::plain(index, extent)
+                .or_else(|| (is_resolved || is_known_within()).then_some(Self::Resolved(index)))
         };
         let (rows, cols) = grid_of(x);
         match (count, r::dim(x).len()) {

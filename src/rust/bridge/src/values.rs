@@ -73,6 +73,10 @@ pub fn inherit(result: &Robj, x: &Robj, inherited: Inherited) -> Protected {
     outcome(Attributes { dim: &[], operands: &[x], inherited }.give_to_copy_of(result), &[])
 }
 
+pub fn has_device_class(x: &Robj) -> Protected {
+    r::flag(r::classes(x).any(|class| holder::element_of_class(class).is_some()))
+}
+
 pub fn is_plain(x: &Robj) -> Protected {
     r::flag(operand::is_plain(x))
 }
@@ -139,12 +143,12 @@ fn values_among(engine: &mut Engine, objects: &[Robj]) -> Result<Vec<Value>> {
     ours.map(|x| value_of(engine, x)).collect()
 }
 
-pub fn synchronize(x: &Robj, wait: bool) -> Protected {
+pub fn synchronize(x: &Robj, wait: &Robj) -> Protected {
     operate(|engine| {
         let objects = if x.is_list() { r::elements(x) } else { std::slice::from_ref(x) };
         let values = values_among(engine, objects)?;
         values.iter().try_for_each(|value| engine.queue(value))?;
-        if wait {
+        if wait.as_bool() != Some(false) {
             engine.synchronize(&values)?;
             values.iter().for_each(|value| engine.tell_warnings(value));
         }
@@ -159,9 +163,12 @@ pub fn checkpoint(objects: &[Robj]) -> Protected {
     })
 }
 
-pub fn tell_postponed_warnings() -> Protected {
+pub fn end_top_level_call(is_interactive: bool) -> Protected {
     operate(|engine| {
         engine.tell_postponed_warnings(None);
+        if is_interactive {
+            engine.collect_before_prompt();
+        }
         Ok(r::null())
     })
 }

@@ -78,7 +78,7 @@ impl Choice {
     pub fn current(&mut self, devices: &mut Devices) -> Result<Target> {
         match (self.chosen, &self.wanted) {
             (Some(target), _) => Ok(target),
-            (None, Some(wanted)) => self.choose(&wanted.clone(), devices),
+            (None, Some(wanted)) => Ok(*self.chosen.insert(Self::find(wanted, devices)?)),
             (None, None) => {
                 let (listing, known) = devices.list()?;
                 let best = gpus(known).first().copied();
@@ -88,12 +88,13 @@ impl Choice {
         }
     }
 
-    /// Values follow when they are next used.
-    pub fn choose(&mut self, wanted: &str, devices: &mut Devices) -> Result<Target> {
+    pub(crate) fn find(wanted: &str, devices: &mut Devices) -> Result<Target> {
         let is_host = wanted.trim().eq_ignore_ascii_case("host");
-        let target = if is_host { Target::Host } else { find(wanted, devices.list()?)? };
-        self.passed_over = None;
-        Ok(*self.chosen.insert(target))
+        if is_host { Ok(Target::Host) } else { find_listed(wanted, devices.list()?) }
+    }
+
+    pub(crate) fn choose(&mut self, target: Target) {
+        (self.chosen, self.passed_over) = (Some(target), None);
     }
 
     /// The chosen device, else the best GPU that can do a kind of task, else the host.
@@ -166,7 +167,7 @@ fn unusable_gpu(listing: &Listing, known: &[KnownDevice]) -> Option<Fallback> {
 
 /// By part of a device's or its platform's name, or by a context number. Those count the devices
 /// from 1, and the host follows them.
-fn find(wanted: &str, (listing, known): (&Listing, &[KnownDevice])) -> Result<Target> {
+fn find_listed(wanted: &str, (listing, known): (&Listing, &[KnownDevice])) -> Result<Target> {
     let text = wanted.trim().to_lowercase();
     let number = text.parse::<usize>().ok().filter(|number| (1..=known.len() + 1).contains(number));
     // A short number is a mistaken context, but a long one may be a model.

@@ -31,10 +31,21 @@ impl Connection {
         Self { worker, residency: Residency::new(id), settings, latest, completed, watched }
     }
 
+    pub fn has_dead(&self) -> bool {
+        !self.residency.released.borrow().is_empty()
+    }
+
+    pub fn release_dead(&mut self) {
+        self.residency
+            .released
+            .borrow_mut()
+            .drain(..)
+            .for_each(|buffer| self.worker.release(buffer));
+    }
+
     /// Tells the worker of new settings, and of the values that have died.
     pub fn update(&mut self, settings: DeviceSettings) -> ops::Result<()> {
-        let released = self.residency.released.take();
-        released.into_iter().for_each(|buffer| self.worker.release(buffer));
+        self.release_dead();
         if self.settings != settings {
             self.worker.configure(&settings)?;
             self.settings = settings;

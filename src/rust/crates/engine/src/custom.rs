@@ -20,6 +20,7 @@ pub fn tunable_kernels(engine: &mut Engine) -> Result<Vec<String>> {
 /// A kernel's operations a second, or why it is rejected.
 pub fn measure(engine: &mut Engine, kernel: usize) -> Result<ops::Result<f64>> {
     let Target::Device(id) = engine.target()? else { unreachable!("the host has no such kernels") };
+    engine.end_era()?;
     engine.devices.tunings += 1;
     engine.sandbox.run(&mut engine.devices, id, |worker, _| worker.measure(kernel))
 }

@@ -65,7 +65,7 @@ impl Devices {
     }
 
     /// Forgets every verdict, measurement and binary, here and on disk.
-    pub fn reset_cache(&mut self) {
+    pub(crate) fn reset_cache(&mut self) {
         self.cache.clear();
         self.tunings += 1;
         for device in &mut self.known {

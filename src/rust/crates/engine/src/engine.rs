@@ -1,13 +1,13 @@
 //! Holds the parts, and takes a value through them: graph, plan, run, and again after a fault.
 
-use crate::caller::{Caller, WarningHandling};
+use crate::caller::{Caller, Options, WarningHandling};
 use crate::choice::{Choice, Fallback, Target};
-use crate::devices::Devices;
+use crate::connection::Connection;
+use crate::devices::{Devices, KnownDevice};
 use crate::error::{Attempt, DeviceId, Error, ErrorKind, Failure, Notice, NoticeKind, Result};
-use crate::fusion::MOST_STEPS;
 use crate::graph::{self, Backlog, Edge, HostCopy, Life, Node, Output, Recipe, Value};
 use crate::history::Epochs;
-use crate::memory::Memory;
+use crate::memory::{LARGE_GROWTH, Memory, SLIGHT_GROWTH};
 use crate::origin::Origin;
 use crate::plan::plan;
 use crate::profile::Profile;
@@ -18,6 +18,7 @@ use crate::storage::Storage;
 use crate::warning::{self, DeferredWarning, Postponed};
 use ops::cache::Cache;
 use ops::gemm::Gemm;
+use ops::map::MOST_STEPS;
 use ops::memory::describe;
 use ops::{Array, Drivers, Element, HostBuffer, Operation, Stage, Task};
 use std::collections::HashSet;
@@ -38,6 +39,17 @@ pub struct Engine {
     caller: Rc<dyn Caller>,
     /// The process that the workers belong to.
     process: u32,
+}
+
+pub struct MemoryUse {
+    pub target: Target,
+    /// By live values.
+    pub used: usize,
+    /// The same, with the buffers that are kept for reuse.
+    pub held: usize,
+    /// The most that has been held.
+    pub peak: usize,
+    pub budget: usize,
 }
 
 impl Engine {
@@ -66,6 +78,57 @@ impl Engine {
             self.sandbox.close();
             self.devices.known.iter_mut().for_each(|device| device.connection = None);
         }
+    }
+
+    /// Tells the workers of values that have died. It never waits, so a finalizer may call it.
+    pub fn release_dead(&mut self) {
+        let has_dead =
+            |device: &KnownDevice| device.connection.as_ref().is_some_and(Connection::has_dead);
+        if self.devices.known.iter().any(has_dead) {
+            self.leave_inherited_workers();
+            let connections =
+                self.devices.known.iter_mut().filter_map(|device| device.connection.as_mut());
+            connections.for_each(Connection::release_dead);
+        }
+    }
+
+    /// Where R cannot collect garbage, the options that decide a result's bits may stay as they are.
+    pub fn set_options(&mut self, mut options: Options) -> Result<()> {
+        let before = (self.devices.options.portable, self.devices.options.splitting);
+        if before != (options.portable, options.splitting) && !self.end_era()? {
+            (options.portable, options.splitting) = before;
+        }
+        self.devices.options = options;
+        Ok(())
+    }
+
+    /// Values follow when they are next used.
+    pub fn choose(&mut self, wanted: &str) -> Result<()> {
+        let target = Choice::find(wanted, &mut self.devices)?;
+        if self.choice.chosen != Some(target) {
+            self.end_era()?;
+        }
+        self.choice.choose(target);
+        Ok(())
+    }
+
+    pub fn reset_cache(&mut self) -> Result<()> {
+        self.end_era().map(|_| self.devices.reset_cache())
+    }
+
+    /// Precedes a change after which a replay may give other bits. It makes the recycled values
+    /// that are alive again, and tells whether R could say which those are.
+    pub(crate) fn end_era(&mut self) -> Result<bool> {
+        if !self.memory.recycler.held_values().is_empty()
+            && !self.memory.collect(&self.devices, true)
+        {
+            return Ok(false);
+        }
+        for value in self.memory.recycler.held_values() {
+            self.with_recovery(|engine| engine.compute(&value))?;
+        }
+        self.memory.recycler.begin_era();
+        Ok(true)
     }
 
     /// The chosen target, for work that is about to go there.
@@ -106,7 +169,7 @@ impl Engine {
         }
         let map = if let Task::Map(map) = &task { Some(map) } else { None };
         let edges = Vec::from_iter(inputs.iter().map(Value::edge));
-        let backlog = self.bound_backlog(map.map_or(1, |map| map.steps.len()), &edges)?;
+        let backlog = self.bound_backlog(&task, &edges)?;
         let warning = map.and_then(DeferredWarning::of);
         let handling = warning.as_ref().map(|_| self.caller.warning_handling()).transpose()?;
         let warning = warning.filter(|_| handling != Some(WarningHandling::Ignored));
@@ -144,15 +207,15 @@ impl Engine {
     }
 
     /// Computes waiting inputs until the new chain fits in one kernel and holds little memory.
-    fn bound_backlog(&mut self, own_steps: usize, inputs: &[Edge]) -> Result<Backlog> {
+    fn bound_backlog(&mut self, task: &Task, inputs: &[Edge]) -> Result<Backlog> {
+        let mut is_fresh = false;
         loop {
-            let mut total = Backlog { steps: own_steps, bytes: 0 };
-            for input in graph::distinct(inputs) {
-                let backlog = input.node.backlog();
-                total.steps += backlog.map_or(0, |backlog| backlog.steps);
-                total.bytes += backlog.map_or(input.bytes(), |backlog| backlog.bytes);
-            }
+            let total = Backlog::of(task, inputs);
             let is_too_long = total.steps >= MOST_STEPS || total.bytes > self.room() / 4;
+            if is_too_long && !std::mem::replace(&mut is_fresh, true) {
+                graph::distinct(inputs).for_each(|input| input.node.refresh_backlog());
+                continue;
+            }
             let waiting = inputs.iter().filter(|input| input.node.backlog().is_some());
             match waiting.max_by_key(|input| input.node.backlog().map(|backlog| backlog.steps)) {
                 Some(longest) if is_too_long => self.queue(&longest.hold())?,
@@ -167,6 +230,7 @@ impl Engine {
         mut attempt: impl FnMut(&mut Self) -> Attempt<T>,
     ) -> Result<T> {
         let mut recovery = Recovery::default();
+        self.memory.recycler.begin_call();
         loop {
             match attempt(self) {
                 Ok(outcome) => {
@@ -180,11 +244,22 @@ impl Engine {
 
     /// Makes a value exist, for the first time or again.
     pub(crate) fn compute(&mut self, value: &Value) -> Attempt<()> {
+        self.memory.recycler.touch(value);
         if value.exists() {
             return Ok(());
         }
         self.target()?;
-        for job in plan(value, &self.choice, &self.devices, self.room())? {
+        let jobs = plan(value, &self.choice, &self.devices, self.room())?;
+        self.memory.recycler.note_wanted(value);
+        for job in &jobs {
+            for input in &job.inputs {
+                self.memory.recycler.touch(input);
+                if !job.is_replay() {
+                    self.memory.recycler.note_wanted(input);
+                }
+            }
+        }
+        for job in jobs {
             let was_fused = matches!(*job.result.node.life.borrow(), Life::Fused { .. });
             if let (Task::Gemm(gemm), true) = (&job.chain.task, was_fused) {
                 self.wanted_twice.insert(Gemm { workspace: 0, ..*gemm });
@@ -242,21 +317,52 @@ impl Engine {
 
     /// This follows the queueing of work, so the device is busy meanwhile.
     pub(crate) fn collect_if_due(&mut self) {
-        self.memory.collect_if_due(&self.devices, self.room());
+        let is_on_host = self.choice.chosen == Some(Target::Host);
+        let worthwhile = if is_on_host { SLIGHT_GROWTH } else { LARGE_GROWTH };
+        self.memory.collect_if_due(&self.devices, self.room(), worthwhile);
     }
 
-    /// After a full collection: the bytes used and the budget of the chosen device, of any other
-    /// that is open, and of the host.
-    pub fn memory_use(&mut self) -> Result<Vec<(Target, usize, usize)>> {
+    /// The user is about to be asked for the next command, and may leave R idle for hours.
+    pub fn collect_before_prompt(&mut self) {
+        self.memory.collect_if_due(&self.devices, self.room(), SLIGHT_GROWTH);
+        self.release_dead();
+    }
+
+    /// After a full collection: of the chosen device, of any other that is open, and of the host.
+    pub fn memory_use(&mut self) -> Result<Vec<MemoryUse>> {
         let chosen = self.choice.current(&mut self.devices)?;
         self.memory.collect(&self.devices, true);
-        let known = self.devices.known.iter().enumerate();
-        let shown = known
-            .filter(|(id, device)| device.connection.is_some() || chosen == Target::Device(*id));
-        let devices =
-            shown.map(|(id, device)| (Target::Device(id), device.used(), self.devices.budget(id)));
-        let on_host = graph::host_bytes();
-        Ok(devices.chain([(Target::Host, on_host, on_host + ops::memory::available())]).collect())
+        let mut uses = self.with_recovery(|Self { devices, .. }| {
+            let mut uses = Vec::new();
+            for id in 0..devices.known.len() {
+                let (target, is_open) =
+                    (Target::Device(id), devices.known[id].connection.is_some());
+                let [held, peak] = match is_open {
+                    true => {
+                        devices.open(id)?.connection.worker.held_bytes().map_err(Failure::of(id))?
+                    }
+                    false if target == chosen => [0; 2],
+                    false => continue,
+                };
+                uses.push(MemoryUse {
+                    target,
+                    used: devices.known[id].used(),
+                    held,
+                    peak,
+                    budget: devices.budget(id),
+                });
+            }
+            Ok(uses)
+        })?;
+        let (used, peak) = (graph::host_bytes(), graph::most_host_bytes());
+        uses.push(MemoryUse {
+            target: Target::Host,
+            used,
+            held: used,
+            peak,
+            budget: used + ops::memory::available(),
+        });
+        Ok(uses)
     }
 
     /// Waits for queued work, and gives the totals so far.

@@ -7,12 +7,10 @@
 use crate::graph::{Edge, Fusion, Node, Recipe};
 use crate::warning::Watched;
 use ops::gemm::{FusedGemm, Gemm};
-use ops::map::{Action, Broadcast, Map, Margin, Reduce, Sink, Step};
+use ops::map::{Action, Broadcast, MOST_STEPS, Map, Margin, Reduce, Sink, Step};
 use ops::{Array, Element, Kind, Task, WarningFlags};
 use std::rc::Rc;
 
-/// No kernel has more steps, which also bounds its parameters.
-pub const MOST_STEPS: usize = 64;
 /// From this size on, a node that was fused into sums of rows or columns is fused once more, as in
 /// `E / rowSums(E)`: computing it twice is cheaper than a further pass over memory.
 const REPEATED_BYTES: usize = 16 << 20;

@@ -5,10 +5,11 @@
 
 use crate::error::DeviceId;
 use crate::origin::Origin;
+use crate::recycling::SeriesKey;
 use crate::residency::{Residency, Resident};
 use crate::warning::{self, DeferredWarning};
 use ops::{BufferId, Element, Gaps, HostBuffer, Signature, Task};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::mem::take;
 use std::ops::Deref;
@@ -17,11 +18,27 @@ use std::rc::{Rc, Weak};
 thread_local! {
     static NEXT_ID: Cell<u64> = const { Cell::new(0) };
     static HOST_BYTES: Cell<usize> = const { Cell::new(0) };
+    static MOST_HOST_BYTES: Cell<usize> = const { Cell::new(0) };
+    static COLLECTIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Says that R has collected garbage. Each finalizer may say so.
+pub fn count_collection() {
+    COLLECTIONS.set(COLLECTIONS.get() + 1);
+}
+
+/// It changes with every collection.
+pub fn collections() -> u64 {
+    COLLECTIONS.get()
 }
 
 /// The host memory that all values hold.
 pub fn host_bytes() -> usize {
     HOST_BYTES.get()
+}
+
+pub fn most_host_bytes() -> usize {
+    MOST_HOST_BYTES.get()
 }
 
 /// Elements on the host, which count towards [`host_bytes`].
@@ -30,6 +47,7 @@ pub struct HostCopy(pub HostBuffer);
 impl HostCopy {
     pub fn new(buffer: HostBuffer) -> Rc<Self> {
         HOST_BYTES.set(HOST_BYTES.get() + buffer.bytes().len());
+        MOST_HOST_BYTES.set(MOST_HOST_BYTES.get().max(HOST_BYTES.get()));
         Rc::new(Self(buffer))
     }
 
@@ -62,6 +80,16 @@ pub struct Backlog {
     pub bytes: usize,
 }
 
+impl Backlog {
+    pub fn of(task: &Task, inputs: &[Edge]) -> Self {
+        let steps = if let Task::Map(map) = task { map.steps.len() } else { 1 };
+        distinct(inputs).fold(Self { steps, bytes: 0 }, |total, input| {
+            let own = input.node.backlog().unwrap_or(Self { steps: 0, bytes: input.bytes() });
+            Self { steps: total.steps + own.steps, bytes: total.bytes + own.bytes }
+        })
+    }
+}
+
 /// That a node was computed inside another's kernel.
 #[derive(Clone, Copy)]
 pub struct Fusion {
@@ -75,6 +103,8 @@ pub struct Fusion {
 pub struct FirstRun {
     pub device: DeviceId,
     pub workspace: usize,
+    /// The earliest of the recycler's eras in which it, or any of its history, was computed.
+    pub era: u32,
 }
 
 /// A node only moves down this list. It has a recipe or a host copy at all times, so no device
@@ -114,11 +144,12 @@ pub struct Output {
     pub residents: RefCell<Vec<Resident<Node>>>,
     /// How often it has been read.
     pub reads: Cell<usize>,
+    largest_subscript: OnceCell<Option<usize>>,
 }
 
 impl Output {
     pub fn new(element: Element, length: usize, may_have_na: bool, origin: Origin) -> Self {
-        let (host, residents, reads) = Default::default();
+        let (host, residents, reads, largest_subscript) = Default::default();
         Self {
             element,
             length,
@@ -128,11 +159,22 @@ impl Output {
             host,
             residents,
             reads,
+            largest_subscript,
         }
     }
 
     pub fn bytes(&self) -> usize {
         self.length * self.element.size()
+    }
+
+    /// The largest element, if they are integers from 1 on that the host has.
+    pub fn largest_subscript(&self) -> Option<usize> {
+        let copy = self.host.borrow().clone().filter(|_| self.element == Element::Integer)?;
+        *self.largest_subscript.get_or_init(|| {
+            let widen = |(least, most): (i32, i32), &x: &i32| (least.min(x), most.max(x));
+            let (least, most) = copy.0.elements().iter().fold((1, 0), widen);
+            (least == 1).then_some(most as usize)
+        })
     }
 
     /// A device that has the elements.
@@ -161,6 +203,12 @@ pub struct Node {
     /// Whether it or its history may have a warning that has not been told.
     may_warn: Cell<bool>,
     handles: Cell<usize>,
+    /// How often later nodes take it as an input, and how many of those have yet to run.
+    consumers: Cell<[usize; 2]>,
+    /// The recycler's call that last touched it.
+    pub last_call: Cell<u64>,
+    /// Its series, if that has taken its buffers while somebody held it.
+    pub recycled_from: Cell<Option<SeriesKey>>,
 }
 
 impl Node {
@@ -168,9 +216,22 @@ impl Node {
         let may_warn = life.recipe().is_some_and(|recipe| {
             recipe.warning.is_some() || recipe.inputs.iter().any(|input| input.node.may_warn.get())
         });
-        let (id, (donation, handles)) = (NEXT_ID.replace(NEXT_ID.get() + 1), Default::default());
+        life.count_for_inputs(|[all, waiting]| [all + 1, waiting + 1]);
+        let (donation, handles, consumers, last_call, recycled_from) = Default::default();
+        let id = NEXT_ID.replace(NEXT_ID.get() + 1);
         let (life, epoch, may_warn) = (life.into(), epoch.into(), may_warn.into());
-        Rc::new(Self { id, outputs, life, donation, epoch, may_warn, handles })
+        Rc::new(Self {
+            id,
+            outputs,
+            life,
+            donation,
+            epoch,
+            may_warn,
+            handles,
+            consumers,
+            last_call,
+            recycled_from,
+        })
     }
 
     pub fn value(self: &Rc<Self>, index: usize) -> Value {
@@ -188,8 +249,45 @@ impl Node {
         }
     }
 
+    /// Some of the work that waited in it may have run since it was made.
+    pub fn refresh_backlog(&self) {
+        let Some(recipe) = self.backlog().and_then(|_| self.recipe()) else { return };
+        distinct(&recipe.inputs).for_each(|input| input.node.refresh_backlog());
+        if let Life::Pending { backlog, .. } | Life::Fused { backlog, .. } =
+            &mut *self.life.borrow_mut()
+        {
+            *backlog = Backlog::of(&recipe.task, &recipe.inputs);
+        }
+    }
+
     pub fn is_held(&self) -> bool {
         self.handles.get() > 0
+    }
+
+    /// How often it has been an input, and one more if it has been read.
+    pub fn uses(&self) -> usize {
+        self.consumers.get()[0] + usize::from(self.outputs[0].reads.get() > 0)
+    }
+
+    /// Whether work that has never run takes it as an input.
+    pub fn is_awaited(&self) -> bool {
+        self.consumers.get()[1] > 0
+    }
+
+    pub fn is_recycled(&self) -> bool {
+        self.recycled_from.get().is_some() && !self.outputs[0].exists()
+    }
+
+    /// See [`FirstRun::era`]. A checkpoint is never replayed, so it fits any era.
+    pub fn era(&self) -> u32 {
+        match *self.life.borrow() {
+            Life::Computed { first_run, .. } => first_run.map_or(0, |run| run.era),
+            _ => u32::MAX,
+        }
+    }
+
+    pub fn give_up_buffers(&self) {
+        self.outputs.iter().for_each(|output| drop(output.residents.take()));
     }
 
     pub fn is_donor(&self) -> bool {
@@ -210,6 +308,7 @@ impl Node {
     }
 
     fn advance(&self, next: impl FnOnce(Life) -> Life) {
+        self.life.borrow().count_for_inputs(|[all, waiting]| [all, waiting - 1]);
         self.life.replace(next(self.life.replace(CHECKPOINTED)));
     }
 
@@ -277,6 +376,16 @@ impl Node {
 }
 
 impl Life {
+    /// Changes the `consumers` of a pending node's inputs. A transpose is no consumer, since a
+    /// product looks through it and leaves it pending for good.
+    fn count_for_inputs(&self, change: impl Fn([usize; 2]) -> [usize; 2]) {
+        let Self::Pending { recipe, .. } = self else { return };
+        if !matches!(recipe.task, Task::Transpose(_)) {
+            let counts = recipe.inputs.iter().map(|input| &input.node.consumers);
+            counts.for_each(|count| count.set(change(count.get())));
+        }
+    }
+
     pub fn recipe(&self) -> Option<&Rc<Recipe>> {
         match self {
             Self::Pending { recipe, .. }
@@ -371,7 +480,8 @@ impl Drop for Value {
         if node.is_held() {
             return;
         }
-        node.outputs.iter().for_each(|output| drop(output.residents.take()));
+        node.give_up_buffers();
+        node.recycled_from.set(None);
         // Dropping the inputs recurses through a waiting chain, which is short.
         let _inputs = match &mut *node.life.borrow_mut() {
             Life::Pending { held, .. } | Life::Fused { held, .. } => take(held),

@@ -106,6 +106,18 @@ pub fn broadcast(engine: &mut Engine, term: Term, element: Element, grid: Grid) 
     builder.defer(engine)
 }
 
+pub fn diagonal_matrix(engine: &mut Engine, diagonal: Value) -> Result<Value> {
+    let (mut builder, element) =
+        (Builder::new((diagonal.length, diagonal.length)), diagonal.element);
+    let places = [Broadcast::ByRow, Broadcast::ByCol]
+        .map(|along| builder.term(Term::Sequence(along, [1.0, 1.0]), Element::Integer));
+    let is_on_it = builder.push(Step::new(Element::Logical, Action::Apply(Op::Equal)), &places);
+    let [on, off] = [Term::Value(diagonal, Broadcast::ByRow), Term::Number(0.0)]
+        .map(|term| builder.term(term, element));
+    builder.push(Step::new(element, Action::Apply(Op::Replace)), &[is_on_it, on, off]);
+    builder.defer(engine)
+}
+
 pub fn cast(engine: &mut Engine, value: &Value, to: Element) -> Result<Value> {
     let grid = (value.length, 1);
     if value.element == to { Ok(value.clone()) } else { broadcast(engine, value.into(), to, grid) }

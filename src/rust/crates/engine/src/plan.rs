@@ -22,6 +22,8 @@ pub struct Job {
     pub takes_base: bool,
     /// Whether this is a replay that makes the base again on its way, and somebody holds that.
     passes_held_base: bool,
+    /// Recycled inputs that a replay has made on its way, and that go again after this job.
+    pub leaves_behind: Vec<Value>,
     pub route: Route,
     /// A product that is too large for its device streams through it.
     pub is_out_of_core: bool,
@@ -30,6 +32,10 @@ pub struct Job {
 impl Job {
     pub fn operands(&self) -> &[Value] {
         &self.inputs[..self.signature.inputs.len()]
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.result.node.backlog().is_none()
     }
 
     pub fn base(&self) -> Option<&Value> {
@@ -59,14 +65,35 @@ pub fn plan(root: &Value, choice: &Choice, devices: &Devices, room: usize) -> Re
         }
     }
     spare_wanted_bases(&mut jobs, room / 16);
+    leave_recycled_behind(&mut jobs, room / 16);
     Ok(jobs)
 }
 
-/// Keeps assignments from taking the buffer of a base that a later job reads.
+/// Whether a replay keeps a value that it passes and that is still held, the `passed`-th from its
+/// end.
 ///
-/// A script may also keep every version of a matrix that it assigns to in a loop, and then read
-/// them all. Each read would replay the loop from its start. So a replay leaves the versions that
-/// it passes and that are still held: the latest ones, up to `spare_bytes`, and then ever fewer.
+/// A script may keep every version of a matrix, and then read them all. Each read would replay the
+/// loop from its start. So the latest ones stay, up to `spare_bytes`, and then ever fewer.
+fn stays(passed: usize, bytes: usize, spare_bytes: usize) -> bool {
+    passed * bytes <= spare_bytes || passed.is_power_of_two()
+}
+
+/// Most recycled values are garbage, and a long replay would fill the memory with them.
+fn leave_recycled_behind(jobs: &mut [Job], spare_bytes: usize) {
+    let (mut needed_later, mut passed) = (HashSet::new(), 0);
+    for job in jobs.iter_mut().rev() {
+        let is_replay = job.is_replay();
+        for input in job.inputs.iter().filter(|input| input.node.is_recycled()) {
+            if needed_later.insert(input.node.id) && is_replay {
+                passed += 1;
+                let goes = !stays(passed, input.bytes(), spare_bytes);
+                job.leaves_behind.extend(goes.then(|| input.clone()));
+            }
+        }
+    }
+}
+
+/// Keeps assignments from taking the buffer of a base that a later job reads, or that [`stays`].
 fn spare_wanted_bases(jobs: &mut [Job], spare_bytes: usize) {
     let (mut needed_later, mut passed) = (HashSet::new(), 0_usize);
     let count = if jobs.iter().any(|job| job.takes_base) { jobs.len() } else { 0 };
@@ -77,7 +104,7 @@ fn spare_wanted_bases(jobs: &mut [Job], spare_bytes: usize) {
         job.takes_base &= needed_later.insert(id);
         if job.passes_held_base {
             passed += 1;
-            job.takes_base &= passed * bytes > spare_bytes && !passed.is_power_of_two();
+            job.takes_base &= !stays(passed, bytes, spare_bytes);
         }
     }
 }
@@ -123,6 +150,7 @@ impl Planner<'_> {
             inputs,
             takes_base,
             passes_held_base,
+            leaves_behind: Vec::new(),
             route,
             is_out_of_core,
         })

@@ -23,6 +23,7 @@ pub fn run(job: &Job, storage: &mut Storage, interrupt: Interrupt) -> Attempt<()
         (Target::Host, _) => keep_on_host(&job.result.node, on_host(job, storage, interrupt)?),
     }
     job.chain.fused.iter().for_each(|(node, fusion)| node.mark_fused(*fusion));
+    job.leaves_behind.iter().for_each(|input| input.node.give_up_buffers());
     Ok(())
 }
 
@@ -33,6 +34,7 @@ fn on_device(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<()> {
             (chain.task.program_key(), chain.kinds.clone());
     }
     storage.devices.open(id)?.prepare(&chain.task)?;
+    storage.memory.recycle_for(job, storage.devices, id);
     let inputs = job.operands().iter().map(|input| storage.upload(id, input, &job.inputs));
     let inputs = inputs.collect::<Attempt<Vec<_>>>()?;
     let outputs = match job.base() {
@@ -53,7 +55,9 @@ fn on_device(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<()> {
     for (buffer, output) in outputs.into_iter().zip(&node.outputs) {
         buffer.give_to(node, &output.residents);
     }
-    node.mark_computed(Some(FirstRun { device: id, workspace: signature.workspace }));
+    let era =
+        job.inputs.iter().map(|input| input.node.era()).fold(storage.memory.recycler.era, u32::min);
+    node.mark_computed(Some(FirstRun { device: id, workspace: signature.workspace, era }));
     Ok(())
 }
 

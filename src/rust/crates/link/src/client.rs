@@ -93,7 +93,8 @@ impl Device for Client {
     }
 
     fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>> {
-        if self.prepared.contains(&task.program_key()) {
+        let key = task.program_key();
+        if self.prepared.contains(&key) {
             return Ok(Vec::new());
         }
         let Reply::Prepared(reports) = self.ask(&Request::Prepare(task.clone()))? else {
@@ -102,7 +103,7 @@ impl Device for Client {
         if self.prepared.len() == MOST_PREPARED {
             self.prepared.clear();
         }
-        self.prepared.insert(task.program_key());
+        self.prepared.insert(key);
         Ok(reports)
     }
 
@@ -113,6 +114,7 @@ impl Device for Client {
 
     fn release(&mut self, buffer: BufferId) {
         self.process.queue(&Request::Release(buffer));
+        self.process.flush_now();
     }
 
     fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()> {
@@ -148,6 +150,11 @@ impl Device for Client {
 
     fn finish(&mut self) -> Result<()> {
         self.ask(&Request::Finish).map(drop)
+    }
+
+    fn held_bytes(&mut self) -> Result<[usize; 2]> {
+        let Reply::Bytes(bytes) = self.ask(&Request::HeldBytes)? else { return Err(garbled()) };
+        Ok(bytes)
     }
 
     fn take_times(&mut self) -> Result<Vec<KernelTime>> {

@@ -1,6 +1,6 @@
 //! A device in another process, so that no driver is ever loaded into R's.
 //!
-//! [`protocol`] lists what travels over the stream; elements travel through the shared memory.
+//! [`protocol`] lists the messages. They and the elements travel through shared memory.
 
 mod channel;
 mod client;
@@ -8,6 +8,7 @@ mod drivers;
 mod process;
 mod protocol;
 mod registry;
+mod ring;
 mod serve;
 mod shared;
 mod system;
@@ -15,6 +16,6 @@ mod system;
 pub use drivers::Workers;
 pub use process::Setup;
 pub use protocol::Found;
-pub use serve::{Driver, serve};
+pub use serve::{Driver, Served, serve};
 pub use shared::Shared;
 pub use system::{path_from_bytes, path_of_loader};

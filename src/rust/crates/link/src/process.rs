@@ -2,7 +2,7 @@
 
 use crate::channel::Channel;
 use crate::protocol::{Reply, Request};
-use crate::shared::Shared;
+use crate::shared::{Shared, Side};
 use crate::system::{self, TICK, passing_file};
 use ops::cache::Cache;
 use ops::{Cause, Fault, Progress, Result, WarningFlags};
@@ -32,7 +32,7 @@ pub struct Process {
     channel: Channel,
     log: File,
     progress: Rc<dyn Progress>,
-    pub shared: Shared,
+    pub shared: Rc<Shared>,
     /// Those that have come with replies.
     pub warning_flags: Vec<WarningFlags>,
     /// What the user is told that we wait for.
@@ -53,7 +53,7 @@ impl Process {
     ) -> Result<Self> {
         let start = || -> io::Result<Self> {
             let (memory, log) = (passing_file(&setup.scratch)?, passing_file(&setup.scratch)?);
-            let shared = Shared::create(&memory)?;
+            let shared = Rc::new(Shared::create(&memory)?);
             let mut command = Command::new(&setup.executable);
             command.arg(std::process::id().to_string()).arg(setup.cache.folder());
             command.stderr(log.try_clone()?);
@@ -64,11 +64,11 @@ impl Process {
             if std::env::var_os("OPENCL_DYLIB_PATH").is_some_and(|path| path.is_empty()) {
                 command.env_remove("OPENCL_DYLIB_PATH");
             }
-            let (child, stream) = system::spawn(command, &memory)?;
+            let (child, bell) = system::spawn(command, &memory)?;
             Ok(Self {
                 child: Some(child),
                 owner: std::process::id(),
-                channel: Channel::new(stream),
+                channel: Channel::new(shared.clone(), Side::Client, bell),
                 log,
                 progress: setup.progress.clone(),
                 shared,
@@ -90,9 +90,14 @@ impl Process {
         self.channel.queue(request);
     }
 
+    /// Sends what has been queued as far as that takes no wait. A fault shows in a later call.
+    pub fn flush_now(&mut self) {
+        self.channel.flush_now().ok();
+    }
+
     pub fn send(&mut self, request: &Request) -> Result<()> {
         self.queue(request);
-        self.persist(|channel| Ok(channel.try_flush()?.then_some(())))
+        self.persist(|channel, _| Ok(channel.try_flush()?.then_some(())))
     }
 
     pub fn receive(&mut self) -> Result<Reply> {
@@ -115,14 +120,16 @@ impl Process {
         self.stalled = waited.min(self.timeout.saturating_sub(Duration::from_secs(2)));
     }
 
+    /// `attempt` is told whether it is the first.
     fn persist<T>(
         &mut self,
-        mut attempt: impl FnMut(&mut Channel) -> io::Result<Option<T>>,
+        mut attempt: impl FnMut(&mut Channel, bool) -> io::Result<Option<T>>,
     ) -> Result<T> {
+        let mut is_first = true;
         loop {
             self.progress.report(&self.name, self.shared.stage())?;
             let start = Instant::now();
-            match attempt(&mut self.channel) {
+            match attempt(&mut self.channel, std::mem::take(&mut is_first)) {
                 Ok(Some(outcome)) => return Ok(outcome),
                 Ok(None) => self.watch(start.elapsed())?,
                 Err(_) => return Err(self.post_mortem()),
@@ -163,7 +170,7 @@ impl Process {
 
     fn post_mortem(&mut self) -> Fault {
         let status = self.await_exit();
-        while let Ok(Some(reply)) = self.channel.try_receive() {
+        while let Ok(Some(reply)) = self.channel.receive_now() {
             if let Reply::Failed(fault) = reply {
                 return self.annotate(fault);
             }

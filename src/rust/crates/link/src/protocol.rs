@@ -49,6 +49,8 @@ pub enum Request {
     },
     /// Answered with `Done`.
     Finish,
+    /// Answered with `Bytes`.
+    HeldBytes,
     /// Answered with `Times`.
     TakeTimes,
     /// Answered with `TunableKernels`.
@@ -64,6 +66,7 @@ pub enum Reply {
     Done,
     Found(Found),
     Prepared(Vec<ProgramReport>),
+    Bytes([usize; 2]),
     Times(Vec<KernelTime>),
     TunableKernels(Vec<String>),
     Speed(f64),

@@ -2,7 +2,7 @@
 
 use crate::channel::Channel;
 use crate::protocol::{Found, Piece, Reply, Request};
-use crate::shared::Shared;
+use crate::shared::{Shared, Side};
 use crate::system::{self, leave};
 use ops::cache::Cache;
 use ops::{Address, Cause, Device, Fault, Result, Stage};
@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A driver may print without end, and only its last words are wanted.
 const MOST_LOG_BYTES: u64 = 1 << 20;
@@ -20,14 +20,20 @@ pub trait Driver {
     /// `expected` are the libraries that the loader should load.
     fn list(&self, expected: Vec<OsString>) -> Result<Found>;
 
-    fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Device>>;
+    fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Served>>;
+}
+
+/// A device, as its own worker sees it.
+pub trait Served: Device {
+    /// Is called when the last request has been served, and then at each tick until the next one.
+    fn rest(&mut self, idle: Duration) -> Result<()>;
 }
 
 struct Server<D> {
     driver: D,
     cache: Cache,
     shared: Rc<Shared>,
-    device: Option<Box<dyn Device>>,
+    device: Option<Box<dyn Served>>,
 }
 
 /// The whole life of a worker. Its arguments are its client's process id and the cache's folder.
@@ -42,17 +48,16 @@ fn try_serve(driver: impl Driver) -> io::Result<()> {
     let mut arguments = std::env::args_os().skip(1);
     let client = arguments.next().and_then(|id| id.to_str()?.parse().ok());
     let (client, cache) = client.zip(arguments.next()).ok_or(io::ErrorKind::InvalidInput)?;
-    let (stream, memory, log) = system::attach()?;
-    let (mut channel, shared) = (Channel::new(stream), Shared::map(&memory)?);
+    let (bell, memory, log) = system::attach()?;
+    let shared = Rc::new(Shared::map(&memory)?);
+    let mut channel = Channel::new(shared.clone(), Side::Worker, bell);
     std::thread::spawn(move || keep_watch(client, log));
     // The worker's own use of the host is small, and must not compete with R's.
     ops::parallel::set_threads(1);
 
-    let mut server =
-        Server { driver, cache: Cache::new(cache), shared: Rc::new(shared), device: None };
+    let mut server = Server { driver, cache: Cache::new(cache), shared, device: None };
     loop {
-        let Some(request) = channel.try_receive()? else { continue };
-        let outcome = server.handle(request);
+        let outcome = server.next_request(&mut channel)?.and_then(|request| server.handle(request));
         let fatal = outcome.as_ref().is_err_and(|fault| fault.cause != Cause::Unsupported);
         if let Some(reply) = outcome.unwrap_or_else(|fault| Some(Reply::Failed(fault))) {
             // The client reads only when it awaits a reply.
@@ -83,6 +88,22 @@ fn keep_watch(client: u32, mut log: File) {
 }
 
 impl<D: Driver> Server<D> {
+    /// The inner error is the device's, from its rest.
+    fn next_request(&mut self, channel: &mut Channel) -> io::Result<Result<Request>> {
+        let (mut request, mut since) = (channel.receive_now()?, None);
+        loop {
+            if let Some(request) = request {
+                return Ok(Ok(request));
+            }
+            let is_eager = since.is_none();
+            let idle = since.get_or_insert_with(Instant::now).elapsed();
+            if let Some(Err(fault)) = self.device.as_mut().map(|device| device.rest(idle)) {
+                return Ok(Err(fault));
+            }
+            request = channel.try_receive(is_eager)?;
+        }
+    }
+
     fn handle(&mut self, request: Request) -> Result<Option<Reply>> {
         let Self { driver, cache, shared, device } = self;
         // SAFETY: the request hands the slot over until it is answered.
@@ -117,6 +138,7 @@ impl<D: Driver> Server<D> {
             Request::Custom(call) => device.run_custom(&call).map(done),
             Request::Finish => device.finish().map(done),
             Request::Prepare(task) => device.prepare(&task).map(Reply::Prepared).map(Some),
+            Request::HeldBytes => device.held_bytes().map(Reply::Bytes).map(Some),
             Request::TakeTimes => device.take_times().map(Reply::Times).map(Some),
             Request::TunableKernels => {
                 device.tunable_kernels().map(Reply::TunableKernels).map(Some)

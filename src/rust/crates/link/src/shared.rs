@@ -1,11 +1,12 @@
 //! The memory that a client and its worker share.
 //!
 //! ```text
-//! | heartbeat, stage, memory taken | slot 0 | slot 1 | slot 2 | slot 3 |
+//! | heartbeat | requests | replies | slot 0 | slot 1 | slot 2 | slot 3 |
 //! ```
 //!
 //! A slot is the worker's from the request that names it until that request's reply.
 
+use crate::ring::{Counts, Ring};
 use memmap2::MmapRaw;
 use ops::Stage;
 use ops::limits::{Limit, check_file_size};
@@ -18,6 +19,29 @@ const LARGEST_SLOT: usize = 8 << 20;
 /// A whole page on every system, so that the slots can be pinned.
 const PAGE: usize = 64 << 10;
 const HEADER_BYTES: usize = PAGE;
+/// Where in the header each side's messages are, and how many bytes they may take.
+const RINGS: [(usize, usize); 2] = [(PAGE / 2, PAGE / 2), (PAGE / 4, PAGE / 4)];
+
+#[derive(Clone, Copy)]
+pub(crate) enum Side {
+    Client,
+    Worker,
+}
+
+impl Side {
+    pub fn other(self) -> Self {
+        [Self::Worker, Self::Client][self as usize]
+    }
+}
+
+/// The start of the header.
+#[repr(C)]
+struct Words {
+    counts: [Counts; 2],
+    beats: AtomicUsize,
+    stage: AtomicUsize,
+    most_taken: AtomicUsize,
+}
 
 pub struct Shared {
     mapping: MmapRaw,
@@ -37,30 +61,38 @@ impl Shared {
         Ok(Self { mapping: MmapRaw::map_raw(file)? })
     }
 
-    fn header(&self) -> &[AtomicUsize; 3] {
+    fn words(&self) -> &Words {
         // SAFETY: the mapping starts on a page, and both sides use these words atomically.
         unsafe { &*self.mapping.as_ptr().cast() }
     }
 
+    /// The ring that a side writes.
+    pub(crate) fn ring_from(&self, side: Side) -> Ring<'_> {
+        let (offset, bytes) = RINGS[side as usize];
+        let start = self.mapping.as_mut_ptr().wrapping_add(offset);
+        let bytes = std::ptr::slice_from_raw_parts_mut(start, bytes);
+        // SAFETY: that part of the header is the ring's alone.
+        unsafe { Ring::new(&self.words().counts[side as usize], bytes) }
+    }
+
     /// Shows the client that the worker is getting on, with what, and in how much device memory.
     pub fn beat(&self, stage: Stage, bytes: usize) {
-        let [beats, current, taken] = self.header();
-        taken.fetch_max(bytes, Relaxed);
-        current.store(stage as usize, Relaxed);
-        beats.fetch_add(1, Relaxed);
+        self.words().most_taken.fetch_max(bytes, Relaxed);
+        self.words().stage.store(stage as usize, Relaxed);
+        self.words().beats.fetch_add(1, Relaxed);
     }
 
     pub(crate) fn beats(&self) -> usize {
-        self.header()[0].load(Relaxed)
+        self.words().beats.load(Relaxed)
     }
 
     pub(crate) fn stage(&self) -> Stage {
-        Stage::ALL[self.header()[1].load(Relaxed) % Stage::ALL.len()]
+        Stage::ALL[self.words().stage.load(Relaxed) % Stage::ALL.len()]
     }
 
     /// The most so far.
     pub(crate) fn memory_taken(&self) -> usize {
-        self.header()[2].load(Relaxed)
+        self.words().most_taken.load(Relaxed)
     }
 
     pub(crate) fn slot_bytes(&self) -> usize {
@@ -68,7 +100,7 @@ impl Shared {
     }
 
     /// All the slots, for a driver to pin.
-    pub fn ring(&self) -> *mut [u8] {
+    pub fn slots(&self) -> *mut [u8] {
         let start = self.mapping.as_mut_ptr().wrapping_add(HEADER_BYTES);
         std::ptr::slice_from_raw_parts_mut(start, SLOTS * self.slot_bytes())
     }
@@ -78,7 +110,7 @@ impl Shared {
     #[allow(clippy::mut_from_ref)]
     pub(crate) unsafe fn slot(&self, slot: usize, bytes: usize) -> &mut [u8] {
         assert!(slot < SLOTS && bytes <= self.slot_bytes());
-        let start = self.ring().cast::<u8>().wrapping_add(slot * self.slot_bytes());
+        let start = self.slots().cast::<u8>().wrapping_add(slot * self.slot_bytes());
         // SAFETY: the range was just checked, and the caller has it alone.
         unsafe { std::slice::from_raw_parts_mut(start, bytes) }
     }

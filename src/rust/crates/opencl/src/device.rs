@@ -2,13 +2,14 @@
 
 use crate::runtime::{self, Buffer, Compiler, CustomKernels, Prepared, Runtime};
 use crate::{families, gemm};
-use link::{Found, Shared};
+use link::{Found, Served, Shared};
 use ops::cache::Cache;
 use ops::{Address, ProgramReport, Result, Stage, Task, WarningFlags};
 use ops::{BufferId, CustomKernel, Device, DeviceSettings, KernelTime, Operation};
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::rc::Rc;
+use std::time::Duration;
 
 const MOST_PREPARED: usize = 1 << 14;
 /// Pinning takes some 15 ms, which only larger copies earn back.
@@ -21,14 +22,14 @@ impl link::Driver for OpenCl {
         runtime::loader::find(expected)
     }
 
-    fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Device>> {
-        let ring = shared.ring();
+    fn open(&self, at: Address, cache: Cache, shared: Rc<Shared>) -> Result<Box<dyn Served>> {
+        let slots = shared.slots();
         // The heartbeat keeps the shared memory alive as long as the device.
         let runtime =
             Runtime::open(at, cache, Box::new(move |stage, bytes| shared.beat(stage, bytes)))?;
         Ok(Box::new(OpenClDevice {
             // The gain is known only for NVIDIA's driver; another may spend device memory on it.
-            unpinned: runtime.hardware().info.compute_capability.map(|_| ring),
+            unpinned: runtime.hardware().info.compute_capability.map(|_| slots),
             runtime,
             buffers: HashMap::new(),
             prepared: HashMap::new(),
@@ -51,11 +52,17 @@ impl OpenClDevice {
     fn before_copy(&mut self, bytes: usize) {
         let queue = &mut self.runtime.queue;
         queue.enter(Stage::Copying);
-        if let Some(ring) = self.unpinned.take_if(|_| bytes >= PINNED_FROM_BYTES) {
+        if let Some(slots) = self.unpinned.take_if(|_| bytes >= PINNED_FROM_BYTES) {
             // SAFETY: the memory lives as long as the queue. Without pinning, copies are only
             // slower.
-            unsafe { queue.context.pin(queue.copies, ring).ok() };
+            unsafe { queue.context.pin(queue.copies, slots).ok() };
         }
+    }
+}
+
+impl Served for OpenClDevice {
+    fn rest(&mut self, idle: Duration) -> Result<()> {
+        self.runtime.queue.rest(idle)
     }
 }
 
@@ -101,6 +108,10 @@ impl Device for OpenClDevice {
 
     fn release(&mut self, buffer: BufferId) {
         self.runtime.queue.pool.give_all(self.buffers.remove(&buffer));
+    }
+
+    fn held_bytes(&mut self) -> Result<[usize; 2]> {
+        Ok([self.runtime.queue.pool.bytes, self.runtime.queue.pool.most_bytes])
     }
 
     fn write(&mut self, buffer: BufferId, mut offset: usize, runs: &[&[u8]]) -> Result<()> {

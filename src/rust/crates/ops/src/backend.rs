@@ -20,7 +20,11 @@ pub trait Device {
 
     fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()>;
 
+    /// Never waits, so a finalizer may call it.
     fn release(&mut self, buffer: BufferId);
+
+    /// The memory of all buffers, those that are kept for reuse included: now, and at most so far.
+    fn held_bytes(&mut self) -> Result<[usize; 2]>;
 
     /// Copies `runs`, end to end, into `buffer` from the byte `offset` on.
     fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()>;

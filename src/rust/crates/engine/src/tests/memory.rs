@@ -1,19 +1,9 @@
 use super::mock::*;
+use crate::ErrorKind;
 use crate::graph::host_bytes;
 use crate::history::{MOST_BYTES, MOST_NODES};
 use crate::products::{Matrix, multiply};
-use crate::{Engine, ErrorKind, FallbackPolicy};
 use ops::{Cause, Element};
-
-fn strict(lab: &Lab) -> Engine {
-    let mut engine = lab.engine();
-    engine.devices.options.fallback = FallbackPolicy::Error;
-    engine
-}
-
-fn identity(side: usize, scale: f64) -> Vec<f64> {
-    (0..side * side).map(|at| if at % (side + 1) == 0 { scale } else { 0.0 }).collect()
-}
 
 #[test]
 fn a_long_loop_keeps_a_short_history_that_replays() {
@@ -67,7 +57,8 @@ fn garbage_is_collected_before_anything_is_evicted() {
 fn the_least_recently_used_values_move_to_the_host() {
     let lab = Lab::new(vec![gpu("card", 1 << 20)]);
     let mut engine = strict(&lab);
-    let two = matrix(&mut engine, &identity(64, 2.0));
+    // These are too small to be recycled.
+    let two = matrix(&mut engine, &identity(60, 2.0));
     let mut powers = vec![two.clone()];
     for last in 0..60 {
         powers.push(times(&mut engine, &powers[last], &two));
@@ -75,7 +66,7 @@ fn the_least_recently_used_values_move_to_the_host() {
     assert!(powers[1].device().is_none() && powers[59].device().is_some());
     assert_eq!(engine.devices.profile.bytes_up, two.bytes() as u64, "what is in use stays");
     for (exponent, power) in (1..).zip(&powers) {
-        assert_eq!(elements(&mut engine, power), identity(64, 2_f64.powi(exponent)));
+        assert_eq!(elements(&mut engine, power), identity(60, 2_f64.powi(exponent)));
     }
 }
 
@@ -133,7 +124,7 @@ fn products_beyond_the_device_run_on_it_in_tiles() {
             let lab = Lab::new(vec![gpu("card", 1 << 20)]);
             let results = ["card", "host"].map(|device| {
                 let mut engine = strict(&lab);
-                engine.choice.choose(device, &mut engine.devices).unwrap();
+                engine.choose(device).unwrap();
                 let left = matrix(&mut engine, &a);
                 let right = if m == n { left.clone() } else { matrix(&mut engine, &b) };
                 let operand = |value, rows, cols, transposed| match transposed {

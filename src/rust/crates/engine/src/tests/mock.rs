@@ -26,6 +26,7 @@ pub struct World {
     pub runs: Vec<(usize, Task)>,
     /// Values that look alive until a collection.
     pub garbage: Vec<Value>,
+    pub collections: usize,
 }
 
 #[derive(Clone)]
@@ -84,6 +85,7 @@ impl Caller for Lab {
 
     fn collect(&self, _: bool) -> bool {
         self.0.borrow_mut().garbage.clear();
+        self.0.borrow_mut().collections += 1;
         true
     }
 }
@@ -102,7 +104,7 @@ impl Drivers for Lab {
         self.0.borrow_mut().opened += 1;
         let (world, settings) = (self.0.clone(), settings.clone());
         let (buffers, flags) = Default::default();
-        Ok(Box::new(Mock { world, index, settings, buffers, unreported: None, flags }))
+        Ok(Box::new(Mock { world, index, settings, buffers, unreported: None, flags, peak: 0 }))
     }
 }
 
@@ -113,6 +115,7 @@ struct Mock {
     buffers: HashMap<BufferId, HostBuffer>,
     unreported: Option<Fault>,
     flags: Vec<WarningFlags>,
+    peak: usize,
 }
 
 impl Mock {
@@ -179,12 +182,17 @@ impl Device for Mock {
             let cause = world.cause_when_full.unwrap_or(Cause::OutOfMemory);
             return Err(Fault { memory_taken: used, ..Fault::new(cause, "full") });
         }
+        self.peak = self.peak.max(used);
         self.buffers.insert(buffer, HostBuffer::zeroed(bytes)?);
         Ok(())
     }
 
     fn release(&mut self, buffer: BufferId) {
         self.buffers.remove(&buffer).unwrap();
+    }
+
+    fn held_bytes(&mut self) -> Result<[usize; 2]> {
+        Ok([self.buffers.values().map(|buffer| buffer.bytes().len()).sum(), self.peak])
     }
 
     fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()> {
@@ -252,3 +260,13 @@ pub fn elements(engine: &mut Engine, value: &Value) -> Vec<f64> {
 
 /// Its n-th power is [1, 0, n, 1].
 pub const SHEAR: [f64; 4] = [1.0, 0.0, 1.0, 1.0];
+
+pub fn strict(lab: &Lab) -> Engine {
+    let mut engine = lab.engine();
+    engine.devices.options.fallback = crate::FallbackPolicy::Error;
+    engine
+}
+
+pub fn identity(side: usize, scale: f64) -> Vec<f64> {
+    (0..side * side).map(|at| if at % (side + 1) == 0 { scale } else { 0.0 }).collect()
+}

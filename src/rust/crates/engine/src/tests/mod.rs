@@ -1,4 +1,5 @@
 mod memory;
 mod mock;
 mod recovery;
+mod recycling;
 mod replay;

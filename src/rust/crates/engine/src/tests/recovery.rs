@@ -36,13 +36,10 @@ fn the_default_is_the_best_gpu_and_never_a_cpu_device() {
         ("2", Target::Device(1)),
         ("4", Target::Host),
     ] {
-        assert_eq!(engine.choice.choose(wanted, &mut engine.devices).unwrap(), place);
+        assert_eq!(engine.choose(wanted).and_then(|()| engine.target()).unwrap(), place);
     }
     for wanted in ["9", "0", "", "radeon"] {
-        assert_eq!(
-            engine.choice.choose(wanted, &mut engine.devices).unwrap_err().kind,
-            ErrorKind::Device
-        );
+        assert_eq!(engine.choose(wanted).unwrap_err().kind, ErrorKind::Device);
     }
     assert_eq!(Lab::new(vec![cpu]).engine().target().unwrap(), Target::Host);
 }
@@ -129,7 +126,7 @@ fn only_a_fault_that_recurs_is_remembered() {
         assert_eq!(square_shear(&lab), [NoticeKind::Fallback], "{call} {cause:?}");
         lab.sabotage(|_, _, _, _| None);
         assert_eq!(square_shear(&lab).len(), usize::from(stored), "{call} {cause:?}");
-        lab.engine().devices.reset_cache();
+        lab.engine().reset_cache().unwrap();
         assert_eq!(square_shear(&lab), []);
     }
 }

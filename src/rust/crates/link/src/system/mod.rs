@@ -1,7 +1,8 @@
 //! What differs between operating systems: how a worker is started, reached and ended, and where
 //! libraries are.
 //!
-//! Neither side of a [`Stream`] blocks for longer than a tick.
+//! A [`Bell`] wakes the other process, and fails once that has gone. It never blocks for longer than
+//! a tick.
 
 #[cfg(unix)]
 mod unix;

@@ -13,49 +13,32 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
-pub struct Stream(UnixStream);
+pub struct Bell(UnixStream);
 
-impl Stream {
+impl Bell {
     fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true).map(|()| Self(socket))
     }
 
-    /// Takes what it can send off the front of `bytes`.
-    pub fn send(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
-        // SAFETY: the bytes are ours. R's handler of SIGPIPE would jump out through Rust's frames.
-        let sent = unsafe {
-            libc::send(self.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
-        };
-        match usize::try_from(sent) {
-            Ok(sent) => drop(bytes.drain(..sent)),
-            Err(_) => {
-                allow_retry(io::Error::last_os_error())?;
-                self.wait(libc::POLLOUT);
-            }
-        }
-        Ok(())
-    }
-
-    /// Adds what has come to `bytes`, after a wait if `patient`, and tells whether anything had.
-    pub fn receive(&mut self, bytes: &mut Vec<u8>, patient: bool) -> io::Result<bool> {
-        if patient {
-            self.wait(libc::POLLIN);
-        }
-        let mut piece = [0; 4096];
-        match self.0.read(&mut piece) {
-            Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
-            Ok(count) => {
-                bytes.extend(&piece[..count]);
-                Ok(true)
-            }
-            Err(error) => allow_retry(error).map(|()| false),
+    pub fn ring(&mut self) -> io::Result<()> {
+        // SAFETY: the byte is ours. R's handler of SIGPIPE would jump out through Rust's frames.
+        match unsafe { libc::send(self.0.as_raw_fd(), c"".as_ptr().cast(), 1, libc::MSG_NOSIGNAL) }
+        {
+            -1 => allow_retry(io::Error::last_os_error()),
+            _ => Ok(()),
         }
     }
 
-    fn wait(&self, events: libc::c_short) {
-        let mut socket = libc::pollfd { fd: self.0.as_raw_fd(), events, revents: 0 };
+    /// Tells whether the other side has rung.
+    pub fn wait(&mut self) -> io::Result<bool> {
+        let mut socket = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: one valid entry is passed.
         unsafe { libc::poll(&mut socket, 1, TICK.as_millis() as libc::c_int) };
+        match self.0.read(&mut [0; 64]) {
+            Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
+            Ok(_) => Ok(true),
+            Err(error) => allow_retry(error).map(|()| false),
+        }
     }
 }
 
@@ -87,9 +70,9 @@ pub fn passing_file(scratch: &Path) -> io::Result<File> {
     std::fs::remove_file(path).map(|()| file)
 }
 
-pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Stream)> {
+pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Bell)> {
     let (ours, theirs) = UnixStream::pair()?;
-    let ours = Stream::new(ours)?;
+    let ours = Bell::new(ours)?;
     command.stdin(OwnedFd::from(theirs)).stdout(memory.try_clone()?);
     // In a group of its own, the worker does not get the terminal's Ctrl-C.
     Ok((command.process_group(0).spawn()?, ours))
@@ -123,10 +106,10 @@ pub fn violence(status: ExitStatus) -> Option<(Cause, String)> {
     Some((if from_outside { Cause::Killed } else { Cause::Crashed }, name))
 }
 
-/// In a worker: its stream, its shared memory and its log.
-pub fn attach() -> io::Result<(Stream, File, File)> {
+/// In a worker: its bell, its shared memory and its log.
+pub fn attach() -> io::Result<(Bell, File, File)> {
     close_inherited();
-    let stream = Stream::new(io::stdin().as_fd().try_clone_to_owned()?.into())?;
+    let bell = Bell::new(io::stdin().as_fd().try_clone_to_owned()?.into())?;
     let memory = io::stdout().as_fd().try_clone_to_owned()?.into();
     let log = io::stderr().as_fd().try_clone_to_owned()?.into();
     // SAFETY: plain system calls. Whatever a driver prints or reads now touches only the log,
@@ -136,7 +119,7 @@ pub fn attach() -> io::Result<(Stream, File, File)> {
         libc::dup2(libc::STDERR_FILENO, libc::STDIN_FILENO);
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
     }
-    Ok((stream, memory, log))
+    Ok((bell, memory, log))
 }
 
 /// R's connections must close when R closes them.

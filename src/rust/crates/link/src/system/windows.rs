@@ -14,63 +14,45 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use windows_sys::Win32::Foundation;
 use windows_sys::Win32::Storage::FileSystem;
 use windows_sys::Win32::System::{Console, Diagnostics::Debug, LibraryLoader, Registry, Threading};
 
 const MEMORY_HANDLE: &str = "OCLMATRIX_MEMORY_HANDLE";
-const MOST_UNSENT: usize = 256;
 /// As many files as the C runtime can be made to hold.
 const MOST_HANDLES: usize = 8192;
 
-/// Pipes cannot be polled, so a thread attends to each. It ends when the other side does.
-pub struct Stream {
-    outgoing: SyncSender<Vec<u8>>,
-    incoming: Receiver<Vec<u8>>,
+/// A pipe cannot be polled, so a thread listens to it, and ends when the other side does. Ringing
+/// never fills a pipe: it is done once for each sleep of the other side.
+pub struct Bell {
+    outgoing: Box<dyn Write>,
+    incoming: Receiver<()>,
 }
 
-impl Stream {
+impl Bell {
     fn new(
         mut reader: impl Read + Send + 'static,
-        mut writer: impl Write + Send + 'static,
+        writer: impl Write + 'static,
     ) -> io::Result<Self> {
-        let ((outgoing, unsent), (received, incoming)) =
-            (mpsc::sync_channel::<Vec<u8>>(MOST_UNSENT), mpsc::channel());
-        std::thread::Builder::new()
-            .spawn(move || unsent.iter().try_for_each(|bytes| writer.write_all(&bytes)))?;
+        let (rung, incoming) = mpsc::sync_channel(1);
         std::thread::Builder::new().spawn(move || {
-            let mut piece = [0; 4096];
-            while let Ok(count @ 1..) = reader.read(&mut piece) {
-                received.send(piece[..count].to_vec()).ok();
+            while let Ok(1..) = reader.read(&mut [0; 64]) {
+                rung.try_send(()).ok();
             }
         })?;
-        Ok(Self { outgoing, incoming })
+        Ok(Self { outgoing: Box::new(writer), incoming })
     }
 
-    /// Takes what it can send off the front of `bytes`.
-    pub fn send(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
-        match self.outgoing.try_send(std::mem::take(bytes)) {
-            Err(TrySendError::Disconnected(_)) => return Err(ErrorKind::BrokenPipe.into()),
-            Err(TrySendError::Full(unsent)) => {
-                *bytes = unsent;
-                std::thread::sleep(Duration::from_millis(1));
-            }
-            Ok(()) => {}
-        }
-        Ok(())
+    pub fn ring(&mut self) -> io::Result<()> {
+        self.outgoing.write_all(&[0])
     }
 
-    /// Adds what has come to `bytes`, after a wait if `patient`, and tells whether anything had.
-    pub fn receive(&mut self, bytes: &mut Vec<u8>, patient: bool) -> io::Result<bool> {
-        match self.incoming.recv_timeout(if patient { TICK } else { Duration::ZERO }) {
-            Ok(piece) => {
-                bytes.extend(piece);
-                Ok(true)
-            }
-            Err(RecvTimeoutError::Timeout) => Ok(false),
+    /// Tells whether the other side has rung.
+    pub fn wait(&mut self) -> io::Result<bool> {
+        match self.incoming.recv_timeout(TICK) {
             Err(RecvTimeoutError::Disconnected) => Err(ErrorKind::UnexpectedEof.into()),
+            outcome => Ok(outcome.is_ok()),
         }
     }
 }
@@ -89,7 +71,7 @@ pub fn passing_file(scratch: &Path) -> io::Result<File> {
         .open(scratch.join(COUNT.fetch_add(1, Relaxed).to_string()))
 }
 
-pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Stream)> {
+pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Bell)> {
     let shared = memory.try_clone()?;
     command
         .env(MEMORY_HANDLE, (shared.as_raw_handle() as usize).to_string())
@@ -105,7 +87,7 @@ pub fn spawn(mut command: Command, memory: &File) -> io::Result<(Child, Stream)>
     withheld.iter().for_each(|&handle| set_inheritable(handle, true));
     let mut child = child?;
     let (replies, requests) = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
-    Ok((child, Stream::new(replies, requests)?))
+    Ok((child, Bell::new(replies, requests)?))
 }
 
 fn set_inheritable(handle: Foundation::HANDLE, inherits: bool) {
@@ -140,8 +122,8 @@ pub fn violence(status: ExitStatus) -> Option<(Cause, String)> {
     (code >= 0x8000_0000).then(|| (Cause::Crashed, format!("exception {code:#X}")))
 }
 
-/// In a worker: its stream, its shared memory and its log.
-pub fn attach() -> io::Result<(Stream, File, File)> {
+/// In a worker: its bell, its shared memory and its log.
+pub fn attach() -> io::Result<(Bell, File, File)> {
     let memory: usize = std::env::var(MEMORY_HANDLE)
         .ok()
         .and_then(|text| text.parse().ok())
@@ -161,7 +143,7 @@ pub fn attach() -> io::Result<(Stream, File, File)> {
         Debug::SetErrorMode(Debug::SEM_FAILCRITICALERRORS | Debug::SEM_NOGPFAULTERRORBOX);
         File::from_raw_handle(memory as _)
     };
-    Ok((Stream::new(requests, replies)?, memory, log))
+    Ok((Bell::new(requests, replies)?, memory, log))
 }
 
 pub fn leave_if_orphaned(client: u32) {
@@ -182,8 +164,6 @@ pub fn leave_if_orphaned(client: u32) {
 
 /// Drivers crash and hang while they are unloaded, so none is.
 pub fn leave() -> ! {
-    // A last reply may still be with its thread.
-    std::thread::sleep(TICK);
     // SAFETY: a process may always end itself.
     unsafe { Threading::TerminateProcess(Threading::GetCurrentProcess(), 0) };
     std::process::abort()

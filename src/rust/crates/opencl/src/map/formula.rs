@@ -2,37 +2,50 @@
 //! numbers and sizes are parameters.
 
 use crate::runtime::{Arg, Args, c_type};
-use ops::map::{Action, Broadcast, Map, Missing, Op, Sink, Step, translation};
+use ops::map::{Action, Broadcast, MOST_STEPS, Map, Missing, Op, Sink, Step, translation};
 use ops::{Array, Element};
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 pub const PRELUDE: &str = include_str!("formula.cl");
 
+/// A parameter's name. Each launch needs many, so they are made once.
+fn name_of(letter: u8, index: usize) -> &'static str {
+    const LETTERS: &[u8] = b"xnpq";
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let names =
+            |index| LETTERS.iter().map(move |&letter| format!("{}{index}", char::from(letter)));
+        (0..=MOST_STEPS).flat_map(names).collect()
+    });
+    let place = LETTERS.iter().position(|&known| known == letter).expect("it is one of them");
+    &NAMES[index * LETTERS.len() + place]
+}
+
 /// Hands `each` the type, the name and the argument of every parameter. Input `i` has `x<i>` and
 /// its length `n<i>`, and step `i` its numbers `p<i>` and `q<i>`.
-fn parameters(map: &Map, mut each: impl FnMut(&'static str, String, Arg)) {
+fn parameters(map: &Map, mut each: impl FnMut(&'static str, &'static str, Arg)) {
     for (index, input) in map.inputs.iter().enumerate() {
         let pointer = match input.element {
             Element::Double => "global const double *restrict",
             Element::Float => "global const float *restrict",
             _ => "global const int *restrict",
         };
-        each(pointer, format!("x{index}"), Arg::Input(index));
-        each("ulong", format!("n{index}"), input.length().into());
+        each(pointer, name_of(b'x', index), Arg::Input(index));
+        each("ulong", name_of(b'n', index), input.length().into());
     }
     for (index, &Step { element, action, numbers: [p, q], .. }) in map.steps.iter().enumerate() {
         match action {
-            Action::Constant => each(c_type(element), format!("p{index}"), Arg::Number(p)),
+            Action::Constant => each(c_type(element), name_of(b'p', index), Arg::Number(p)),
             Action::Sequence(_) => {
-                each(c_type(element), format!("p{index}"), Arg::Number(p));
-                each(c_type(element), format!("q{index}"), Arg::Number(q));
+                each(c_type(element), name_of(b'p', index), Arg::Number(p));
+                each(c_type(element), name_of(b'q', index), Arg::Number(q));
             }
-            Action::Gather { .. } => each("ulong", format!("p{index}"), Arg::Size(p as usize)),
+            Action::Gather { .. } => each("ulong", name_of(b'p', index), Arg::Size(p as usize)),
             _ => {}
         }
     }
     if let Sink::Scatter { height, .. } = map.sink {
-        each("ulong", "target_height".into(), height.into());
+        each("ulong", "target_height", height.into());
     }
 }
 

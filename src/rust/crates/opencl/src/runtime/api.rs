@@ -5,8 +5,7 @@
 
 use super::admission::Admitted;
 use opencl3::command_queue::{
-    self as queue, enqueue_map_buffer, enqueue_nd_range_kernel, enqueue_read_buffer,
-    enqueue_write_buffer,
+    self as queue, enqueue_map_buffer, enqueue_read_buffer, enqueue_write_buffer,
 };
 use opencl3::error_codes::{self as codes, ClError};
 use opencl3::types::*;
@@ -152,13 +151,15 @@ impl Compiled {
 }
 
 impl CommandQueue {
+    /// An event costs a fifth of a launch, so only one that `is_marked` gives it.
     pub fn launch<'a>(
         self,
         kernel: &Kernel,
         arguments: impl Iterator<Item = Argument<'a>>,
         global: &[usize],
         local: Option<&[usize]>,
-    ) -> Result<Event> {
+        is_marked: bool,
+    ) -> Result<Option<Event>> {
         fn parts<T: ?Sized>(value: &T) -> (usize, *const c_void) {
             (size_of_val(value), std::ptr::from_ref(value).cast())
         }
@@ -177,10 +178,54 @@ impl CommandQueue {
         assert!(local.is_none_or(|local| local.len() == global.len()));
         let (rank, global) = (global.len() as cl_uint, global.as_ptr());
         let (Self(queue), local) = (self, local.map_or(null(), <[usize]>::as_ptr));
-        // SAFETY: both sizes have as many dimensions as are named.
-        unsafe { enqueue_nd_range_kernel(queue, kernel.0, rank, null(), global, local, 0, null()) }
-            .map(Event)
-            .map_err(failed("clEnqueueNDRangeKernel"))
+        Event::of("clEnqueueNDRangeKernel", is_marked, |event| {
+            loader()?.clEnqueueNDRangeKernel(
+                queue,
+                kernel.0,
+                rank,
+                null(),
+                global,
+                local,
+                0,
+                null(),
+                event,
+            )
+        })
+    }
+
+    /// # Safety
+    /// `from` must stay as it is until a later command of this queue has ended.
+    pub unsafe fn start_write(self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+        let (to, bytes, from) = (to.handle, from.len(), from.as_ptr().cast());
+        // SAFETY: the caller vouches for the slice.
+        unsafe { enqueue_write_buffer(self.0, to, CL_NON_BLOCKING, offset, bytes, from, 0, null()) }
+            .map(|done| drop(Event(done)))
+            .map_err(failed("clEnqueueWriteBuffer"))
+    }
+
+    /// # Safety
+    /// `to` must stay valid, and unused, until this or a later command of this queue has ended.
+    pub unsafe fn start_read(
+        self,
+        from: &Memory,
+        offset: usize,
+        to: *mut [u8],
+        is_marked: bool,
+    ) -> Result<Option<Event>> {
+        Event::of("clEnqueueReadBuffer", is_marked, |event| {
+            let (from, bytes, to) = (from.handle, to.len(), to.cast());
+            loader()?.clEnqueueReadBuffer(
+                self.0,
+                from,
+                CL_NON_BLOCKING,
+                offset,
+                bytes,
+                to,
+                0,
+                null(),
+                event,
+            )
+        })
     }
 
     pub fn flush(self) -> Result<()> {
@@ -234,7 +279,30 @@ impl CommandQueue {
     }
 }
 
+fn loader() -> Option<&'static cl3::OpenClRuntime> {
+    cl3::load_library().as_ref().ok()
+}
+
 impl Event {
+    /// opencl3's functions always ask for an event, so `enqueue` calls the loader's own.
+    fn of(
+        call: &'static str,
+        is_wanted: bool,
+        enqueue: impl FnOnce(*mut cl_event) -> Option<cl_int>,
+    ) -> Result<Option<Self>> {
+        let mut event = null_mut();
+        match enqueue(if is_wanted { &mut event } else { null_mut() }) {
+            Some(codes::CL_SUCCESS) => Ok(is_wanted.then(|| Self(event))),
+            code => Err(failed(call)(code.unwrap_or(codes::CL_INVALID_OPERATION))),
+        }
+    }
+
+    /// Whether its command has yet to end or to fail. The queue must have been flushed.
+    pub fn is_pending(&self) -> bool {
+        let status = event::get_event_info(self.0, event::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        status.is_ok_and(|status| cl_int::from(status) > event::CL_COMPLETE)
+    }
+
     pub fn wait(&self) -> Result<()> {
         event::wait_for_events(&[self.0]).map_err(failed("clWaitForEvents"))
     }

@@ -39,7 +39,10 @@ impl CustomKernels {
         });
         queue.enter(Stage::Computing);
         let local = (!call.local.is_empty()).then_some(&call.local[..]);
-        queue.copies.launch(kernel, arguments, &call.global, local)?.wait()
+        // Small uploads go through the other queue.
+        queue.finish()?;
+        let launched = queue.copies.launch(kernel, arguments, &call.global, local, true)?;
+        launched.map_or(Ok(()), |launched| launched.wait())
     }
 }
 

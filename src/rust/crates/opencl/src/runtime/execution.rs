@@ -55,17 +55,13 @@ impl Execution<'_> {
                     break;
                 }
             }
-            // The device starts on a long plan while the rest of it is queued.
-            if index % 8 == 7 {
-                queue.flush()?;
-            }
             let kernels = (self.programs)(launch.program);
             let bound = kernels.get(launch.kernel).1.bind(&launch.args);
             queue.launch(kernels, launch, &Vec::from_iter(bound.into_iter().map(argument)))?;
         }
         written().chain(self.inputs.iter().copied()).for_each(|buffer| queue.mark_used(buffer));
         queue.pool.give_all(workspace);
-        fallback.map_or(queue.flush(), |other| self.launch(queue, other, 0))
+        fallback.map_or(Ok(()), |other| self.launch(queue, other, 0))
     }
 
     /// Runs a plan to its end for a check of ours, into new outputs that start poisoned.

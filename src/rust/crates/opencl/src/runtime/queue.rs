@@ -1,7 +1,7 @@
 //! Launches kernels, keeps each launch short, and makes sure that every one of them ran.
 //!
-//! Kernels run in order on one queue. Copies use another, so they overlap launches that do not
-//! touch their buffer.
+//! Kernels run in order on one queue, and small copies go between them. Large copies use another,
+//! so they overlap launches that do not touch their buffer.
 //!
 //! Some drivers accept a launch and never run it. So each launch has a number, its *ticket*, and
 //! writes that into a *status* buffer only if it finds its predecessor's there. One read then shows
@@ -10,11 +10,11 @@
 use super::api::{Argument, CommandQueue, Context, Event, Memory};
 use super::kernels::Kernels;
 use super::plan::Launch;
-use super::pool::{Buffer, Pool};
+use super::pool::{Buffer, LONGEST_SPARE, Pool};
 use ops::{Cause, Fault, HostBuffer, KernelTime, Result, Stage, WarningFlags, Window};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A display's watchdog resets a device after about 2 s.
 const LONGEST_LAUNCH_SECONDS: f64 = 0.2;
@@ -26,7 +26,15 @@ const CUT_SHORT: usize = 2;
 const IGNORED_FLAGS: usize = 3;
 const FLAGS: usize = IGNORED_FLAGS + u64::BITS as usize;
 const STATUS_WORDS: usize = 1 << 14;
-const MOST_IN_FLIGHT: usize = 256;
+/// A launch is *marked*, which flushes the queue and gives an event to wait for, if it may take this
+/// long or follows this many that were not.
+const MARKED_SECONDS: f64 = 1e-3;
+const MOST_UNMARKED: usize = 7;
+const MOST_MARKED: usize = 256;
+const SMALL_COPY_BYTES: usize = 64 << 10;
+const MOST_SMALL_WRITES: usize = 256;
+/// A driver's own wait takes longer to return than polling does.
+const LONGEST_POLL: Duration = Duration::from_millis(2);
 
 /// Whom launches are for. Only the user's work shows in a profile.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +55,14 @@ pub struct Queue {
     untimed: CommandQueue,
     timed: Option<CommandQueue>,
     timing: bool,
-    /// Each launch, with its label if it is timed.
+    /// Each marked launch, with its label if it is timed.
     in_flight: VecDeque<(Event, Option<String>)>,
+    unmarked: usize,
+    is_flushed: bool,
+    /// The bytes of small writes that may not have ended.
+    written: Vec<Vec<u8>>,
+    /// Where the status arrives, and after it a small read. It is never freed.
+    inbox: *mut u32,
     times: BTreeMap<String, (u64, f64)>,
     status: Memory,
     issued: u64,
@@ -68,6 +82,13 @@ impl Queue {
         let (untimed, copies, status) =
             (context.queue(false)?, context.queue(false)?, context.allocate(4 * STATUS_WORDS)?);
         untimed.write(&status, 0, &vec![0; 4 * STATUS_WORDS])?;
+        let inbox =
+            Box::into_raw(vec![0_u32; STATUS_WORDS + SMALL_COPY_BYTES / 4].into_boxed_slice());
+        if context.info.compute_capability.is_some() {
+            let bytes = std::ptr::slice_from_raw_parts_mut(inbox.cast(), 4 * inbox.len());
+            // SAFETY: the memory is never freed. Without pinning, reads are only slower.
+            unsafe { context.pin(copies, bytes).ok() };
+        }
         Ok(Self {
             context,
             pool: Pool::default(),
@@ -78,6 +99,10 @@ impl Queue {
             timed: None,
             timing: false,
             in_flight: VecDeque::new(),
+            unmarked: 0,
+            is_flushed: true,
+            written: Vec::new(),
+            inbox: inbox.cast(),
             times: BTreeMap::new(),
             status,
             issued: 0,
@@ -116,7 +141,8 @@ impl Queue {
         if self.pool.would_release(&self.context, bytes) {
             self.finish()?;
         }
-        self.pool.take(&self.context, bytes, |taken| (self.beat)(self.stage, taken))
+        self.pool.release_stale();
+        self.pool.take(&self.context, bytes, self.confirmed, |taken| (self.beat)(self.stage, taken))
     }
 
     pub fn allocate_all(&mut self, sizes: impl Iterator<Item = usize>) -> Result<Vec<Buffer>> {
@@ -146,8 +172,23 @@ impl Queue {
         buffer.last_use.set(self.issued);
     }
 
-    pub fn flush(&self) -> Result<()> {
-        self.kernels_queue().flush()
+    fn flush(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_flushed, true) {
+            Ok(())
+        } else {
+            self.kernels_queue().flush()
+        }
+    }
+
+    /// No request has come for so long.
+    pub fn rest(&mut self, idle: Duration) -> Result<()> {
+        self.flush()?;
+        // A driver frees a buffer only once it has seen its launches end.
+        if idle >= LONGEST_SPARE {
+            self.finish()?;
+        }
+        self.pool.release_stale();
+        Ok(())
     }
 
     /// Work that may take long goes in parts, each timed to size the next. Groups are
@@ -160,11 +201,11 @@ impl Queue {
             // Some devices count a launch's work-items in 32 bits.
             let groups = (affordable.min((1 << 31) / kernels.items) / units).max(1) * units;
             if groups >= launch.groups - done {
-                return self.launch_part(kernels, launch.kernel, args, done..launch.groups);
+                return self.launch_part(kernels, launch, args, done..launch.groups);
             }
             self.wait(0)?;
             let start = Instant::now();
-            self.launch_part(kernels, launch.kernel, args, done..done + groups)?;
+            self.launch_part(kernels, launch, args, done..done + groups)?;
             self.wait(0)?;
             kernels.speed.set(groups as f64 * group_work / start.elapsed().as_secs_f64());
             done += groups;
@@ -175,26 +216,31 @@ impl Queue {
     fn launch_part(
         &mut self,
         kernels: &Kernels,
-        name: &str,
+        launch: &Launch,
         args: &[Argument],
         groups: Range<usize>,
     ) -> Result<()> {
-        self.wait(MOST_IN_FLIGHT)?;
+        self.wait(MOST_MARKED)?;
         self.issued += 1;
         // The prelude's `LAUNCH`. Tickets wrap around, in the kernel too.
         let numbers = [self.issued as u32, groups.start as u32, self.first_flag as u32];
         let opening =
             [Argument::Memory(&self.status)].into_iter().chain(numbers.map(Argument::Bits32));
+        let name = launch.kernel;
         let (kernel, args) = (&kernels.get(name).0, opening.chain(args.iter().copied()));
         let [global, local] = [[groups.len() * kernels.items], [kernels.items]];
-        let event = self.kernels_queue().launch(kernel, args, &global, Some(&local))?;
-        let label = if kernels.program.starts_with(name) { &kernels.program } else { name };
         let is_timed = self.timing && self.purpose == Purpose::Work;
+        let is_long = launch.work > MARKED_SECONDS * kernels.speed.get();
+        let is_marked = is_timed || is_long || self.unmarked == MOST_UNMARKED;
+        let event = self.kernels_queue().launch(kernel, args, &global, Some(&local), is_marked)?;
+        (self.is_flushed, self.unmarked) = (false, if is_marked { 0 } else { self.unmarked + 1 });
+        let Some(event) = event else { return Ok(()) };
+        let label = if kernels.program.starts_with(name) { &kernels.program } else { name };
         self.in_flight.push_back((event, is_timed.then(|| label.into())));
-        Ok(())
+        self.flush()
     }
 
-    /// Waits for one launch at a time, so that a long queue still shows progress.
+    /// Waits for one marked launch at a time, so that a long queue still shows progress.
     fn wait(&mut self, leaving: usize) -> Result<()> {
         while self.in_flight.len() > leaving {
             let (event, label) = self.in_flight.pop_front().expect("the queue is not empty");
@@ -210,16 +256,38 @@ impl Queue {
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        if self.confirmed == self.issued {
-            return Ok(());
+        if self.confirmed == self.issued && self.written.is_empty() {
+            Ok(())
+        } else {
+            self.confirm()
         }
+    }
+
+    /// Reads the status words that are in use, which waits for all that is queued.
+    fn read_status(&mut self) -> Result<Vec<u32>> {
+        let words = self.words_in_use();
+        let inbox = std::ptr::slice_from_raw_parts_mut(self.inbox.cast(), 4 * words);
+        // SAFETY: the inbox has room, and is looked at only after the read has ended.
+        let read = unsafe { self.kernels_queue().start_read(&self.status, 0, inbox, true)? };
+        let (read, start) = (read.expect("it is marked"), Instant::now());
+        self.is_flushed = false;
+        self.flush()?;
+        self.wait(2)?;
+        // A CPU needs the core for its kernels.
+        let polls = !self.context.info.emulates_groups;
+        while polls && start.elapsed() < LONGEST_POLL && read.is_pending() {}
+        read.wait()?;
+        self.wait(0)?;
+        self.written.clear();
+        self.unmarked = 0;
+        // SAFETY: as above.
+        Ok(unsafe { std::slice::from_raw_parts(self.inbox, words) }.to_vec())
+    }
+
+    fn confirm(&mut self) -> Result<()> {
         let stage = self.stage;
         self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
-        // Reading the status is itself the wait for the last few launches.
-        self.wait(2)?;
-        let mut status = vec![0_u32; self.words_in_use()];
-        self.kernels_queue().read(&self.status, 0, bytemuck::cast_slice_mut(&mut status))?;
-        self.wait(0)?;
+        let status = self.read_status()?;
         if status[0] != self.issued as u32 {
             let message = "the driver did not run a kernel that it had accepted";
             return Err(Fault::new(Cause::WrongAnswer, message));
@@ -241,18 +309,46 @@ impl Queue {
         Ok(())
     }
 
+    fn is_busy(&self, buffer: &Buffer) -> bool {
+        buffer.last_use.get() > self.confirmed
+    }
+
     fn wait_for(&mut self, buffer: &Buffer) -> Result<()> {
-        if buffer.last_use.get() > self.confirmed { self.finish() } else { Ok(()) }
+        if self.is_busy(buffer) { self.finish() } else { Ok(()) }
     }
 
     pub fn write(&mut self, to: &Buffer, offset: usize, from: &[u8]) -> Result<()> {
-        self.wait_for(to)?;
-        self.copies.write(&to.memory, offset, from)
+        if from.len() > SMALL_COPY_BYTES {
+            self.wait_for(to)?;
+            return self.copies.write(&to.memory, offset, from);
+        }
+        if self.written.len() == MOST_SMALL_WRITES {
+            self.finish()?;
+        }
+        self.written.push(from.to_vec());
+        // It counts as busy until the next launch has ended.
+        to.last_use.set(self.issued + 1);
+        self.is_flushed = false;
+        let from = &self.written[self.written.len() - 1];
+        // SAFETY: the copy is kept until the status has been read.
+        unsafe { self.kernels_queue().start_write(&to.memory, offset, from) }
     }
 
     pub fn read(&mut self, from: &Buffer, offset: usize, to: &mut [u8]) -> Result<()> {
-        self.wait_for(from)?;
-        self.copies.read(&from.memory, offset, to)
+        if to.len() > SMALL_COPY_BYTES || !self.is_busy(from) {
+            self.wait_for(from)?;
+            return self.copies.read(&from.memory, offset, to);
+        }
+        // One wait serves for the elements and for the status.
+        let start = self.inbox.wrapping_add(STATUS_WORDS).cast();
+        let inbox = std::ptr::slice_from_raw_parts_mut(start, to.len());
+        // SAFETY: the inbox has room, and is looked at only after the status has been read.
+        unsafe {
+            self.kernels_queue().start_read(&from.memory, offset, inbox, false)?;
+            self.confirm()?;
+            to.copy_from_slice(&*inbox);
+        }
+        Ok(())
     }
 
     pub fn read_window(&mut self, from: &Buffer, window: &Window) -> Result<HostBuffer> {

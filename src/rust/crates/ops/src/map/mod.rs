@@ -25,6 +25,9 @@ pub(crate) use {
     accumulator::Accumulator, check::check_position, estimate::Estimate, tally::Tally,
 };
 
+/// No formula has more steps, which also bounds a kernel's parameters.
+pub const MOST_STEPS: usize = 64;
+
 /// Which element of an input goes with each position of the grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Broadcast {
@@ -376,8 +379,19 @@ impl Operation for Map {
 
     /// Sizes and numbers are a kernel's arguments, so they are left out.
     fn program_key(&self) -> u64 {
-        let steps =
-            Vec::from_iter(self.steps.iter().map(|step| (step.element, step.action, step.args)));
+        // Every task is looked up by this, and a digest takes one long write faster than many.
+        let steps = Vec::from_iter(self.steps.iter().map(|step| {
+            let action = match step.action {
+                Action::Load { input, broadcast } => [0, input, broadcast as usize],
+                Action::Constant => [1, 0, 0],
+                Action::Sequence(broadcast) => [2, 0, broadcast as usize],
+                Action::Gather { input } => [3, input, 0],
+                Action::Cast => [4, 0, 0],
+                Action::Apply(op) => [5, op as usize, 0],
+            };
+            let fields = [step.element as usize].into_iter().chain(action).chain(step.args);
+            fields.fold(0, |word, field| word << 8 | field as u64)
+        }));
         let details = match self.sink {
             Sink::Store | Sink::Pack => [0; 2],
             Sink::Reduce(Reduce { reduction, margin, .. }) | Sink::Scan(reduction, margin) => {
