@@ -3,6 +3,12 @@ shape_attributes <- c("dim", "dimnames", "names")
 # dim() and its kin first look for a method in each of a dozen classes, which takes a microsecond.
 dim_of <- function(x) attr(x, "dim", TRUE)
 
+# As NROW() and NCOL() give them.
+sides_of <- function(x) {
+  shape <- if (is.atomic(x)) dim_of(x) else dim(x)
+  c(shape %or% length(x), 1)[1:2]
+}
+
 # Whether there is more to `x` than its elements, its dimensions and our class.
 has_extras <- function(x) {
   length(attributes(x)) > is.object(x) + !is.null(dim_of(x))
@@ -12,7 +18,7 @@ has_extras <- function(x) {
 plain_attributes <- function(x) {
   kept <- attributes(x)
   kept$class <- if (length(kept$class) > 1) setdiff(kept$class, concrete_classes)
-  lapply(kept, ordinary)
+  if (all(names(kept) == "dim")) kept else lapply(kept, ordinary)
 }
 
 # Gives a result the "names" of an operand of its own length, its "others", or "all" of those.

@@ -93,6 +93,12 @@ as_base <- function(expr, kind = "argument") {
   )
 }
 
+# match.arg(), which takes as long as several operations, is left out where it can be.
+chosen <- function(arg, choices) {
+  is_exact <- is.character(arg) && length(arg) == 1 && arg %in% choices
+  if (is_exact || identical(arg, choices)) arg[[1]] else as_base(match.arg(arg, choices))
+}
+
 describe_class <- function(x) {
   if (is.object(x)) paste0("of class ", class(x)[1]) else paste0("of type ", typeof(x))
 }

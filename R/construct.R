@@ -117,6 +117,9 @@ gpuVector <- function(data, length = NULL, type = NULL, ctx_id = NULL) {
 #' @export
 as.gpuMatrix <- function(object, type = NULL) {
   is_ours <- is_temporary(environment(), quote(object), sys.call())
+  if (is_device_value(object) && length(dim_of(object)) == 2 && !has_extras(object)) {
+    return(make_value(object, check_type(type, object), dim_of(object)))
+  }
   # A class such as dist keeps a matrix in a vector.
   if (is.numeric(object) && !is.matrix(object) && has_s3_method("as.matrix", object)) {
     object <- as.matrix(object)

@@ -7,7 +7,7 @@ uses <- c("all.obs", "complete.obs", "pairwise.complete.obs", "everything", "na.
 
 association <- function(name) {
   function(x, y = NULL, use = "everything", method = c("pearson", "kendall", "spearman")) {
-    method <- as_base(match.arg(method, c("pearson", "kendall", "spearman")))
+    method <- chosen(method, c("pearson", "kendall", "spearman"))
     operands <- Filter(Negate(is.null), list(x, y))
     fits <- function(z) is_plain(z) && length(dim(z)) %in% c(0, 2) && NROW(z) == NROW(x)
     fit <- all(vapply(operands, fits, NA))

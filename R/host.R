@@ -16,8 +16,11 @@ no_kernel <- function(name) paste0("the device has no kernel for this use of `",
 foreign_read <- "it reads the elements in R"
 
 device_bytes <- function(values) {
-  bytes <- function(x) if (is_device_value(x)) length(x) * (4 + 4 * is.double(x)) else 0
-  sum(vapply(values, bytes, 0))
+  bytes <- 0
+  for (x in values) {
+    if (is_device_value(x)) bytes <- bytes + length(x) * (4 + 4 * is.double(x))
+  }
+  bytes
 }
 
 # Calls `fun` with downloads in place of the device values among `arguments`. Under
@@ -33,7 +36,7 @@ on_host <- function(
   kind = "argument"
 ) {
   # An empty subscript is a symbol.
-  positions <- which(vapply(arguments, is.object, NA))
+  positions <- vapply(arguments, is.object, NA)
   bytes <- device_bytes(arguments[positions])
   if (bytes > 0) {
     signalCondition(leaving_device)
@@ -58,7 +61,11 @@ on_host <- function(
 
 # For do.call(), which must leave an empty subscript empty.
 quoted <- function(arguments) {
-  is_code <- vapply(arguments, is.language, NA) & !vapply(arguments, identical, NA, substitute())
+  is_code <- vapply(arguments, is.language, NA)
+  if (!any(is_code)) {
+    return(arguments)
+  }
+  is_code <- is_code & !vapply(arguments, identical, NA, substitute())
   replace(arguments, is_code, lapply(arguments[is_code], enquote))
 }
 

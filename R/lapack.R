@@ -1,17 +1,17 @@
 # What the factorizations share: the choice between the device and R's LAPACK, and small tools.
 
 # Below the limit, a download and LAPACK are faster.
-is_for_lapack <- function(x, other_side = NCOL(x)) {
+is_for_lapack <- function(x, other_side = 0) {
   limit <- getOption("oclmatrix.lapack_below", 200)
   if (!is_one_number(limit)) {
     abort("argument", "The option oclmatrix.lapack_below must be a number.")
   }
-  shape <- c(NROW(x), NCOL(x))
+  shape <- sides_of(x)
   max(shape, other_side) * min(shape)^2 < limit^3
 }
 
 # Whether work of this shape goes to the device.
-is_for_device <- function(x, other_side = NCOL(x), least_side = 3) {
+is_for_device <- function(x, other_side = 0, least_side = 3) {
   !is_for_lapack(x, other_side) &&
     is_countable(x) &&
     is.matrix(x) &&
@@ -20,14 +20,15 @@ is_for_device <- function(x, other_side = NCOL(x), least_side = 3) {
 }
 
 is_square <- function(x) {
-  is.matrix(x) && nrow(x) == ncol(x)
+  shape <- dim_of(x)
+  length(shape) == 2 && shape[1] == shape[2]
 }
 
 # Base R's factorization of downloaded values; the first is the matrix. `has_failed` says that the
 # device has tried, and found it singular or not finite.
 in_lapack <- function(name, x, ..., has_failed = FALSE) {
   arguments <- list(x, ...)
-  result <- if (is_for_lapack(x, max(0, vapply(arguments, NCOL, 0)))) {
+  result <- if (is_for_lapack(x, max(vapply(arguments, function(x) sides_of(x)[2], 0)))) {
     on_host(name, arguments, "it is small, and faster in LAPACK", "never", kind = "value")
   } else if (has_failed) {
     reason <- "the matrix is nearly singular, or not finite"
@@ -51,7 +52,7 @@ perform <- function(task, inputs, fields, element = real_type(inputs)) {
 
 # The same elements as floats or doubles, with no attribute but their dimensions.
 as_real <- function(x, like = x) {
-  make_value(x, real_type(list(x, like)), if (is.matrix(x)) dim(x) else c(length(x), 1L))
+  make_value(x, real_type(list(x, like)), if (length(dim_of(x)) == 2) dim_of(x) else c(length(x), 1L))
 }
 
 precision_of <- function(x) {

@@ -249,7 +249,7 @@ setGeneric(
   }
 )
 stand_in("max.col", function(m, ties.method = c("random", "first", "last"), ...) {
-  ties.method <- as_base(match.arg(ties.method, c("random", "first", "last")))
+  ties.method <- chosen(ties.method, c("random", "first", "last"))
   # For random ties, a row is one work-item's.
   if (!is_margin(1, m) || nrow(m) == 1 || (ties.method == "random" && ncol(m) > 2^16)) {
     return(on_host("max.col", list(m, ties.method)))
@@ -280,7 +280,7 @@ cumulate <- function(name, x) {
   if (name == "cumsum" && is.integer(x)) {
     result <- missing_after_overflow(result, x)
   }
-  if (!is.null(names(x))) {
+  if (has_extras(x)) {
     names(result) <- names(x)
   }
   result

@@ -66,6 +66,7 @@ seconds <- function(work, repeats = 1, finish = TRUE) {
     now() - start
   }
   # Warming up builds the programs, and lets the pool of buffers grow to its steady size.
+  with_options(list(oclmatrix.background = FALSE), one_round())
   start <- now()
   while (now() - start < 0.1) {
     one_round()

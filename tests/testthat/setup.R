@@ -6,6 +6,12 @@ withr::local_envvar(
   .local_envir = teardown_env()
 )
 
+# Most tests use a program once, so builders would leave it untried. test-background.R has those.
+withr::local_options(
+  oclmatrix.background = getOption("oclmatrix.background", FALSE),
+  .local_envir = teardown_env()
+)
+
 # Notes each time that base R computes a result from a device value; see expect_no_host_work().
 suppressMessages(trace(
   "on_host",

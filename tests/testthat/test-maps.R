@@ -355,3 +355,16 @@ test_on_devices("elementwise work stays on the device", {
     )
   )
 })
+
+test_on_devices("an ordinary diagonal matrix is not uploaded whole, and keeps every bit", {
+  x <- random_matrix(100, 100)
+  A <- G(x)
+  diagonal <- diag(c(NA, -0, Inf, rnorm(97)))
+  profile <- profile_of(A / diagonal)
+  expect_same(profile$value, x / diagonal)
+  expect_identical(profile$bytes_up, 800)
+  for (at in c(2, 100, 101, 9999)) {
+    nearly <- replace(diagonal, at, -0)
+    expect_same(A / nearly, x / nearly)
+  }
+})

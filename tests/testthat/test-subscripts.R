@@ -289,3 +289,18 @@ test_on_devices("a range of any direction is never uploaded", {
   expected <- list(x[2:299, 20:3], x[seq(1, 299, 2), ], x[5000:4001])
   expect_identical(lapply(profile$value, `[`), expected)
 })
+
+test_on_devices("subscripts that were uploaded are not checked on the device", {
+  x <- whole_matrix(6, 5)
+  A <- G(x)
+  rows <- gpuVector(c(6L, 1L, 6L))
+  profile <- profile_of(A[rows, ])
+  expect_same(profile$value, x[c(6, 1, 6), ])
+  expect_identical(c(profile$launches, profile$bytes_down), c(1, 0))
+  by_base_r({
+    expect_error(A[, rows], "out of bounds")
+    for (odd in list(c(2L, 0L, 1L), c(-1L, -2L), c(NA, 3L))) {
+      expect_same(A[gpuVector(odd), ], x[odd, ])
+    }
+  })
+})

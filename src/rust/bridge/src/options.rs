@@ -22,7 +22,7 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-const NAMES: [&CStr; 7] = [
+const NAMES: [&CStr; 8] = [
     c"oclmatrix.fallback",
     c"oclmatrix.verify",
     c"oclmatrix.timeout",
@@ -30,6 +30,7 @@ const NAMES: [&CStr; 7] = [
     c"oclmatrix.portable",
     c"oclmatrix.split",
     c"oclmatrix.threads",
+    c"oclmatrix.background",
 ];
 
 thread_local! {
@@ -56,8 +57,8 @@ fn at_least(least: f64) -> impl Fn(&Robj) -> Option<f64> {
     }
 }
 
-fn flag(setting: Setting) -> Result<bool> {
-    Ok(read(setting, "TRUE or FALSE", Robj::as_bool)?.unwrap_or_default())
+fn flag(setting: Setting) -> Result<Option<bool>> {
+    read(setting, "TRUE or FALSE", Robj::as_bool)
 }
 
 fn fallback_policy(setting: Setting) -> Result<FallbackPolicy> {
@@ -89,18 +90,19 @@ fn splitting(setting: Setting) -> Result<Splitting> {
 /// The engine's options, and the number of threads.
 pub fn options() -> Result<(Options, usize)> {
     let values = SYMBOLS.with(|(list, names)| r::options(*list, names));
-    let [fallback, verify, timeout, memory, portable, split, threads] =
+    let [fallback, verify, timeout, memory, portable, split, threads, background] =
         std::array::from_fn(|at| (NAMES[at], values[at].as_deref()));
     let seconds = read(timeout, "a number of seconds, at least 1", at_least(1.0))?;
     let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
     let bytes = read(memory, "a number of bytes, at least 2^20", at_least(LEAST_MEMORY))?;
     let options = Options {
         fallback: fallback_policy(fallback)?,
-        verify: flag(verify)?,
+        verify: flag(verify)?.unwrap_or_default(),
         timeout: seconds.map_or(Options::default().timeout, duration),
         memory: bytes.map(|bytes| bytes as usize),
-        portable: flag(portable)?,
+        portable: flag(portable)?.unwrap_or_default(),
         splitting: splitting(split)?,
+        background: flag(background)?,
     };
     let count = read(threads, "a number, at least 1", at_least(1.0))?;
     Ok((options, count.map_or(*DEFAULT_THREADS, |count| count.min(1024.0) as usize)))

@@ -40,6 +40,8 @@ pub struct Options {
     /// Leave out the kernels that are written for one vendor.
     pub portable: bool,
     pub splitting: Splitting,
+    /// Whether programs are built in other processes. `None` leaves that to the engine.
+    pub background: Option<bool>,
 }
 
 impl Default for Options {
@@ -51,6 +53,7 @@ impl Default for Options {
             memory: None,
             portable: false,
             splitting: Splitting::Timed,
+            background: None,
         }
     }
 }

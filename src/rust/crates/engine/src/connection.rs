@@ -1,12 +1,13 @@
 //! A device's worker, and the calls that the engine makes on it.
 
+use crate::builders::Builders;
 use crate::error::{Attempt, DeviceId, Failure};
 use crate::graph::Node;
 use crate::health::Health;
 use crate::profile::Profile;
 use crate::residency::{Residency, Resident};
 use crate::warning::{self, Watched};
-use ops::{BufferId, Cause, Device, DeviceSettings, Kind, Operation, Task};
+use ops::{BufferId, Cause, Device, DeviceSettings, Kind, Operation, ProgramReport, Task};
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
@@ -66,19 +67,39 @@ pub struct Open<'a> {
     pub connection: &'a mut Connection,
     pub health: &'a mut Health,
     pub profile: &'a mut Profile,
+    pub builders: &'a Builders,
 }
 
 impl Open<'_> {
     pub fn prepare(&mut self, task: &Task) -> Attempt<()> {
-        let reports = self.connection.worker.prepare(task).map_err(|fault| {
+        let reports = self.connection.worker.prepare(task).map(Some);
+        self.take_reports(task, reports).map(drop)
+    }
+
+    /// Tells whether the task's programs had been built.
+    pub fn prepare_if_built(&mut self, task: &Task) -> Attempt<bool> {
+        let reports = self.connection.worker.prepare_if_built(task);
+        self.take_reports(task, reports)
+    }
+
+    fn take_reports(
+        &mut self,
+        task: &Task,
+        reports: ops::Result<Option<Vec<ProgramReport>>>,
+    ) -> Attempt<bool> {
+        let reports = reports.map_err(|fault| {
             let was_alone = fault.cause == Cause::Unsupported || fault.is_in_new_program();
             let culprit = was_alone.then(|| task.signature().kind);
             Failure::Device { id: self.id, fault, culprit }
         })?;
-        self.profile.builds += reports.len() as u64;
+        let Some(reports) = reports else { return Ok(false) };
+        // A builder's programs have been counted when they were ordered.
+        if !reports.is_empty() && !self.builders.has_ordered(self.id, task) {
+            self.profile.builds += reports.len() as u64;
+        }
         let outcomes = reports.into_iter().map(|report| (report.program, report.failure));
         self.health.programs.extend(outcomes);
-        Ok(())
+        Ok(true)
     }
 
     pub fn allocate(&mut self, bytes: usize) -> Attempt<Resident<Node>> {

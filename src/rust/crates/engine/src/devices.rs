@@ -1,5 +1,6 @@
 //! The devices at hand: what each declares, what is known of it, and its worker if it has one.
 
+use crate::builders::Builders;
 use crate::caller::Options;
 use crate::connection::{Connection, Open};
 use crate::error::{Attempt, DeviceId, Failure, Result};
@@ -37,16 +38,30 @@ pub struct Devices {
     pub host_memory: usize,
     /// Counts the times that the cached measurements of devices have changed.
     pub(crate) tunings: usize,
+    pub(crate) builders: Builders,
+    /// Whether this process was forked from the one that loaded the package.
+    pub(crate) is_forked: bool,
     listing: Option<Listing>,
     pub(crate) drivers: Box<dyn Drivers>,
-    cache: Cache,
+    pub(crate) cache: Cache,
 }
 
 impl Devices {
     pub fn new(drivers: Box<dyn Drivers>, cache: Cache) -> Self {
-        let (options, profile, known, tunings, listing) = Default::default();
+        let (options, profile, known, tunings, builders, is_forked, listing) = Default::default();
         let host_memory = ops::memory::total();
-        Self { options, profile, known, host_memory, tunings, listing, drivers, cache }
+        Self {
+            options,
+            profile,
+            known,
+            host_memory,
+            tunings,
+            builders,
+            is_forked,
+            listing,
+            drivers,
+            cache,
+        }
     }
 
     /// Asks the drivers, the first time.
@@ -68,6 +83,7 @@ impl Devices {
     pub(crate) fn reset_cache(&mut self) {
         self.cache.clear();
         self.tunings += 1;
+        self.builders = Builders::default();
         for device in &mut self.known {
             device.health = Health::new(device.info.fingerprint, self.cache.clone());
         }
@@ -116,7 +132,7 @@ impl Devices {
         let KnownDevice { connection, health, .. } = &mut self.known[id];
         let connection = connection.as_mut().expect("it was just opened");
         connection.update(settings).map_err(Failure::of(id))?;
-        Ok(Open { id, connection, health, profile: &mut self.profile })
+        Ok(Open { id, connection, health, profile: &mut self.profile, builders: &self.builders })
     }
 
     pub(crate) fn with_workers(&self) -> Vec<DeviceId> {

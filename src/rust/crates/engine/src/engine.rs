@@ -76,6 +76,7 @@ impl Engine {
     pub fn leave_inherited_workers(&mut self) {
         if std::mem::replace(&mut self.process, std::process::id()) != self.process {
             self.sandbox.close();
+            (self.devices.builders, self.devices.is_forked) = (Default::default(), true);
             self.devices.known.iter_mut().for_each(|device| device.connection = None);
         }
     }
@@ -249,6 +250,7 @@ impl Engine {
             return Ok(());
         }
         self.target()?;
+        self.devices.poll_builders();
         let jobs = plan(value, &self.choice, &self.devices, self.room())?;
         self.memory.recycler.note_wanted(value);
         for job in &jobs {
@@ -325,6 +327,7 @@ impl Engine {
     /// The user is about to be asked for the next command, and may leave R idle for hours.
     pub fn collect_before_prompt(&mut self) {
         self.memory.collect_if_due(&self.devices, self.room(), SLIGHT_GROWTH);
+        self.devices.poll_builders();
         self.release_dead();
     }
 

@@ -67,7 +67,7 @@ impl Notice {
 /// The index of a device among all that are listed.
 pub type DeviceId = usize;
 
-/// Why an attempt ended: a device's fault, after which another can be made, or a final error.
+/// Why an attempt ended: after all but a final error, another can be made.
 pub enum Failure {
     Device {
         id: DeviceId,
@@ -75,6 +75,8 @@ pub enum Failure {
         /// The kind of task at fault, if nothing else was under way.
         culprit: Option<Kind>,
     },
+    /// A program has been ordered from the builders, and the work is to be planned without it.
+    Unbuilt,
     Final(Error),
 }
 

@@ -7,7 +7,7 @@
 use crate::graph::{Edge, Fusion, Node, Recipe};
 use crate::warning::Watched;
 use ops::gemm::{FusedGemm, Gemm};
-use ops::map::{Action, Broadcast, MOST_STEPS, Map, Margin, Reduce, Sink, Step};
+use ops::map::{Action, Broadcast, Map, Margin, Reduce, Sink, Step};
 use ops::{Array, Element, Kind, Task, WarningFlags};
 use std::rc::Rc;
 
@@ -49,12 +49,25 @@ impl Chain {
         Self { watched: Vec::from_iter(watched), ..Self::new(task.clone(), inputs.clone()) }
     }
 
-    /// `root`, which is made by `map`, with all the maps that can be fused into it.
-    pub fn of_maps(root: &Node, recipe: &Recipe, map: &Map, fusible: Fusible) -> Self {
+    /// `root`, which is made by `map`, with all the maps that can be fused into it in `most_steps`.
+    pub fn of_maps(
+        root: &Node,
+        recipe: &Recipe,
+        map: &Map,
+        most_steps: usize,
+        fusible: Fusible,
+    ) -> Self {
         let empty = Map { inputs: Vec::new(), steps: Vec::new(), ..*map };
         let (chain, has_grid) = (Self::new(empty.clone().into(), Vec::new()), map.needs_grid());
-        let mut fuser =
-            Fuser { chain, map: empty, has_grid, results: Vec::new(), promised: 0, fusible };
+        let mut fuser = Fuser {
+            chain,
+            map: empty,
+            has_grid,
+            results: Vec::new(),
+            promised: 0,
+            most_steps,
+            fusible,
+        };
         let (last, steps) = (fuser.add(root, recipe, map), &mut fuser.map.steps);
         // A formula's result is its last step, which a shared step need not be.
         if last + 1 != steps.len() {
@@ -104,6 +117,7 @@ struct Fuser<'a> {
     results: Vec<(u64, usize)>,
     /// Steps that unfinished nodes have yet to add.
     promised: usize,
+    most_steps: usize,
     fusible: Fusible<'a>,
 }
 
@@ -164,7 +178,7 @@ impl Fuser<'_> {
         let Task::Map(map @ Map { sink: Sink::Store, .. }) = &recipe.task else { return None };
         let grids_clash =
             self.has_grid && map.needs_grid() && (map.rows, map.cols) != (root.rows, root.cols);
-        if grids_clash || root.steps.len() + self.promised + map.steps.len() >= MOST_STEPS {
+        if grids_clash || root.steps.len() + self.promised + map.steps.len() >= self.most_steps {
             return None;
         }
         // Broadcasting a value, or casting a stored one, costs nothing however often it is done.

@@ -32,7 +32,7 @@ pub struct Health {
     pub(crate) warned_of_restart: bool,
     /// A restart that the user has not heard of, and what was under way.
     pub(crate) untold_restart: Option<(Fault, Option<Kind>)>,
-    /// The program key of the fused task that was last sent, and the kinds in it.
+    /// The program key of the fused or provisional task that was last sent, and the kinds in it.
     pub(crate) last_chain: (u64, Vec<Kind>),
     /// Kinds that must run alone before they are fused again.
     pub(crate) suspects: BTreeSet<Kind>,
@@ -65,12 +65,17 @@ impl Health {
     }
 
     /// No longer runs a kind of task here. For a fused task, that holds only for this one chain,
-    /// and the kinds in it are tried singly.
+    /// and the kinds in it are tried singly. A provisional task that is merely not supported is also
+    /// given up alone.
     pub(crate) fn give_up(&mut self, kind: Kind, fault: Fault) {
         if kind.kernels == Kernels::Fused {
             let (key, kinds) = std::mem::take(&mut self.last_chain);
             self.failed_chains.insert(key);
             return self.suspects.extend(kinds);
+        }
+        if kind.kernels == Kernels::Provisional && fault.cause == Cause::Unsupported {
+            self.failed_chains.insert(self.last_chain.0);
+            return;
         }
         self.verdicts.get_mut().insert(kind, Some(fault));
     }

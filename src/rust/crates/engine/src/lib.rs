@@ -5,6 +5,7 @@
 //! `plan` reads the graph and gives a list of jobs, and `run` carries those out. After a device's
 //! fault, `recovery` places the blame, and the value is planned again.
 
+mod builders;
 mod caller;
 mod choice;
 mod connection;

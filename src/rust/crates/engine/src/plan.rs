@@ -6,9 +6,13 @@ use crate::error::{DeviceId, Result};
 use crate::fusion::{Chain, Usage};
 use crate::graph::{Edge, Fusion, Life, Node, Value, distinct};
 use ops::gemm::Gemm;
-use ops::{Kind, Operation, Signature, Splitting, Task};
+use ops::map::MOST_STEPS;
+use ops::provisional::Provisional;
+use ops::{Element, Kind, Operation, Signature, Splitting, Task};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+
+const LONGEST_PROVISIONAL_SECONDS: f64 = 0.05;
 
 /// A node to compute. It holds its inputs, so each lives just until its last use.
 pub struct Job {
@@ -27,6 +31,8 @@ pub struct Job {
     pub route: Route,
     /// A product that is too large for its device streams through it.
     pub is_out_of_core: bool,
+    /// Whether a plan could do without its program, should that have to be built.
+    pub can_do_without_program: bool,
 }
 
 impl Job {
@@ -50,7 +56,8 @@ pub fn plan(root: &Value, choice: &Choice, devices: &Devices, room: usize) -> Re
         Needed(Edge),
         Planned(Box<Job>),
     }
-    let mut planner = Planner { choice, devices, planned: HashSet::new(), fused: HashMap::new() };
+    let (planned, fused, split_off) = Default::default();
+    let mut planner = Planner { choice, devices, planned, fused, split_off };
     let (mut jobs, mut stack) = (Vec::new(), vec![Entry::Needed(root.edge())]);
     while let Some(entry) = stack.pop() {
         match entry {
@@ -115,12 +122,13 @@ struct Planner<'a> {
     /// By id, the nodes that the jobs so far store, and those that they fuse.
     planned: HashSet<u64>,
     fused: HashMap<u64, Fusion>,
+    /// Those that would be fused if a program were there. They are worth none of their own.
+    split_off: HashSet<u64>,
 }
 
 impl Planner<'_> {
     fn job(&mut self, node: &Rc<Node>) -> Result<Job> {
         let mut chain = self.chain(node);
-        self.fused.extend(chain.fused.iter().map(|(node, fusion)| (node.id, *fusion)));
         let mut signature = chain.task.signature();
         let is_replay = node.backlog().is_none();
         let base = chain.inputs.last().filter(|_| signature.in_place);
@@ -142,6 +150,20 @@ impl Planner<'_> {
         if let Some(fallback) = &route.fallback {
             fallback.permit(signature.kind, self.devices.options.fallback)?;
         }
+        let mut can_do_without_program = false;
+        if let (Target::Device(id), None, false) = (route.target, &route.fallback, is_out_of_core) {
+            can_do_without_program = self.has_provisional_form(id, &chain, &signature);
+            let is_missing = || {
+                self.split_off.contains(&node.id)
+                    || self.devices.builders.is_building(id, &chain.task)
+            };
+            if can_do_without_program && is_missing() {
+                self.split_off.extend(chain.fused.iter().map(|(node, _)| node.id));
+                chain = self.provisional_chain(id, node, chain);
+                (signature, can_do_without_program) = (chain.task.signature(), false);
+            }
+        }
+        self.fused.extend(chain.fused.iter().map(|(node, fusion)| (node.id, *fusion)));
         let (result, inputs) = (node.value(0), chain.inputs.iter().map(Edge::hold).collect());
         Ok(Job {
             result,
@@ -153,7 +175,51 @@ impl Planner<'_> {
             leaves_behind: Vec::new(),
             route,
             is_out_of_core,
+            can_do_without_program,
         })
+    }
+
+    /// Storing what a chain would fuse must take less time than a build, and little memory.
+    fn has_provisional_form(&self, id: DeviceId, chain: &Chain, signature: &Signature) -> bool {
+        let stored: usize = chain.fused.iter().map(|(node, _)| node.outputs[0].bytes()).sum();
+        self.devices.builds_in_background(id)
+            && (!chain.fused.is_empty() || Provisional::suits(&chain.task))
+            && signature.work
+                < LONGEST_PROVISIONAL_SECONDS * self.devices.known[id].info.nominal_speed()
+            && stored <= self.devices.capacity(id) / 2
+    }
+
+    /// What programs that serve many tasks can do of a chain. Exactly rounded steps are
+    /// interpreted together. Any other map runs alone, by its one program for stored operands.
+    fn provisional_chain(&self, id: DeviceId, node: &Node, chain: Chain) -> Chain {
+        let recipe = node.recipe().expect("a node without data has a recipe");
+        let is_interpretable = |node: &Node| {
+            node.recipe().is_some_and(
+                |recipe| matches!(&recipe.task, Task::Map(map) if map.is_interpretable()),
+            )
+        };
+        let fusible = |node: &Node, kind| {
+            self.usage(node).filter(|_| self.may_fuse(kind) && is_interpretable(node))
+        };
+        let Task::Map(map) = &recipe.task else { return self.made_provisional(id, chain) };
+        let interpreted = (!chain.fused.is_empty() && map.is_interpretable())
+            .then(|| Chain::of_maps(node, &recipe, map, Provisional::MOST_STEPS, &fusible))
+            .filter(|chain| Provisional::suits(&chain.task));
+        self.made_provisional(id, interpreted.unwrap_or_else(|| Chain::unfused(&recipe)))
+    }
+
+    /// It stays as it is, and waits for its program, if the device is not trusted with the other.
+    fn made_provisional(&self, id: DeviceId, chain: Chain) -> Chain {
+        let (task, health) =
+            (Task::from(Provisional(Box::new(chain.task.clone()))), &self.devices.known[id].health);
+        let is_trusted = || {
+            health.verdict(task.signature().kind).is_none() && !health.has_failed_as_chain(&task)
+        };
+        if Provisional::suits(&chain.task) && is_trusted() {
+            Chain { task, ..chain }
+        } else {
+            chain
+        }
     }
 
     /// Gives a product its workspace, and tells whether a task fits on a device.
@@ -192,8 +258,14 @@ impl Planner<'_> {
     /// What a product may use for splitting its operands: an eighth of the budget at most, and
     /// never so much that it alone would push the product off the device.
     fn workspace(&self, id: DeviceId, gemm: &Gemm) -> usize {
-        let has_cores = self.devices.known[id].info.compute_capability >= Some((8, 0));
-        if !has_cores || self.devices.options.splitting == Splitting::Off {
+        let (capability, splitting) =
+            (self.devices.known[id].info.compute_capability, self.devices.options.splitting);
+        // Where doubles have tensor cores, timing a smaller product would only cost three builds.
+        let has_fast_doubles =
+            gemm.element == Element::Double && matches!(capability, Some((8..=10, 0)));
+        let is_futile =
+            splitting == Splitting::Timed && has_fast_doubles && gemm.mean_side() < 2000.0;
+        if capability < Some((8, 0)) || splitting == Splitting::Off || is_futile {
             return 0;
         }
         let budget = self.devices.budget(id);
@@ -210,7 +282,7 @@ impl Planner<'_> {
             return Chain::unfused(&recipe);
         };
         let fusible = |node: &Node, kind| self.usage(node).filter(|_| self.may_fuse(kind));
-        let maps = Chain::of_maps(node, &recipe, map, &fusible);
+        let maps = Chain::of_maps(node, &recipe, map, MOST_STEPS, &fusible);
         let Some(Target::Device(id)) = self.choice.chosen else { return maps };
         let (budget, health) = (self.devices.budget(id), &self.devices.known[id].health);
         let fits = |chain: &Chain| self.fits(id, &chain.task.signature(), &chain.inputs, budget);

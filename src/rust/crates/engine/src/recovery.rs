@@ -27,6 +27,7 @@ impl Recovery {
     pub fn handle(&mut self, failure: Failure, devices: &mut Devices) -> Result<()> {
         let (id, fault, culprit) = match failure {
             Failure::Final(error) => return Err(error),
+            Failure::Unbuilt => return Ok(()),
             Failure::Device { id, fault, culprit } => (id, fault, culprit),
         };
         let device = &mut devices.known[id];
@@ -91,6 +92,11 @@ fn blame(
         }
         (_, Some(kind)) => kind,
     };
+    if kind.kernels == Kernels::Provisional {
+        will_last(fault).then(|| health.store_verdict(kind, fault));
+        health.give_up(kind, fault.clone());
+        return Blame::Undecided;
+    }
     // After a hang, a second wait would cost as much again.
     let is_hang = fault.cause == Cause::Hung;
     if kind.kernels == Kernels::Fused && !is_hang {

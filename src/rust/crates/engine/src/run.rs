@@ -1,7 +1,8 @@
 //! Carries out one job, and records in the graph that it has run.
 
 use crate::choice::Target;
-use crate::error::{Attempt, DeviceId, Error, Result};
+use crate::devices::Devices;
+use crate::error::{Attempt, DeviceId, Error, Failure, Result};
 use crate::graph::{FirstRun, HostCopy, Node, Value};
 use crate::plan::Job;
 use crate::residency::Resident;
@@ -29,11 +30,11 @@ pub fn run(job: &Job, storage: &mut Storage, interrupt: Interrupt) -> Attempt<()
 
 fn on_device(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<()> {
     let (Job { chain, signature, .. }, node) = (job, &job.result.node);
-    if signature.kind.kernels == Kernels::Fused {
+    if matches!(signature.kind.kernels, Kernels::Fused | Kernels::Provisional) {
         storage.devices.known[id].health.last_chain =
             (chain.task.program_key(), chain.kinds.clone());
     }
-    storage.devices.open(id)?.prepare(&chain.task)?;
+    prepare(job, id, storage.devices)?;
     storage.memory.recycle_for(job, storage.devices, id);
     let inputs = job.operands().iter().map(|input| storage.upload(id, input, &job.inputs));
     let inputs = inputs.collect::<Attempt<Vec<_>>>()?;
@@ -58,6 +59,24 @@ fn on_device(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<()> {
     let era =
         job.inputs.iter().map(|input| input.node.era()).fold(storage.memory.recycler.era, u32::min);
     node.mark_computed(Some(FirstRun { device: id, workspace: signature.workspace, era }));
+    Ok(())
+}
+
+fn prepare(job: &Job, id: DeviceId, devices: &mut Devices) -> Attempt<()> {
+    let task = &job.chain.task;
+    devices.anticipate(id, job.signature.kind.element);
+    if job.can_do_without_program {
+        if devices.open(id)?.prepare_if_built(task)? {
+            return Ok(());
+        }
+        let is_new = !devices.builders.has_ordered(id, task);
+        devices.profile.builds += u64::from(is_new);
+        if devices.order(id, task) {
+            return Err(Failure::Unbuilt);
+        }
+    }
+    devices.open(id)?.prepare(task)?;
+    devices.builders.note_built(id, task);
     Ok(())
 }
 

@@ -39,6 +39,23 @@ impl Client {
         self.process.receive()
     }
 
+    fn prepare_by(
+        &mut self,
+        request: fn(Task) -> Request,
+        task: &Task,
+    ) -> Result<Option<Vec<ProgramReport>>> {
+        let key = task.program_key();
+        if self.prepared.contains(&key) {
+            return Ok(Some(Vec::new()));
+        }
+        let Reply::Prepared(reports) = self.ask(&request(task.clone()))? else { return Ok(None) };
+        if self.prepared.len() == MOST_PREPARED {
+            self.prepared.clear();
+        }
+        self.prepared.insert(key);
+        Ok(Some(reports))
+    }
+
     /// Cuts a transfer into pieces that take the slots in turn.
     fn pieces(&mut self, buffer: BufferId, offset: usize, bytes: usize) -> Vec<Piece> {
         let slot_bytes = self.process.shared.slot_bytes();
@@ -93,18 +110,11 @@ impl Device for Client {
     }
 
     fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>> {
-        let key = task.program_key();
-        if self.prepared.contains(&key) {
-            return Ok(Vec::new());
-        }
-        let Reply::Prepared(reports) = self.ask(&Request::Prepare(task.clone()))? else {
-            return Err(garbled());
-        };
-        if self.prepared.len() == MOST_PREPARED {
-            self.prepared.clear();
-        }
-        self.prepared.insert(key);
-        Ok(reports)
+        self.prepare_by(Request::Prepare, task)?.ok_or_else(garbled)
+    }
+
+    fn prepare_if_built(&mut self, task: &Task) -> Result<Option<Vec<ProgramReport>>> {
+        self.prepare_by(Request::PrepareIfBuilt, task)
     }
 
     fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {

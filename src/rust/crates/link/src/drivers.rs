@@ -1,11 +1,12 @@
 //! Gives each installed driver a worker of its own, since one driver can abort merely because
 //! another is loaded beside it. Windows' loader cannot be kept to one driver, so there they share.
 
+use crate::builder::BuilderClient;
 use crate::client::Client;
 use crate::process::{Process, Setup};
 use crate::protocol::{Found, Reply, Request};
 use crate::registry::{NVIDIA_LIBRARY, Registry, absence};
-use ops::{Address, Cause, Device, DeviceKind, DeviceSettings, Drivers, Fault};
+use ops::{Address, Builder, Cause, Device, DeviceKind, DeviceSettings, Drivers, Fault};
 use ops::{Listing, Platform, Result};
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -47,6 +48,10 @@ impl Workers {
         let name = format!("driver-{}-{:016x}/", std::process::id(), ops::cache::digest(&library));
         let folder = self.setup.scratch.join(name);
         let (shown, line) = (folder.display(), [library.as_encoded_bytes(), b"\n"].concat());
+        // Another worker may be reading it.
+        if fs::read(folder.join("driver.icd")).is_ok_and(|written| written == line) {
+            return Ok(folder);
+        }
         ops::limits::check_file_size(line.len())
             .and_then(|()| fs::create_dir_all(&folder))
             .and_then(|()| fs::write(folder.join("driver.icd"), line))
@@ -54,6 +59,22 @@ impl Workers {
                 Fault::new(Cause::Refused, format!("{shown} cannot be written: {error}"))
             })?;
         Ok(folder)
+    }
+
+    fn open_process(&mut self, at: Address, settings: &DeviceSettings) -> Result<Process> {
+        let origin = &self.origins[at.platform];
+        let ours = self.owner == std::process::id();
+        let spare = self.spare.drain(..).find(|(library, _)| ours && *library == origin.library);
+        let mut process = match spare {
+            Some((_, process)) => process,
+            None => self.start(&origin.library, settings.timeout)?,
+        };
+        process.name.clone_from(&origin.platform.devices[at.index].name);
+        process.timeout = settings.timeout;
+        process.queue(&Request::Open(Address { platform: origin.index, ..at }));
+        process.queue(&Request::Configure(settings.clone()));
+        process.flush_now();
+        Ok(process)
     }
 
     fn add_platforms(&mut self, library: &Library, platforms: Vec<Platform>, to: &mut Listing) {
@@ -114,18 +135,11 @@ impl Drivers for Workers {
     }
 
     fn open(&mut self, at: Address, settings: &DeviceSettings) -> Result<Box<dyn Device>> {
-        let origin = &self.origins[at.platform];
-        let ours = self.owner == std::process::id();
-        let spare = self.spare.drain(..).find(|(library, _)| ours && *library == origin.library);
-        let mut process = match spare {
-            Some((_, process)) => process,
-            None => self.start(&origin.library, settings.timeout)?,
-        };
-        process.name.clone_from(&origin.platform.devices[at.index].name);
-        process.queue(&Request::Open(Address { platform: origin.index, ..at }));
-        let mut client = Client::new(process);
-        client.configure(settings)?;
-        Ok(Box::new(client))
+        Ok(Box::new(Client::new(self.open_process(at, settings)?)))
+    }
+
+    fn open_builder(&mut self, at: Address, settings: &DeviceSettings) -> Result<Box<dyn Builder>> {
+        Ok(Box::new(BuilderClient { process: self.open_process(at, settings)?, answered: 0 }))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! [`protocol`] lists the messages. They and the elements travel through shared memory.
 
+mod builder;
 mod channel;
 mod client;
 mod drivers;

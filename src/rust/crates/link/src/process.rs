@@ -64,6 +64,13 @@ impl Process {
             if std::env::var_os("OPENCL_DYLIB_PATH").is_some_and(|path| path.is_empty()) {
                 command.env_remove("OPENCL_DYLIB_PATH");
             }
+            // Without a cache, NVIDIA's driver takes seconds to start, and compiles a builder's
+            // programs again. This one ends with the session.
+            if std::env::var_os("CUDA_CACHE_DISABLE").is_some_and(|is_off| is_off == "1") {
+                command
+                    .env_remove("CUDA_CACHE_DISABLE")
+                    .env("CUDA_CACHE_PATH", setup.scratch.join("nvidia"));
+            }
             let (child, bell) = system::spawn(command, &memory)?;
             Ok(Self {
                 child: Some(child),
@@ -114,6 +121,16 @@ impl Process {
         }
     }
 
+    /// How many have come since the last call, or `None` if the worker has ended. It never waits.
+    pub fn discard_replies(&mut self) -> Option<usize> {
+        let replies = std::iter::from_fn(|| self.channel.receive_now::<Reply>().ok()?).count();
+        (replies > 0 || self.is_alive()).then_some(replies)
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+    }
+
     /// Counts time that was spent waiting for another worker against this one too.
     pub fn add_stall(&mut self, waited: Duration) {
         self.beats = self.shared.beats();
@@ -139,7 +156,7 @@ impl Process {
 
     fn watch(&mut self, waited: Duration) -> Result<()> {
         // A forked copy of the client may hold the worker's end of the socket open.
-        if self.child.as_mut().is_none_or(|child| !matches!(child.try_wait(), Ok(None))) {
+        if !self.is_alive() {
             return Err(self.post_mortem());
         }
         let beats = self.shared.beats();

@@ -35,6 +35,10 @@ pub enum Request {
     Configure(DeviceSettings),
     /// Answered with `Prepared`.
     Prepare(Task),
+    /// Answered with `Prepared`, or with `Done` if a program is missing.
+    PrepareIfBuilt(Task),
+    /// Makes the worker a builder. Answered with `Done`.
+    Build(Task),
     /// So many bytes.
     Allocate(BufferId, usize),
     Release(BufferId),

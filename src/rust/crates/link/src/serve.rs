@@ -5,7 +5,7 @@ use crate::protocol::{Found, Piece, Reply, Request};
 use crate::shared::{Shared, Side};
 use crate::system::{self, leave};
 use ops::cache::Cache;
-use ops::{Address, Cause, Device, Fault, Result, Stage};
+use ops::{Address, Cause, Device, Fault, Result, Stage, Task};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek};
@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 
 /// A driver may print without end, and only its last words are wanted.
 const MOST_LOG_BYTES: u64 = 1 << 20;
+/// A builder's context takes up to half a gigabyte of the device's memory.
+const BUILDERS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The devices that a worker offers.
 pub trait Driver {
@@ -27,6 +29,9 @@ pub trait Driver {
 pub trait Served: Device {
     /// Is called when the last request has been served, and then at each tick until the next one.
     fn rest(&mut self, idle: Duration) -> Result<()>;
+
+    /// Builds and proves those of a task's programs that nobody else has or is building.
+    fn build(&mut self, task: &Task) -> Result<()>;
 }
 
 struct Server<D> {
@@ -34,6 +39,7 @@ struct Server<D> {
     cache: Cache,
     shared: Rc<Shared>,
     device: Option<Box<dyn Served>>,
+    is_builder: bool,
 }
 
 /// The whole life of a worker. Its arguments are its client's process id and the cache's folder.
@@ -55,7 +61,8 @@ fn try_serve(driver: impl Driver) -> io::Result<()> {
     // The worker's own use of the host is small, and must not compete with R's.
     ops::parallel::set_threads(1);
 
-    let mut server = Server { driver, cache: Cache::new(cache), shared, device: None };
+    let mut server =
+        Server { driver, cache: Cache::new(cache), shared, device: None, is_builder: false };
     loop {
         let outcome = server.next_request(&mut channel)?.and_then(|request| server.handle(request));
         let fatal = outcome.as_ref().is_err_and(|fault| fault.cause != Cause::Unsupported);
@@ -97,6 +104,9 @@ impl<D: Driver> Server<D> {
             }
             let is_eager = since.is_none();
             let idle = since.get_or_insert_with(Instant::now).elapsed();
+            if self.is_builder && idle >= BUILDERS_PATIENCE {
+                leave();
+            }
             if let Some(Err(fault)) = self.device.as_mut().map(|device| device.rest(idle)) {
                 return Ok(Err(fault));
             }
@@ -105,7 +115,7 @@ impl<D: Driver> Server<D> {
     }
 
     fn handle(&mut self, request: Request) -> Result<Option<Reply>> {
-        let Self { driver, cache, shared, device } = self;
+        let Self { driver, cache, shared, device, is_builder } = self;
         // SAFETY: the request hands the slot over until it is answered.
         let slot = |piece: Piece| unsafe { shared.slot(piece.slot, piece.bytes) };
         match request {
@@ -138,6 +148,13 @@ impl<D: Driver> Server<D> {
             Request::Custom(call) => device.run_custom(&call).map(done),
             Request::Finish => device.finish().map(done),
             Request::Prepare(task) => device.prepare(&task).map(Reply::Prepared).map(Some),
+            Request::PrepareIfBuilt(task) => {
+                Ok(Some(device.prepare_if_built(&task)?.map_or(Reply::Done, Reply::Prepared)))
+            }
+            Request::Build(task) => {
+                *is_builder = true;
+                device.build(&task).map(done)
+            }
             Request::HeldBytes => device.held_bytes().map(Reply::Bytes).map(Some),
             Request::TakeTimes => device.take_times().map(Reply::Times).map(Some),
             Request::TunableKernels => {

@@ -1,6 +1,6 @@
 //! What a worker serves: the [`Device`] on OpenCL.
 
-use crate::runtime::{self, Buffer, Compiler, CustomKernels, Prepared, Runtime};
+use crate::runtime::{self, Buffer, Building, Compiler, CustomKernels, Prepared, Runtime};
 use crate::{families, gemm};
 use link::{Found, Served, Shared};
 use ops::cache::Cache;
@@ -49,6 +49,24 @@ struct OpenClDevice {
 }
 
 impl OpenClDevice {
+    /// Tells whether the task can now be run.
+    fn prepare_as(&mut self, task: &Task, building: Building) -> Result<bool> {
+        let key = task.program_key();
+        if self.prepared.contains_key(&key) {
+            return Ok(true);
+        }
+        let Some(prepared) =
+            self.runtime.prepare(building, |runtime| families::prepare(task, runtime))?
+        else {
+            return Ok(false);
+        };
+        if self.prepared.len() == MOST_PREPARED {
+            self.prepared.clear();
+        }
+        self.prepared.insert(key, prepared);
+        Ok(true)
+    }
+
     fn before_copy(&mut self, bytes: usize) {
         let queue = &mut self.runtime.queue;
         queue.enter(Stage::Copying);
@@ -64,6 +82,10 @@ impl Served for OpenClDevice {
     fn rest(&mut self, idle: Duration) -> Result<()> {
         self.runtime.queue.rest(idle)
     }
+
+    fn build(&mut self, task: &Task) -> Result<()> {
+        self.prepare_as(task, Building::ForOthers).map(drop)
+    }
 }
 
 impl Device for OpenClDevice {
@@ -77,13 +99,11 @@ impl Device for OpenClDevice {
     }
 
     fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>> {
-        if !self.prepared.contains_key(&task.program_key()) {
-            if self.prepared.len() == MOST_PREPARED {
-                self.prepared.clear();
-            }
-            self.prepared.insert(task.program_key(), families::prepare(task, &mut self.runtime)?);
-        }
-        Ok(self.runtime.take_reports())
+        self.prepare_as(task, Building::Needed).map(|_| self.runtime.take_reports())
+    }
+
+    fn prepare_if_built(&mut self, task: &Task) -> Result<Option<Vec<ProgramReport>>> {
+        Ok(self.prepare_as(task, Building::Never)?.then(|| self.runtime.take_reports()))
     }
 
     fn run(&mut self, task: &Task, inputs: &[BufferId], outputs: &[BufferId]) -> Result<()> {

@@ -1,7 +1,9 @@
 //! Which family runs each task.
 
+use crate::factor::Tiles;
 use crate::runtime::{Compiler, Prepared};
 use crate::{distance, eigen, factor, gemm, groups, map, random, selection, sort, transpose};
+use ops::provisional::Provisional;
 use ops::{Result, Task};
 
 pub fn prepare(task: &Task, compiler: &mut dyn Compiler) -> Result<Prepared> {
@@ -11,9 +13,9 @@ pub fn prepare(task: &Task, compiler: &mut dyn Compiler) -> Result<Prepared> {
         Task::Tridiagonalize(task) => eigen::prepare(task.element, compiler, eigen::tridiagonalize),
         Task::Bisect(task) => eigen::prepare(task.element, compiler, eigen::bisect),
         Task::InverseIteration(task) => eigen::prepare(task.element, compiler, eigen::iterate),
-        Task::Cholesky(task) => factor::prepare_cholesky(task, compiler),
-        Task::Lu(task) => factor::prepare_lu(task, compiler),
-        Task::Trsm(task) => factor::prepare_trsm(task, compiler),
+        Task::Cholesky(_) | Task::Lu(_) | Task::Trsm(_) => {
+            factor::prepare(task, Tiles::Best, compiler)
+        }
         Task::Gemm(task) => gemm::prepare(task, compiler),
         Task::FusedGemm(task) => gemm::epilogue::prepare(task, compiler),
         Task::RestoreNa(task) => gemm::restore_na::prepare(task, compiler),
@@ -21,6 +23,11 @@ pub fn prepare(task: &Task, compiler: &mut dyn Compiler) -> Result<Prepared> {
         Task::Rowsum(task) => groups::rowsum::prepare(task, compiler),
         Task::Tabulate(_) => groups::prepare_tabulate(compiler),
         Task::Map(task) => map::prepare(task, compiler),
+        Task::Provisional(Provisional(task)) => match &**task {
+            Task::Map(task) => map::interpreter::prepare(task, compiler),
+            Task::Gemm(task) => gemm::prepare_provisional(task, compiler),
+            task => factor::prepare(task, Tiles::Small, compiler),
+        },
         Task::Draw(_) => random::prepare(compiler),
         Task::CountSelected(_) => selection::prepare(compiler, selection::count),
         Task::Positions(_) => selection::prepare(compiler, selection::positions),

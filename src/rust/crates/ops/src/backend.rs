@@ -12,6 +12,9 @@ pub trait Device {
     /// Makes `task` ready to run, and tells which programs were tried for it.
     fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>>;
 
+    /// The same, but `None` if a program would have to be built from source.
+    fn prepare_if_built(&mut self, task: &Task) -> Result<Option<Vec<ProgramReport>>>;
+
     /// Only queues the work, so a fault in it may come from a later call.
     fn run(&mut self, task: &Task, inputs: &[BufferId], outputs: &[BufferId]) -> Result<()>;
 
@@ -49,6 +52,15 @@ pub trait Device {
     fn run_custom(&mut self, call: &CustomKernel) -> Result<()>;
 }
 
+/// Builds programs into the cache, for a [`Device`] to find there. No call waits for it.
+pub trait Builder {
+    fn order(&mut self, task: &Task);
+
+    /// How many orders it has dealt with so far, or `None` once it has ended. It ends after a
+    /// fault, and by itself when it has been idle for a while.
+    fn answered(&mut self) -> Option<usize>;
+}
+
 /// Where a device stands in a listing.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Address {
@@ -62,6 +74,8 @@ pub trait Drivers {
     fn list(&mut self, timeout: Duration) -> Result<Listing>;
 
     fn open(&mut self, at: Address, settings: &DeviceSettings) -> Result<Box<dyn Device>>;
+
+    fn open_builder(&mut self, at: Address, settings: &DeviceSettings) -> Result<Box<dyn Builder>>;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

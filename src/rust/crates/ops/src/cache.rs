@@ -14,6 +14,7 @@ use twox_hash::XxHash64;
 
 const MOST_BYTES: u64 = 64 << 20;
 const LONGEST_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const LONGEST_CLAIM: Duration = Duration::from_secs(4);
 const SUFFIX: &str = "oclmatrix";
 
 pub fn digest(key: &impl Hash) -> u64 {
@@ -38,6 +39,14 @@ fn is_private(_: &fs::Metadata) -> bool {
 #[derive(Clone, Debug, Default)]
 pub struct Cache {
     folder: PathBuf,
+}
+
+pub struct Claim(PathBuf);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        fs::remove_file(&self.0).ok();
+    }
 }
 
 impl Cache {
@@ -66,15 +75,7 @@ impl Cache {
         let write = || -> io::Result<()> {
             let contents = postcard::to_stdvec(value).map_err(io::Error::other)?;
             crate::limits::check_file_size(size_of::<u64>() + contents.len())?;
-            let (mut folder, mut file) = (fs::DirBuilder::new(), fs::File::options());
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-                folder.mode(0o700);
-                file.mode(0o600);
-            }
-            folder.recursive(true).create(&self.folder)?;
-            let mut file = file.write(true).create_new(true).open(&draft)?;
+            let mut file = self.create(&draft)?;
             file.write_all(&digest(&(key, &contents[..])).to_le_bytes())?;
             file.write_all(&contents)?;
             fs::rename(&draft, &path)
@@ -83,6 +84,30 @@ impl Cache {
             fs::remove_file(&draft).ok();
         }
         self.prune(MOST_BYTES);
+    }
+
+    /// Tells other processes that this one is making what belongs under a key, until the result is
+    /// dropped. `None` if another has said so a short while ago.
+    pub fn claim(&self, key: &impl Hash) -> Option<Claim> {
+        let path = self.path(&(key, "claim"));
+        let outcome = self.create(&path);
+        let age = || fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok();
+        // The maker may have died.
+        let is_taken = outcome.is_err() && age().is_some_and(|age| age < LONGEST_CLAIM);
+        (!is_taken).then(|| Claim(path))
+    }
+
+    /// A new file that only the user can read or write.
+    fn create(&self, path: &Path) -> io::Result<fs::File> {
+        let (mut folder, mut file) = (fs::DirBuilder::new(), fs::File::options());
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+            folder.mode(0o700);
+            file.mode(0o600);
+        }
+        folder.recursive(true).create(&self.folder)?;
+        file.write(true).create_new(true).open(path)
     }
 
     pub fn clear(&self) {
@@ -140,6 +165,23 @@ mod tests {
             fs::write(&path, file).unwrap();
             fs::set_permissions(&path, fs::Permissions::from_mode(0o666)).unwrap();
             assert_eq!(cache.load::<Vec<u8>>(&"key"), None);
+        });
+    }
+
+    #[test]
+    fn a_claim_lasts_until_it_is_dropped_or_old() {
+        with_cache("claim", |cache| {
+            let claim = cache.claim(&"key");
+            assert!(
+                claim.is_some() && cache.claim(&"key").is_none() && cache.claim(&"other").is_some()
+            );
+            drop(claim);
+            let claim = cache.claim(&"key").unwrap();
+            fs::File::open(&claim.0)
+                .unwrap()
+                .set_modified(SystemTime::now() - LONGEST_CLAIM)
+                .unwrap();
+            assert!(cache.claim(&"key").is_some());
         });
     }
 

@@ -30,6 +30,7 @@ pub mod factor;
 pub mod gemm;
 pub mod groups;
 pub mod map;
+pub mod provisional;
 pub mod random;
 pub mod selection;
 pub mod sort;

@@ -94,6 +94,8 @@ pub enum Kernels {
     Vendor,
     /// Several operations share a kernel, so they are tried one by one.
     Fused,
+    /// They only spare a wait for the compiler, so the task waits after all.
+    Provisional,
 }
 
 impl Kind {

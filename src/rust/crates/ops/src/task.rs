@@ -46,6 +46,7 @@ tasks! {
     groups::Rowsum,
     groups::Tabulate,
     map::Map,
+    provisional::Provisional,
     random::Draw,
     selection::CountSelected,
     selection::Positions,
@@ -81,7 +82,8 @@ impl Operation for Task {
 impl Task {
     /// The operation inside, if it is a `T`.
     pub fn downcast<T: Any>(&self) -> Option<&T> {
-        with_operation!(self, task => (task as &dyn Any).downcast_ref())
+        let inner = if let Self::Provisional(provisional) = self { &provisional.0 } else { self };
+        with_operation!(inner, task => (task as &dyn Any).downcast_ref())
     }
 
     /// The small tasks by which `gpuReport()` examines a device.

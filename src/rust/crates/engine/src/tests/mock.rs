@@ -27,6 +27,27 @@ pub struct World {
     /// Values that look alive until a collection.
     pub garbage: Vec<Value>,
     pub collections: usize,
+    /// The keys of tasks whose programs are in the cache.
+    pub built: Vec<u64>,
+    pub builders: Vec<Rc<RefCell<Desk>>>,
+}
+
+/// What a builder has been given, and what it says of it.
+pub struct Desk {
+    pub orders: Vec<Task>,
+    pub answered: Option<usize>,
+}
+
+struct MockBuilder(Rc<RefCell<Desk>>);
+
+impl Builder for MockBuilder {
+    fn order(&mut self, task: &Task) {
+        self.0.borrow_mut().orders.push(task.clone());
+    }
+
+    fn answered(&mut self) -> Option<usize> {
+        self.0.borrow().answered
+    }
 }
 
 #[derive(Clone)]
@@ -53,7 +74,9 @@ impl Lab {
 
     /// As in a new R process.
     pub fn engine(&self) -> Engine {
-        Engine::new(Box::new(self.clone()), Rc::new(self.clone()), self.1.clone())
+        let mut engine = Engine::new(Box::new(self.clone()), Rc::new(self.clone()), self.1.clone());
+        engine.devices.options.background = Some(false);
+        engine
     }
 
     pub fn sabotage(
@@ -105,6 +128,12 @@ impl Drivers for Lab {
         let (world, settings) = (self.0.clone(), settings.clone());
         let (buffers, flags) = Default::default();
         Ok(Box::new(Mock { world, index, settings, buffers, unreported: None, flags, peak: 0 }))
+    }
+
+    fn open_builder(&mut self, _: ops::Address, _: &DeviceSettings) -> Result<Box<dyn Builder>> {
+        let desk = Rc::new(RefCell::new(Desk { orders: Vec::new(), answered: Some(0) }));
+        self.0.borrow_mut().builders.push(desk.clone());
+        Ok(Box::new(MockBuilder(desk)))
     }
 }
 
@@ -168,6 +197,11 @@ impl Device for Mock {
 
     fn prepare(&mut self, task: &Task) -> Result<Vec<ProgramReport>> {
         self.call("prepare", Some(task), Stage::Building).map(|()| Vec::new())
+    }
+
+    fn prepare_if_built(&mut self, task: &Task) -> Result<Option<Vec<ProgramReport>>> {
+        let is_built = self.world.borrow().built.contains(&task.program_key());
+        is_built.then(|| self.prepare(task)).transpose()
     }
 
     fn allocate(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {

@@ -1,3 +1,4 @@
+mod builders;
 mod memory;
 mod mock;
 mod recovery;

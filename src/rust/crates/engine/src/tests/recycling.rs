@@ -130,7 +130,8 @@ fn recycled_values_are_made_again_before_anything_that_could_change_their_bits()
         |engine| engine.choose("other").unwrap(),
         |engine| engine.reset_cache().unwrap(),
         |engine| {
-            let options = crate::Options { splitting: Splitting::Off, ..Default::default() };
+            let options =
+                crate::Options { splitting: Splitting::Off, ..engine.devices.options.clone() };
             engine.set_options(options).unwrap();
         },
     ];
@@ -141,7 +142,8 @@ fn recycled_values_are_made_again_before_anything_that_could_change_their_bits()
         lab.0.borrow_mut().garbage = values;
         change(&mut engine);
         assert!(kept.device() == Some(0) && runs(&lab) == 30 + 15);
-        // These have the earlier work in their history.
-        assert!(count_up(&mut engine, &last, 30).iter().all(|value| value.exists()));
+        // These have the earlier work in their history, unless a move to another device has cut it.
+        let are_kept = count_up(&mut engine, &last, 30).iter().all(|value| value.exists());
+        assert_eq!(are_kept, last.node.recipe().is_some());
     }
 }

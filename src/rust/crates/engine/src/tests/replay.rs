@@ -47,7 +47,7 @@ fn what_varies_by_device_is_not_replayed_once_a_part_or_a_descendant_is_on_the_h
 fn a_replay_is_the_same_task_whatever_the_budget_has_become() {
     for (before, after) in [(None, Some(1 << 20)), (Some(64 << 20), None)] {
         let lab =
-            Lab::new(vec![DeviceInfo { compute_capability: Some((9, 0)), ..gpu("card", 1 << 30) }]);
+            Lab::new(vec![DeviceInfo { compute_capability: Some((8, 6)), ..gpu("card", 1 << 30) }]);
         lab.0.borrow_mut().allows_overdraft = true;
         let mut engine = lab.engine();
         engine.devices.options.memory = before;

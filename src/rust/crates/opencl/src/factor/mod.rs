@@ -17,23 +17,34 @@ struct Factoring {
 
 type Planner<T> = fn(&Blocked, &T) -> Plan;
 
-pub fn prepare_cholesky(task: &Cholesky, compiler: &mut dyn Compiler) -> Result<Prepared> {
-    let update = Gemm::new(task.element, task.n, task.n, task.n);
-    prepare(Gemm { transpose_a: true, ..update }, compiler, Blocked::cholesky)
+/// Those that the products may take. All give the same bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tiles {
+    Small,
+    Best,
 }
 
-pub fn prepare_lu(task: &Lu, compiler: &mut dyn Compiler) -> Result<Prepared> {
-    prepare(Gemm::new(task.element, task.rows, task.cols, task.rows), compiler, Blocked::lu)
-}
-
-pub fn prepare_trsm(task: &Trsm, compiler: &mut dyn Compiler) -> Result<Prepared> {
-    let update = Gemm::new(task.element, task.n, task.cols, task.n);
-    prepare(Gemm { transpose_a: task.transposed, ..update }, compiler, Blocked::trsm)
+pub fn prepare(task: &Task, tiles: Tiles, compiler: &mut dyn Compiler) -> Result<Prepared> {
+    match *task {
+        Task::Cholesky(Cholesky { element, n }) => {
+            let update = Gemm { transpose_a: true, ..Gemm::new(element, n, n, n) };
+            prepare_for(update, tiles, compiler, Blocked::cholesky)
+        }
+        Task::Lu(Lu { element, rows, cols, .. }) => {
+            prepare_for(Gemm::new(element, rows, cols, rows), tiles, compiler, Blocked::lu)
+        }
+        Task::Trsm(Trsm { element, n, cols, transposed, .. }) => {
+            let update = Gemm { transpose_a: transposed, ..Gemm::new(element, n, cols, n) };
+            prepare_for(update, tiles, compiler, Blocked::trsm)
+        }
+        _ => unreachable!("it is a factorization"),
+    }
 }
 
 /// `update` has the layout of the task's products, and the size of its matrix.
-fn prepare<T: 'static>(
+fn prepare_for<T: 'static>(
     update: Gemm,
+    tiles: Tiles,
     compiler: &mut dyn Compiler,
     plan: Planner<T>,
 ) -> Result<Prepared> {
@@ -41,7 +52,8 @@ fn prepare<T: 'static>(
     let candidates =
         GROUP_SIZES.map(|items| Factoring { blocked: Blocked::new(items), element, on_cpu });
     let (Factoring { mut blocked, .. }, program) = first_proven(compiler, candidates)?;
-    for side in [64, 128].into_iter().take(1 + usize::from(update.m * update.n >= LARGE_RESULT)) {
+    let is_large = tiles == Tiles::Best && update.m * update.n >= LARGE_RESULT;
+    for side in [64, 128].into_iter().take(1 + usize::from(is_large)) {
         let candidates = Tiled::squares(side, &update, compiler.hardware());
         blocked.gemms.push(first_proven(compiler, candidates)?);
     }

@@ -5,7 +5,7 @@ use super::split_k;
 use super::tiles::{self, Tile};
 use crate::runtime::{self, *};
 use ops::gemm::Gemm;
-use ops::{DeviceInfo, Element, Result, Task};
+use ops::{DeviceInfo, DeviceKind, Element, Result, Task};
 use std::cmp::Reverse;
 
 /// A group cannot be cut in time, so a longer slice is summed in several launches.
@@ -39,16 +39,36 @@ pub struct Tiled {
     vector: usize,
     compute_major: u32,
     deepest_pass: usize,
+    /// A slice's depth is a multiple of this, as it is of the depth of each of the device's tiles.
+    grain: usize,
 }
 
 pub fn prepare(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<Prepared> {
-    prepare_among(Tiled::ranked(gemm, compiler.hardware()), compiler)
+    let ranked = Tiled::ranked(gemm, compiler.hardware());
+    prepare_among(ranked.clone(), ranked.first(), compiler)
 }
 
-pub fn prepare_among(candidates: Vec<Tiled>, compiler: &mut dyn Compiler) -> Result<Prepared> {
-    let device = compiler.hardware().info.clone();
+/// By the tile that factorizations use too, whatever the shape.
+pub fn prepare_provisional(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<Prepared> {
+    let best = Tiled::ranked(gemm, compiler.hardware()).into_iter().next();
+    let mut squares = Tiled::squares(64, gemm, compiler.hardware());
+    squares.retain(|square| {
+        Some(square.tile.is_tensor()) == best.as_ref().map(|best| best.tile.is_tensor())
+    });
+    prepare_among(squares, best.as_ref(), compiler)
+}
+
+/// The tiles of one kernel add in the same order, so a product's bits depend only on its slices.
+/// Those are chosen for `sliced_like`, whichever candidate runs.
+pub fn prepare_among(
+    candidates: Vec<Tiled>,
+    sliced_like: Option<&Tiled>,
+    compiler: &mut dyn Compiler,
+) -> Result<Prepared> {
+    let (device, sliced_like) = (compiler.hardware().info.clone(), sliced_like.cloned());
     runtime::prepare(compiler, candidates, move |tiled, gemm| {
-        tiled.plan(gemm, tiled.slices(gemm, &device), tiled.deepest_pass)
+        let slices = sliced_like.as_ref().unwrap_or(tiled).slices(gemm, &device);
+        tiled.plan(gemm, slices, tiled.deepest_pass)
     })
 }
 
@@ -86,6 +106,7 @@ impl Tiled {
             vector,
             compute_major,
             deepest_pass: DEEPEST_PASS.min(device.longest_share()),
+            grain: if device.kind == DeviceKind::Cpu { 32 } else { 16 },
         }
     }
 
@@ -205,7 +226,7 @@ impl Tiled {
 
     fn plan(&self, gemm: &Gemm, slices: usize, deepest_pass: usize) -> Plan {
         let passes = gemm.k.div_ceil(slices * deepest_pass);
-        let depth = gemm.k.div_ceil(slices * passes).next_multiple_of(self.tile.depth);
+        let depth = gemm.k.div_ceil(slices * passes).next_multiple_of(self.grain);
         let slices = slices.min(gemm.k.div_ceil(depth));
         split_k::plan(gemm, slices, self.tile.items(), |c| {
             let matrices = Submatrix::whole(gemm, [Input(0), Input(1), c]);
@@ -221,7 +242,7 @@ impl Routine for Tiled {
     }
 
     fn trials(&self) -> Vec<(Task, Plan)> {
-        let Tile { rows, cols, depth, .. } = self.tile;
+        let (Tile { rows, cols, .. }, depth) = (self.tile, self.grain);
         let symmetric = rows == cols && self.like.transpose_a != self.like.transpose_b;
         let large = Gemm { symmetric, ..self.overhanging() };
         let [m, n, k] = [8, 4, 2 * depth].map(|extent| self.beyond(extent));

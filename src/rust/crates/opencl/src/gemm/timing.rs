@@ -46,10 +46,9 @@ fn is_native_more_accurate(gemm: &Gemm, hardware: &Hardware) -> bool {
     gemm.element == Element::Float && gemm.k < 1024 * slices * slices
 }
 
-/// Splitting costs in proportion to the three matrices, so a product gains as much as one of
-/// squares whose side is the harmonic mean of its own. What gains on small squares does on large.
+/// What gains on small squares does on large.
 fn gains_from_splitting(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<bool> {
-    let mean = 3.0 / [gemm.m, gemm.n, gemm.k].iter().map(|&side| 1.0 / side as f64).sum::<f64>();
+    let mean = gemm.mean_side();
     for side in [512, 1024, 2048, 4096, 8192].into_iter().filter(|&side| side as f64 <= 1.01 * mean)
     {
         let square =
@@ -100,7 +99,7 @@ pub fn measure(kernel: usize, compiler: &mut dyn Compiler) -> Result<f64> {
     let (key, nominal_speed) = (tiled.tile.key(element), info.nominal_speed());
     // This stands if the worker does not get to the end.
     compiler.record(key, 0.0);
-    let (prepared, mut side) = (tiled::prepare_among(vec![tiled], compiler)?, SMALLEST_SIDE);
+    let (prepared, mut side) = (tiled::prepare_among(vec![tiled], None, compiler)?, SMALLEST_SIDE);
     loop {
         let seconds = seconds(&prepared, Gemm::new(element, side, side, side), compiler)?;
         if seconds > ENOUGH_SECONDS || side == 4096 || 4 * side * side > largest {

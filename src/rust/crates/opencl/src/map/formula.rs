@@ -128,7 +128,7 @@ pub fn source(map: &Map, given: Option<usize>) -> String {
 }
 
 /// The text of each function that a formula calls, under a key that puts it before its callers.
-type Functions = BTreeMap<(usize, String), String>;
+pub type Functions = BTreeMap<(usize, String), String>;
 
 fn expression(map: &Map, index: usize, step: &Step, functions: &mut Functions) -> String {
     let index_by = |broadcast, input| match broadcast {
@@ -153,23 +153,30 @@ fn expression(map: &Map, index: usize, step: &Step, functions: &mut Functions) -
         Action::Apply(op) => {
             let args = &step.args[..step.arity()];
             let types: Vec<_> = args.iter().map(|&arg| map.steps[arg].element).collect();
-            let working = c_type(types[types.len() - 1]);
-            let name = format!("{op:?}_{working}");
-            let typed = |text| format!("#define real {working}\n{text}#undef real\n");
-            for (number, text) in translation::needed_by(op.row().real, &format!("_{working}")) {
-                functions.insert((number, working.into()), typed(text));
-            }
-            let text = function(&name, op, &types, step.element);
-            functions.insert((usize::MAX, name.clone()), typed(text));
-            format!(
-                "{name}({}&warns)",
-                String::from_iter(args.iter().map(|arg| format!("v{arg}, ")))
-            )
+            call(op, &types, step.element, args.iter().map(|arg| format!("v{arg}")), functions)
         }
     }
 }
 
-fn cast(from: Element, to: Element, x: &str) -> String {
+/// An operation on `operands`, which have these `types`. Its text is added to `functions`.
+pub fn call(
+    op: Op,
+    types: &[Element],
+    result: Element,
+    operands: impl Iterator<Item = String>,
+    functions: &mut Functions,
+) -> String {
+    let working = c_type(types[types.len() - 1]);
+    let name = format!("{op:?}_{working}");
+    let typed = |text| format!("#define real {working}\n{text}#undef real\n");
+    for (number, text) in translation::needed_by(op.row().real, &format!("_{working}")) {
+        functions.insert((number, working.into()), typed(text));
+    }
+    functions.insert((usize::MAX, name.clone()), typed(function(&name, op, types, result)));
+    format!("{name}({}&warns)", String::from_iter(operands.map(|operand| operand + ", ")))
+}
+
+pub fn cast(from: Element, to: Element, x: &str) -> String {
     let (source, target) = (c_type(from), c_type(to));
     match to {
         Element::Logical => format!("MISSING_{source}({x}) ? NA_int : {x} != 0"),

@@ -1,6 +1,7 @@
 //! Maps: a generated [`formula`] inside `map.cl`, `reduce.cl`, `scan.cl` or `pack.cl`.
 
 pub mod formula;
+pub mod interpreter;
 
 use crate::runtime::*;
 use ops::map::{Map, Margin, Reduce, Reduction, Sink, Step};
@@ -27,7 +28,8 @@ pub fn prepare(map: &Map, compiler: &mut dyn Compiler) -> Result<Prepared> {
     let device = compiler.hardware().info.clone();
     let (routine, program) =
         first_proven(compiler, GROUP_SIZES.map(|items| Mapping::new(map, items, &device)))?;
-    Ok(Prepared::new(program, move |map: &Map, depth| match map.sink {
+    let variant = routine.variant();
+    let plan = move |map: &Map, depth: Option<usize>| match map.sink {
         Sink::Reduce(Reduce { margin, .. }) => {
             let (segments, length) = map.segments(margin);
             let sharing =
@@ -37,7 +39,8 @@ pub fn prepare(map: &Map, compiler: &mut dyn Compiler) -> Result<Prepared> {
         Sink::Scan(_, margin) => routine.scan(map, routine.scan_sharing(map, margin, &device)),
         Sink::Pack => routine.pack(map),
         Sink::Store | Sink::Scatter { .. } => routine.store(map),
-    }))
+    };
+    Ok(Prepared::new(program, plan).with_variant(variant))
 }
 
 /// The elements that a work-item reduces together.
@@ -76,9 +79,14 @@ pub fn merge_slices(segments: usize, slices: usize, skip_missing: bool, items: u
 
 /// A launch of a kernel that evaluates the formula.
 fn evaluating(kernel: &'static str, groups: usize, map: &Map, mut args: Args) -> Launch {
-    let rows = if map.needs_grid() { map.rows } else { 1 };
-    args.extend(args![rows, inverse: usize::MAX / rows; formula::arguments(map)]);
+    args.extend(grid(map).into_iter().chain(formula::arguments(map)));
     Launch::new(kernel, groups, map.work(), args)
+}
+
+/// The arguments for `GRID` of `formula.cl`.
+fn grid(map: &Map) -> Args {
+    let rows = if map.needs_grid() { map.rows } else { 1 };
+    args![rows, inverse: usize::MAX / rows]
 }
 
 impl Mapping {
@@ -186,8 +194,8 @@ impl Routine for Mapping {
             Sink::Store => ("map", String::new(), 0),
             Sink::Scatter { .. } => ("map", " [<-".into(), 0),
             Sink::Reduce(Reduce { reduction, margin, .. }) => {
-                let ending = format!(" {} of {margin:?}", reduction.name()).to_lowercase();
-                ("reduce", ending, ACCUMULATOR_BYTES)
+                let of = if margin == Margin::Rows { " of rows" } else { "" };
+                ("reduce", format!(" {}{of}", reduction.name()), ACCUMULATOR_BYTES)
             }
             Sink::Scan(reduction, margin) => {
                 let ending = format!(" {} of {margin:?}", reduction.name()).to_lowercase();
@@ -202,6 +210,8 @@ impl Routine for Mapping {
                 .append(&formula::source(map, None));
         match map.sink {
             Sink::Reduce(Reduce { reduction, margin, .. }) => {
+                // Where rows and columns do not matter, all elements are just one column.
+                let margin = if map.needs_grid() { margin } else { Margin::Cols };
                 self.with_reduction(program, reduction, margin).append(MERGE_SLICES)
             }
             Sink::Pack => {
@@ -214,6 +224,10 @@ impl Routine for Mapping {
                 .append(include_str!("scan.cl")),
             Sink::Store | Sink::Scatter { .. } => program.append(include_str!("map.cl")),
         }
+    }
+
+    fn variant(&self) -> u64 {
+        self.like.sink.margin() as u64
     }
 
     fn trials(&self) -> Vec<(Task, Plan)> {

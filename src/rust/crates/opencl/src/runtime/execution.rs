@@ -38,6 +38,9 @@ impl Execution<'_> {
         if queue.purpose == Purpose::Check {
             written().try_for_each(|to| queue.write(to, 0, &vec![POISON; to.memory.bytes]))?;
         }
+        if !plan.table.is_empty() {
+            queue.write(&workspace[0], 0, bytemuck::cast_slice(&plan.table))?;
+        }
         let argument = |bound| match bound {
             Bound::Buffer(Arg::Input(index)) => Argument::Memory(&self.inputs[index].memory),
             Bound::Buffer(Arg::Output(index)) => Argument::Memory(&self.outputs[index].memory),

@@ -9,13 +9,37 @@ use super::plan::Plan;
 use super::program::{Needs, Program, ProgramId};
 use super::queue::Queue;
 use super::routine::Routine;
+use ops::cache::Claim;
 use ops::check::Occasion;
 use ops::trial::TrialData;
 use ops::{Cause, DeviceInfo, DeviceKind, Fault, Operation, ProgramReport, Result, Stage, Task};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+/// Which programs are built from source.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Building {
+    /// Those that are not in the cache.
+    #[default]
+    Needed,
+    Never,
+    /// Those that are neither in the cache nor being built elsewhere. No other is even loaded.
+    ForOthers,
+}
+
+/// Where a program comes from.
+enum Supply {
+    Binary(Vec<u8>),
+    Source(Option<Claim>),
+}
 
 #[derive(Default)]
 pub struct Gate {
+    pub building: Building,
+    /// Whether a program has been taken for proven although `building` kept it from being built.
+    pub has_passed_over: bool,
+    /// The variants that have passed their trials, beyond a program's first.
+    variants: HashSet<(ProgramId, u64)>,
     /// Each program that was built: proven, or with the reason why it is of no use.
     programs: HashMap<ProgramId, Result<Kernels>>,
     pub reports: Vec<ProgramReport>,
@@ -40,11 +64,17 @@ impl Gate {
         let (id, name) = (program.id(), program.name.clone());
         if !self.programs.contains_key(&id) {
             let max_group = self.group_limit.unwrap_or(hardware.info.max_group);
-            let outcome =
+            let admitted =
                 match admit(program, &DeviceInfo { max_group, ..(*hardware.info).clone() }) {
-                    Ok(admitted) => build_and_try(&admitted, routine, queue, hardware)?,
+                    Ok(admitted) => admitted,
                     Err(refusal) => return Ok(Err(refusal)),
                 };
+            let Some(supply) = self.supply(admitted.program(), queue, hardware) else {
+                self.has_passed_over = true;
+                return Ok(Ok(id));
+            };
+            let outcome = build_and_try(&admitted, supply, routine, queue, hardware)?;
+            self.variants.insert((id, routine.variant()));
             if outcome.as_ref().is_err_and(|fault| fault.cause == Cause::Unsupported) {
                 self.group_limit = self.group_limit.or_else(|| group_limit(queue, hardware).ok());
             }
@@ -52,8 +82,44 @@ impl Gate {
                 .push(ProgramReport { program: name, failure: outcome.as_ref().err().cloned() });
             self.programs.insert(id, outcome);
         }
-        Ok(self.programs[&id].as_ref().map(|_| id).map_err(Fault::clone))
+        let kernels = match &self.programs[&id] {
+            Ok(kernels) => kernels,
+            Err(fault) => return Ok(Err(fault.clone())),
+        };
+        if !self.variants.contains(&(id, routine.variant())) {
+            queue.finish()?;
+            run_trials(routine, kernels, queue)?;
+            self.variants.insert((id, routine.variant()));
+        }
+        Ok(Ok(id))
     }
+
+    /// `None` if the program is to be passed over.
+    fn supply(&self, program: &Program, queue: &mut Queue, hardware: &Hardware) -> Option<Supply> {
+        let (key, Hardware { info, settings, cache, .. }) =
+            (cache_key(program, hardware), hardware);
+        // Nothing is waited for after a fault, or where binaries are not cached.
+        let is_shared = !settings.rebuild && !info.emulates_groups && info.kind != DeviceKind::Cpu;
+        loop {
+            let claim = (is_shared && self.building != Building::Never).then(|| cache.claim(&key));
+            match (cache.load(&key).filter(|_| !settings.rebuild), claim, self.building) {
+                (Some(_), _, Building::ForOthers) | (None, Some(None), Building::ForOthers) => {
+                    return None;
+                }
+                (Some(binary), ..) => return Some(Supply::Binary(binary)),
+                (None, _, Building::Never) => return None,
+                (None, Some(None), _) => {
+                    queue.enter(Stage::Building);
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                (None, claim, _) => return Some(Supply::Source(claim.flatten())),
+            }
+        }
+    }
+}
+
+fn cache_key<'a>(program: &'a Program, hardware: &Hardware) -> (u64, &'a str) {
+    (hardware.info.fingerprint, &program.source)
 }
 
 /// Some drivers allow every kernel less than the device declares. Knowing that spares each later
@@ -68,6 +134,7 @@ fn group_limit(queue: &Queue, hardware: &Hardware) -> Result<usize> {
 /// The inner error is the build's, which leaves the device unharmed.
 fn build_and_try(
     admitted: &Admitted,
+    supply: Supply,
     routine: &dyn Routine,
     queue: &mut Queue,
     hardware: &Hardware,
@@ -75,8 +142,11 @@ fn build_and_try(
     // With nothing else under way, a crash from here on is this program's.
     queue.finish()?;
     queue.enter(Stage::Building);
-    let (context, key) = (&queue.context, (hardware.info.fingerprint, &admitted.program().source));
-    let binary: Option<Vec<u8>> = hardware.cache.load(&key).filter(|_| !hardware.settings.rebuild);
+    let (context, key) = (&queue.context, cache_key(admitted.program(), hardware));
+    let (binary, _claim) = match supply {
+        Supply::Binary(binary) => (Some(binary), None),
+        Supply::Source(claim) => (None, claim),
+    };
     let loaded = binary.and_then(|binary| context.compile(admitted, Some(&binary)).ok());
     // PoCL compiles everything once more to make a binary, and has a cache of its own.
     let is_worth_caching = loaded.is_none() && hardware.info.kind != DeviceKind::Cpu;
@@ -87,23 +157,25 @@ fn build_and_try(
         Ok(built) => built,
         Err(fault) => return Ok(Err(fault)),
     };
-    queue.enter(Stage::Proving);
-    let mut is_conclusive = false;
-    for trial in &routine.trials() {
-        is_conclusive |= run_trial(trial, TrialData::Plain, &kernels, queue)?;
-        run_trial(trial, TrialData::Special, &kernels, queue)?;
-        if trial.0.signature().calls_library {
-            run_trial(trial, TrialData::Scattered, &kernels, queue)?;
-        }
-    }
-    if !is_conclusive {
-        let reason = "its results are too sensitive to rounding to be checked";
-        return Err(Fault::new(Cause::Unsupported, reason));
-    }
+    run_trials(routine, &kernels, queue)?;
     if let Some(binary) = is_worth_caching.then(|| compiled.binary()).flatten() {
         hardware.cache.store(&key, &binary);
     }
     Ok(Ok(kernels))
+}
+
+fn run_trials(routine: &dyn Routine, kernels: &Kernels, queue: &mut Queue) -> Result<()> {
+    queue.enter(Stage::Proving);
+    let mut is_conclusive = false;
+    for trial in &routine.trials() {
+        is_conclusive |= run_trial(trial, TrialData::Plain, kernels, queue)?;
+        run_trial(trial, TrialData::Special, kernels, queue)?;
+        if trial.0.signature().calls_library {
+            run_trial(trial, TrialData::Scattered, kernels, queue)?;
+        }
+    }
+    let reason = "its results are too sensitive to rounding to be checked";
+    is_conclusive.then_some(()).ok_or_else(|| Fault::new(Cause::Unsupported, reason))
 }
 
 /// Tells whether the check was conclusive.

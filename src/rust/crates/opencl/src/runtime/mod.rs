@@ -21,6 +21,7 @@ mod sharing;
 
 pub use admission::{SMALLEST_GROUP, admit};
 pub use custom::CustomKernels;
+pub use gate::Building;
 pub use hardware::Hardware;
 pub use plan::Arg::{self, Input, Output, Signed, Workspace};
 pub(crate) use plan::args;
@@ -66,6 +67,19 @@ impl Runtime {
         self.queue.set_timing(settings.profile)
     }
 
+    /// What `prepare` gives, or `None` if some program was passed over under the rule `building`.
+    pub fn prepare(
+        &mut self,
+        building: Building,
+        prepare: impl FnOnce(&mut Self) -> Result<Prepared>,
+    ) -> Result<Option<Prepared>> {
+        self.gate.building = building;
+        let prepared = prepare(self);
+        self.gate.building = Building::Needed;
+        let is_whole = !std::mem::take(&mut self.gate.has_passed_over);
+        prepared.map(|prepared| is_whole.then_some(prepared))
+    }
+
     /// How the programs have fared that were built since the last call.
     pub fn take_reports(&mut self) -> Vec<ProgramReport> {
         std::mem::take(&mut self.gate.reports)
@@ -92,7 +106,9 @@ impl Runtime {
         let execution = Execution { task, planner, programs, inputs, outputs };
         execution.launch(&mut self.queue, &planner(None), signature.warning_flags)?;
         self.probes.earn(start.elapsed());
-        if self.probes.is_first(prepared.program, &signature) || self.hardware.settings.verify {
+        if self.probes.is_first(prepared.program.0 ^ prepared.variant, &signature)
+            || self.hardware.settings.verify
+        {
             return execution.check(&mut self.queue, Occasion::Probe, Vec::new()).map(drop);
         }
         self.probes.spot_check(&execution, &mut self.queue)

@@ -7,6 +7,8 @@ use std::borrow::Cow;
 pub struct Plan {
     /// The size of each buffer that the launches need among themselves.
     pub workspace: Vec<usize>,
+    /// What the first of those starts with.
+    pub table: Vec<u64>,
     pub launches: Vec<Launch>,
     /// After so many launches, a kernel may have declined the task; then this plan runs instead.
     pub fallback: Option<(usize, Box<Plan>)>,

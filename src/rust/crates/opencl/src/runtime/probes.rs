@@ -1,7 +1,6 @@
 //! Decides when results are checked.
 
 use super::execution::Execution;
-use super::program::ProgramId;
 use super::queue::Queue;
 use ops::check::Occasion;
 use ops::{Result, Signature};
@@ -28,10 +27,10 @@ impl Probes {
 
     /// Whether a task is the first of its size class for a program. Classes are a factor of four
     /// apart in the length of any input or output.
-    pub fn is_first(&mut self, program: ProgramId, signature: &Signature) -> bool {
+    pub fn is_first(&mut self, program: u64, signature: &Signature) -> bool {
         let arrays = signature.inputs.iter().chain(&signature.outputs);
         let classes = arrays.map(|array| u64::from(array.length().ilog2() / 2));
-        self.seen.insert(classes.fold(program.0, |key, class| key.rotate_left(5) ^ class))
+        self.seen.insert(classes.fold(program, |key, class| key.rotate_left(5) ^ class))
     }
 
     /// Checks a task now and then, as the credit allows.

@@ -11,6 +11,11 @@ pub trait Routine {
 
     /// Small tasks that reach every kernel of the program, and its edge cases.
     fn trials(&self) -> Vec<(Task, Plan)>;
+
+    /// Tells apart the routines that share a program but each need their own trials.
+    fn variant(&self) -> u64 {
+        0
+    }
 }
 
 pub trait Compiler {
@@ -34,6 +39,8 @@ type Planner = dyn Fn(&Task, Option<usize>) -> Plan;
 /// A plan depends on nothing else, so a task that is run again gives the same bits.
 pub struct Prepared {
     pub program: ProgramId,
+    /// See [`Routine::variant`].
+    pub variant: u64,
     planner: Box<Planner>,
 }
 
@@ -46,7 +53,11 @@ impl Prepared {
         let planner = move |task: &Task, depth| {
             plan(task.downcast().expect("a program key has one kind of task"), depth)
         };
-        Self { program, planner: Box::new(planner) }
+        Self { program, variant: 0, planner: Box::new(planner) }
+    }
+
+    pub fn with_variant(self, variant: u64) -> Self {
+        Self { variant, ..self }
     }
 
     /// With a `depth`, a reduction takes only so many elements of each segment.
@@ -81,5 +92,6 @@ pub fn prepare<R: Routine + 'static, T: 'static>(
     plan: impl Fn(&R, &T) -> Plan + 'static,
 ) -> Result<Prepared> {
     let (routine, program) = first_proven(compiler, candidates)?;
-    Ok(Prepared::new(program, move |task, _| plan(&routine, task)))
+    let variant = routine.variant();
+    Ok(Prepared::new(program, move |task, _| plan(&routine, task)).with_variant(variant))
 }

@@ -1,7 +1,7 @@
 //! Every program's trials on a real driver. They need one, so they run only on request:
 //! `scripts/test` runs them under Oclgrind, which also reports stray accesses and races.
 
-use super::tasks::{fused_products, one_of_each, products, rows_of_the_table};
+use super::tasks::{fused_products, interpreted, one_of_each, products, rows_of_the_table};
 use super::{Recorded, candidates, no_cache};
 use crate::runtime::{Compiler, GROUP_SIZES, ProgramId, Runtime};
 use ops::map::Map;
@@ -91,4 +91,15 @@ fn a_program_that_is_wrong_idle_or_broken_is_not_proven() {
 fn every_row_of_the_table_gives_the_hosts_answer_in_every_type() {
     // One size of group for each.
     prove_all(&rows_of_the_table(), "map", GROUP_SIZES.len());
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn the_interpreter_gives_the_hosts_answer_for_every_step_that_it_has() {
+    let mut runtime = open();
+    for task in interpreted() {
+        let smallest = candidates(&task).pop().unwrap();
+        prove(smallest, &mut runtime)
+            .unwrap_or_else(|fault| panic!("{task:?}: {fault}{}", fault.log));
+    }
 }

@@ -19,11 +19,12 @@ fn no_cache() -> Cache {
 struct Recorded {
     program: Program,
     trials: Vec<(Task, Plan)>,
+    variant: u64,
 }
 
 impl Recorded {
     fn of(routine: &dyn Routine) -> Self {
-        Self { program: routine.program(), trials: routine.trials() }
+        Self { program: routine.program(), trials: routine.trials(), variant: routine.variant() }
     }
 }
 
@@ -34,6 +35,10 @@ impl Routine for Recorded {
 
     fn trials(&self) -> Vec<(Task, Plan)> {
         self.trials.clone()
+    }
+
+    fn variant(&self) -> u64 {
+        self.variant
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Recorder;
 use super::admission::{mesa, nvidia};
-use super::tasks::{fused_products, one_of_each, products, rows_of_the_table};
+use super::tasks::{fused_products, interpreted, one_of_each, products, rows_of_the_table};
 use crate::families;
 use crate::gemm::Split;
 use crate::runtime::{Program, Routine, admit};
@@ -14,7 +14,10 @@ use std::{env, fs, path::PathBuf};
 fn programs(device: &DeviceInfo) -> Vec<Program> {
     let shapes = [(64, 64, 64), (63, 63, 63), (64, 1, 64), (3, 3, 64)];
     let mut programs = Vec::new();
-    for task in [one_of_each(), rows_of_the_table(), fused_products(), products(&shapes)].concat() {
+    for task in
+        [one_of_each(), rows_of_the_table(), interpreted(), fused_products(), products(&shapes)]
+            .concat()
+    {
         let mut recorder = Recorder::new(device, !matches!(task, Task::Gemm(_)));
         families::prepare(&task, &mut recorder).ok();
         assert!(!recorder.admitted.is_empty(), "{task:?}");

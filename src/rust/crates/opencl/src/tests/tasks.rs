@@ -5,6 +5,7 @@ use ops::distance::{Distances, Metric, Nearest};
 use ops::gemm::{FusedGemm, Gemm};
 use ops::groups::{ReduceGroups, Rowsum, Tabulate};
 use ops::map::{Action, Broadcast, Map, Margin, Op, Reduce, Reduction, Sink, Step};
+use ops::provisional::Provisional;
 use ops::random::Draw;
 use ops::selection::CountSelected;
 use ops::sort::{OrderStatistics, Outcome, Search, Sort};
@@ -118,4 +119,28 @@ pub fn rows_of_the_table() -> Vec<Task> {
         tasks.push(Task::Map(Map { rows: 1, cols: 1, inputs, steps, sink: Sink::Store }));
     }
     tasks
+}
+
+/// Every operation, cast and kind of load that the interpreter has.
+pub fn interpreted() -> Vec<Task> {
+    let mut tasks = rows_of_the_table();
+    for from in Element::ALL {
+        tasks.extend(Element::ALL.map(|to| Task::from(Map::cast(from, to, 1))));
+        for broadcast in
+            [Broadcast::ByRow, Broadcast::ByCol, Broadcast::Scalar, Broadcast::Recycled]
+        {
+            let steps = vec![Step::new(from, Action::Load { input: 0, broadcast })];
+            tasks.push(Map { steps, ..Map::cast(from, from, 1) }.into());
+        }
+        let [row, col] = [Broadcast::ByRow, Broadcast::ByCol]
+            .map(|along| Step::new(Integer, Action::Sequence(along)));
+        let gather = Step { args: [1, 0, 0], ..Step::new(from, Action::Gather { input: 0 }) };
+        let copy = Map::cast(from, from, 1);
+        tasks.push(Map { steps: vec![row, col, gather], ..copy.clone() }.into());
+        let (steps, sink) =
+            (vec![row, col, copy.steps[0]], Sink::Scatter { at: [0, 1], height: 1, length: 1 });
+        tasks.push(Map { steps, sink, ..copy }.into());
+    }
+    tasks.retain(Provisional::suits);
+    tasks.into_iter().map(|task| Provisional(Box::new(task)).into()).collect()
 }

@@ -45,6 +45,12 @@ impl Gemm {
         (m * k + n * k + m * n) * 2 * self.element.size()
     }
 
+    /// Splitting costs in proportion to the three matrices, so a product gains as much as one of
+    /// squares with this side: the harmonic mean of its own.
+    pub fn mean_side(&self) -> f64 {
+        3.0 / [self.m, self.n, self.k].iter().map(|&side| 1.0 / side as f64).sum::<f64>()
+    }
+
     /// For A and for B, whether the inner dimension is contiguous in memory.
     pub fn k_major(&self) -> [bool; 2] {
         [self.transpose_a, !self.transpose_b]

@@ -81,8 +81,7 @@ impl Step {
     }
 
     pub fn calls_library(&self) -> bool {
-        let Action::Apply(op) = self.action else { return false };
-        !matches!(op.row().accuracy, Accuracy::Exact | Accuracy::Rounded)
+        matches!(self.action, Action::Apply(op) if op.calls_library())
     }
 
     /// Whether it sums a series or the like, and so is long both to compile and to run.
@@ -274,6 +273,14 @@ impl Map {
             _ => false,
         };
         self.steps.iter().any(by_margin) || self.sink.margin() != Margin::All
+    }
+
+    /// Whether it only stores, takes no function from a library, and has one type of reals at most.
+    pub fn is_interpretable(&self) -> bool {
+        let has = |element| self.steps.iter().any(|step| step.element == element);
+        matches!(self.sink, Sink::Store | Sink::Scatter { .. })
+            && !self.steps.iter().any(Step::calls_library)
+            && !(has(Element::Float) && has(Element::Double))
     }
 
     /// In the units of [`Signature::work`].

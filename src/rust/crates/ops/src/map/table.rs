@@ -81,6 +81,10 @@ impl Op {
         &TABLE[self as usize]
     }
 
+    pub fn calls_library(self) -> bool {
+        !matches!(self.row().accuracy, Accuracy::Exact | Accuracy::Rounded)
+    }
+
     /// The types of the operands and of the result.
     pub fn types(self, common: Element) -> ([Element; 3], Element) {
         let all = |working, result| ([working; 3], result);
