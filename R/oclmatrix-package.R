@@ -17,6 +17,9 @@
 #'   memory.}
 #' \item{`oclmatrix.threads`}{The threads that the host computes and copies with; by default, one
 #'   for each core.}
+#' \item{`oclmatrix.background`}{Whether new programs are built by other processes, while slower
+#'   ones that give the same bits stand in. By default they are on a GPU, except within
+#'   [gpuProfile()] and in forks. `FALSE` waits for each, as a benchmark should.}
 #' \item{`oclmatrix.lapack_below`}{The size below which a factorization goes to R's LAPACK; see
 #'   [solvers].}
 #' \item{`oclmatrix.portable`}{`TRUE` switches off the kernels that are only for NVIDIA's cards.}

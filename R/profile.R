@@ -1,7 +1,8 @@
 #' See what ran where
 #'
 #' Evaluates `expr`, computes its value if that is on the device, and prints what it took. The
-#' package's own checks of programs and results are not counted.
+#' package's own checks of programs and results are not counted. A profile waits for each program to
+#' be built, so it shows the kernels that a loop settles on.
 #'
 #' @param expr An expression.
 #' @param quiet Whether to leave the printing out.
@@ -89,14 +90,24 @@ print.gpuProfile <- function(x, ...) {
 
 #' Memory in use
 #'
-#' There is no need to call [gc()]: the package collects garbage as memory fills, and moves the
-#' least recently used values to the host when a device's budget is spent. The option
-#' `oclmatrix.memory` lowers that budget.
+#' There is no need to call [gc()]. A loop reuses the memory of its earlier values, and one of those
+#' that is wanted after all is computed again, with the same bits. The package also collects garbage
+#' as memory fills, and moves the least recently used values to the host when a device's budget is
+#' spent. The option `oclmatrix.memory` lowers that budget.
+#'
+#' Memory that has been freed is kept for reuse for a second, and then goes back to the device.
 #'
 #' @param x A table from `gpuMemory()`.
 #' @param ... Ignored.
-#' @return A data frame with a row for each device in use and one for the host: `device`, and the
-#'   bytes `used` by live values and the `budget`. The host's budget is that use plus what is free.
+#' @return A data frame with a row for each device in use and one for the host. It has the `device`
+#'   and, in bytes:
+#' \describe{
+#' \item{`used`}{What live values take.}
+#' \item{`budget`}{What they may take. The host's budget is that use plus what is free.}
+#' \item{`held`}{What the package has taken from the device, with the memory that it keeps for
+#'   reuse. The driver's own needs come on top.}
+#' \item{`peak`}{The most that has been held, since the device's worker started.}
+#' }
 #' @examples
 #' A <- gpuMatrix(0, 1000, 1000)
 #' gpuMemory()

@@ -72,11 +72,13 @@ uploads <- function(turns, side) {
   for (turn in seq_len(turns)) {
     sum(gpuMatrix(matrix(turn + 0, side, side)))
   }
-  peaks <- gpuMemory()$peak
-  c(`GB at most` = peaks[1], `GB at most in R` = 2^20 * sum(gc()[, 6])) / 1e9
+  peak <- gpuMemory()$peak[1]
+  status <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
+  c(`GB at most` = peak, `GB at most in R` = 1024 * as.double(gsub("\\D", "", status))) / 1e9
 }
 for (turns in c(100, 1000)) {
   case(paste(turns, "uploads of 8 MB"), uploads, turns, shrunk(1000))
+  case(paste(30 * turns, "uploads of 80 KB"), uploads, 30 * turns, 100)
 }
 
 round_trip <- function(turns) {
@@ -103,3 +105,8 @@ for (name in c("conjugate gradients", "ridge")) {
   size <- shrunk(jobs[[name]]$sizes[[2]])
   case(label(name, size), analysis, jobs[[name]]$run, jobs[[name]]$data(size[1], size[2]))
 }
+
+# Ridge makes five ordinary matrices, while the device has nothing to do.
+case("five times diag(0.1, 1000), in base R", function() {
+  c(ms = 1e3 * seconds(function() lapply(1:5, function(turn) diag(0.1, 1000))))
+})

@@ -61,7 +61,7 @@ table_of <- function(rows) {
   ))
 }
 
-# One line for each analysis, from the rows of its three figures.
+# One line for each analysis, from the rows of its two figures.
 table_of_figures <- function(parts) {
   analysis <- function(rows) sub(", [^,]*$", "", rows$case)
   cases <- unique(unlist(lapply(parts, analysis)))
@@ -74,7 +74,7 @@ table_of_figures <- function(parts) {
     beside_peers(parts$device),
     list(`Ours, in to out` = parts$whole$ms),
     beside_peers(parts$whole),
-    list(`PyTorch, pinned` = parts$whole$pinned_ms, `Ours, first run` = parts$first$ms)
+    list(`PyTorch, pinned` = parts$whole$pinned_ms)
   ))
 }
 

@@ -15,13 +15,24 @@ gpuMemory()
 \item{...}{Ignored.}
 }
 \value{
-A data frame with a row for each device in use and one for the host: \code{device}, and the
-bytes \code{used} by live values and the \code{budget}. The host's budget is that use plus what is free.
+A data frame with a row for each device in use and one for the host. It has the \code{device}
+and, in bytes:
+\describe{
+\item{\code{used}}{What live values take.}
+\item{\code{budget}}{What they may take. The host's budget is that use plus what is free.}
+\item{\code{held}}{What the package has taken from the device, with the memory that it keeps for
+reuse. The driver's own needs come on top.}
+\item{\code{peak}}{The most that has been held, since the device's worker started.}
+}
 }
 \description{
-There is no need to call \code{\link[=gc]{gc()}}: the package collects garbage as memory fills, and moves the
-least recently used values to the host when a device's budget is spent. The option
-\code{oclmatrix.memory} lowers that budget.
+There is no need to call \code{\link[=gc]{gc()}}. A loop reuses the memory of its earlier values, and one of those
+that is wanted after all is computed again, with the same bits. The package also collects garbage
+as memory fills, and moves the least recently used values to the host when a device's budget is
+spent. The option \code{oclmatrix.memory} lowers that budget.
+}
+\details{
+Memory that has been freed is kept for reuse for a second, and then goes back to the device.
 }
 \examples{
 A <- gpuMatrix(0, 1000, 1000)

@@ -35,7 +35,8 @@ and \code{seconds} that they took.}
 }
 \description{
 Evaluates \code{expr}, computes its value if that is on the device, and prints what it took. The
-package's own checks of programs and results are not counted.
+package's own checks of programs and results are not counted. A profile waits for each program to
+be built, so it shows the kernels that a loop settles on.
 }
 \examples{
 A <- gpuMatrix(rnorm(10000), 100, 100)

@@ -24,6 +24,9 @@ or it is refused (\code{"error"}). \code{"error"} also refuses a call that has n
 memory.}
 \item{\code{oclmatrix.threads}}{The threads that the host computes and copies with; by default, one
 for each core.}
+\item{\code{oclmatrix.background}}{Whether new programs are built by other processes, while slower
+ones that give the same bits stand in. By default they are on a GPU, except within
+\code{\link[=gpuProfile]{gpuProfile()}} and in forks. \code{FALSE} waits for each, as a benchmark should.}
 \item{\code{oclmatrix.lapack_below}}{The size below which a factorization goes to R's LAPACK; see
 \link{solvers}.}
 \item{\code{oclmatrix.portable}}{\code{TRUE} switches off the kernels that are only for NVIDIA's cards.}

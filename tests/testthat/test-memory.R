@@ -58,3 +58,13 @@ test_that("spare buffers of sizes that have been outgrown do not pile up", {
   # All sizes together would take 110 MB.
   expect_lt(session$value, 35e6)
 })
+
+test_everywhere("temporaries that values have taken over last as long as those do", {
+  values <- lapply(1:30, function(k) gpuVector(rep(k + 0, 1e4)))
+  kept <- c(2, 17, 30)
+  before <- gc()["Vcells", "used"]
+  values <- values[kept]
+  gc()
+  expect_gt(before - gc()["Vcells", "used"], 26e4)
+  expect_identical(lapply(values, replayed), lapply(kept, rep, 1e4))
+})

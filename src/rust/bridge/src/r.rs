@@ -18,6 +18,8 @@ unsafe extern "C" {
     /// Whether R is waiting to jump, for an interrupt or an error of its own.
     pub safe fn oclmatrix_is_holding() -> c_int;
     pub fn oclmatrix_elements(x: SEXP) -> *mut c_void;
+    fn oclmatrix_keep(x: SEXP) -> SEXP;
+    fn oclmatrix_let_go(cell: SEXP);
     fn oclmatrix_is_unshared(x: SEXP) -> c_int;
     fn oclmatrix_is_range(x: SEXP, start_and_stride: &mut [f64; 2]) -> c_int;
     fn oclmatrix_warning_handling(frames: SEXP) -> c_int;
@@ -365,8 +367,16 @@ pub fn compact_range(x: &Robj) -> Option<[f64; 2]> {
 }
 
 struct Lent {
-    _vector: Robj,
+    /// What keeps the vector alive.
+    cell: SEXP,
     bytes: *const [u8],
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        // SAFETY: the cell is in the list, and this neither allocates nor jumps.
+        unsafe { oclmatrix_let_go(self.cell) }
+    }
 }
 
 impl AsRef<[u8]> for Lent {
@@ -382,7 +392,9 @@ pub fn borrow(x: &Robj) -> Result<HostBuffer> {
     if elements.len() <= SMALL_BYTES {
         return Ok(HostBuffer::copy_of(elements)?);
     }
-    Ok(HostBuffer::borrowed(Box::new(Lent { _vector: x.clone(), bytes: elements })))
+    // SAFETY: a plain call, under guard, whose result is in a list that R keeps.
+    let cell = unsafe { guard(|| oclmatrix_keep(raw(x)))? };
+    Ok(HostBuffer::borrowed(Box::new(Lent { cell, bytes: elements })))
 }
 
 /// Whether a variable that has been evaluated is the one way to its elements. An ALTREP vector may

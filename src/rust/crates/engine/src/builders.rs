@@ -5,8 +5,8 @@
 //! nothing: a worker proves each program that it loads, and builds for itself what they fail to.
 
 use crate::devices::{Devices, KnownDevice};
-use crate::error::DeviceId;
-use ops::factor::{Cholesky, Trsm};
+use crate::error::{Attempt, DeviceId};
+use ops::factor::Cholesky;
 use ops::gemm::Gemm;
 use ops::map::{Action, Map, Margin, Op, Reduce, Reduction, Sink, Step};
 use ops::provisional::Provisional;
@@ -73,20 +73,22 @@ impl Devices {
     }
 
     /// Orders the [`likely_tasks`] for data of a type, unless some process has had them all built.
-    pub(crate) fn anticipate(&mut self, id: DeviceId, element: Element) {
+    pub(crate) fn anticipate(&mut self, id: DeviceId, element: Element) -> Attempt<()> {
         let info = &self.known[id].info;
         if !element.is_real() || info.emulates_groups || !self.builds_in_background(id) {
-            return;
+            return Ok(());
         }
         let key = info.fingerprint.wrapping_add(element as u64);
         if !self.builders.anticipated.contains(&key) {
             self.builders.anticipated.push(key);
-            // The worker comes first, since a driver starts one at a time.
-            if self.cache.load::<()>(&(key, LIKELY)).is_none() && self.open(id).is_ok() {
+            if self.cache.load::<()>(&(key, LIKELY)).is_none() {
+                // Contexts that start together all take as long as their sum.
+                self.open(id)?.finish()?;
                 likely_tasks(element).iter().for_each(|task| _ = self.order(id, task));
                 self.builders.unfinished.push(key);
             }
         }
+        Ok(())
     }
 
     pub(crate) fn poll_builders(&mut self) {
@@ -172,34 +174,32 @@ impl Builders {
     }
 }
 
-/// Tasks whose programs most scripts need, in their own form or a provisional one. Those that take
-/// longest come first.
+/// Tasks whose programs most scripts need, in their own form or a provisional one. The first takes
+/// longest, and the others follow by how early a script tends to need them.
 fn likely_tasks(element: Element) -> Vec<Task> {
+    use {Margin::*, Reduction::*};
     const N: usize = 1024;
     let (copy, square) = (Map::cast(element, element, N), Gemm::new(element, N, N, N));
     let provisional = |task: Task| Task::from(Provisional(Box::new(task)));
-    let reduce = |(reduction, margin)| {
+    let reduce = |element, (reduction, margin)| {
         let sink = Sink::Reduce(Reduce { reduction, margin, skip_missing: false });
-        Task::from(Map { sink, ..copy.clone() })
+        Task::from(Map { sink, ..Map::cast(element, element, N) })
     };
     let apply = |op| {
         let steps = vec![copy.steps[0], Step::new(element, Action::Apply(op))];
         Task::from(Map { steps, ..copy.clone() })
     };
-    let trsm = Trsm { element, n: N, cols: 1, upper: true, transposed: false, unit: false };
-    let mut tasks = vec![
-        trsm.into(),
-        provisional(copy.clone().into()),
-        provisional(Cholesky { element, n: N }.into()),
-        provisional(Gemm { transpose_b: true, ..square }.into()),
-    ];
+    let product = |[transpose_a, transpose_b]: [bool; 2]| {
+        provisional(Gemm { transpose_a, transpose_b, ..square }.into())
+    };
+    let mut tasks =
+        Vec::from([Cholesky { element, n: N }.into(), copy.clone().into()].map(provisional));
+    tasks.extend([(Sum, Cols), (Sum, Rows), (Mean, Cols)].map(|of| reduce(element, of)));
+    tasks.extend([[true, false], [false, false], [false, true]].map(product));
     tasks.extend([false, true].map(|transpose_a| Task::from(Gemm { n: 1, transpose_a, ..square })));
-    tasks.extend(
-        [Reduction::Sum, Reduction::Mean, Reduction::Max, Reduction::Min]
-            .map(|of| reduce((of, Margin::Cols))),
-    );
-    tasks.extend([(Reduction::Sum, Margin::Rows), (Reduction::Scale, Margin::Cols)].map(reduce));
-    tasks.push(Transpose { element, rows: N, cols: N }.into());
     tasks.extend([Op::Exp, Op::Log].map(apply));
+    tasks.push(Transpose { element, rows: N, cols: N }.into());
+    tasks.extend([Scale, Max, Min].map(|of| reduce(element, (of, Cols))));
+    tasks.extend([Sum, Min].map(|of| reduce(Element::Logical, (of, Cols))));
     tasks
 }

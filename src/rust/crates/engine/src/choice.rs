@@ -147,13 +147,11 @@ fn gpus(known: &[KnownDevice]) -> Vec<DeviceId> {
         let mut others = usable.iter().map(|&id| &known[id].info);
         info.is_mesa && others.any(|other| !other.is_mesa && other.vendor_id == info.vendor_id)
     };
-    let mut gpus = usable.clone();
-    gpus.sort_by_key(|&id| {
+    ops::sorted_by_key(usable.clone(), |&id| {
         let info = &known[id].info;
         let speed = std::cmp::Reverse(info.nominal_speed() as u64);
         (info.shares_memory, !info.has_double(), is_second_driver(info), speed)
-    });
-    gpus
+    })
 }
 
 fn unusable_gpu(listing: &Listing, known: &[KnownDevice]) -> Option<Fallback> {

@@ -6,6 +6,7 @@ use crate::connection::Connection;
 use crate::devices::{Devices, KnownDevice};
 use crate::error::{Attempt, DeviceId, Error, ErrorKind, Failure, Notice, NoticeKind, Result};
 use crate::graph::{self, Backlog, Edge, HostCopy, Life, Node, Output, Recipe, Value};
+use crate::head_start::HeadStart;
 use crate::history::Epochs;
 use crate::memory::{LARGE_GROWTH, Memory, SLIGHT_GROWTH};
 use crate::origin::Origin;
@@ -35,6 +36,7 @@ pub struct Engine {
     pub(crate) epochs: Epochs,
     /// Products that were fused, and then had to be stored after all.
     pub(crate) wanted_twice: HashSet<Gemm>,
+    pub(crate) head_start: HeadStart,
     postponed: Postponed,
     caller: Rc<dyn Caller>,
     /// The process that the workers belong to.
@@ -55,7 +57,8 @@ pub struct MemoryUse {
 impl Engine {
     /// Starts nothing: devices are listed and opened when they are first needed.
     pub fn new(drivers: Box<dyn Drivers>, caller: Rc<dyn Caller>, cache: Cache) -> Self {
-        let (choice, sandbox, notices, epochs, wanted_twice, postponed) = Default::default();
+        let (choice, sandbox, notices, epochs, wanted_twice, head_start, postponed) =
+            Default::default();
         let (devices, memory, process) =
             (Devices::new(drivers, cache), Memory::new(caller.clone()), std::process::id());
         Self {
@@ -66,6 +69,7 @@ impl Engine {
             memory,
             epochs,
             wanted_twice,
+            head_start,
             postponed,
             caller,
             process,
@@ -269,6 +273,7 @@ impl Engine {
             let (start, caller, kind) = (Instant::now(), self.caller.clone(), job.signature.kind);
             run(&job, &mut self.storage(), &|| caller.report("the host", Stage::Computing))?;
             if let (Target::Device(id), false) = (job.route.target, job.is_out_of_core) {
+                self.head_start.learn(&job);
                 self.epochs.added.seconds +=
                     job.signature.work / self.devices.known[id].info.nominal_speed();
             }
@@ -279,7 +284,14 @@ impl Engine {
                 self.notices.extend(Choice::notice(&job.route, kind, &mut self.devices));
             }
         }
-        Ok(())
+        let (Some(next), Some(id), 1) = (self.head_start.take(), value.device(), value.length)
+        else {
+            return Ok(());
+        };
+        let connection = self.devices.open(id)?.connection;
+        let buffer = value.buffer_in(&connection.residency).expect("that device has it");
+        connection.worker.expect_read(buffer, value.bytes()).map_err(Failure::of(id))?;
+        self.compute(&next)
     }
 
     /// Starts the work that a value waits for.

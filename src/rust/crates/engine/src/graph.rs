@@ -4,6 +4,7 @@
 //! The outputs of a node share one life: they are computed, lost and copied to the host together.
 
 use crate::error::DeviceId;
+use crate::head_start::Place;
 use crate::origin::Origin;
 use crate::recycling::SeriesKey;
 use crate::residency::{Residency, Resident};
@@ -209,6 +210,8 @@ pub struct Node {
     pub last_call: Cell<u64>,
     /// Its series, if that has taken its buffers while somebody held it.
     pub recycled_from: Cell<Option<SeriesKey>>,
+    /// Where it was last fused into a number, until it is stored.
+    pub fused_at: Cell<Option<Place>>,
 }
 
 impl Node {
@@ -217,7 +220,7 @@ impl Node {
             recipe.warning.is_some() || recipe.inputs.iter().any(|input| input.node.may_warn.get())
         });
         life.count_for_inputs(|[all, waiting]| [all + 1, waiting + 1]);
-        let (donation, handles, consumers, last_call, recycled_from) = Default::default();
+        let (donation, handles, consumers, last_call, recycled_from, fused_at) = Default::default();
         let id = NEXT_ID.replace(NEXT_ID.get() + 1);
         let (life, epoch, may_warn) = (life.into(), epoch.into(), may_warn.into());
         Rc::new(Self {
@@ -231,6 +234,7 @@ impl Node {
             consumers,
             last_call,
             recycled_from,
+            fused_at,
         })
     }
 
@@ -358,8 +362,7 @@ impl Node {
 
     /// The warnings of this node and of its history that are not over, the earliest first.
     pub fn open_warnings(self: &Rc<Self>) -> Vec<Rc<DeferredWarning>> {
-        let mut nodes = self.history(|node| node.may_warn.get());
-        nodes.sort_by_key(|node| node.id);
+        let nodes = ops::sorted_by_key(self.history(|node| node.may_warn.get()), |node| node.id);
         let (mut open, mut seen) = (Vec::new(), HashSet::new());
         for node in nodes {
             let own = match &*node.life.borrow() {

@@ -16,6 +16,7 @@ mod engine;
 mod error;
 mod fusion;
 mod graph;
+mod head_start;
 mod health;
 mod history;
 pub mod maps;

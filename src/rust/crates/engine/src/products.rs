@@ -13,7 +13,11 @@ use ops::{Element, Operation, Task};
 pub fn perform(engine: &mut Engine, task: Task, inputs: &[Value]) -> Result<Vec<Value>> {
     let wanted = task.signature().inputs;
     let lengths = wanted.iter().map(|array| array.length());
-    assert!(inputs.iter().map(|input| input.length).eq(lengths), "the inputs must fit {task:?}");
+    assert!(
+        inputs.iter().map(|input| input.length).eq(lengths),
+        "the inputs must fit a {}",
+        task.signature().kind
+    );
     let cast =
         inputs.iter().zip(wanted).map(|(input, array)| maps::cast(engine, input, array.element));
     let inputs = cast.collect::<Result<_>>()?;

@@ -215,10 +215,8 @@ impl Recycler {
     /// The recycled values that somebody holds, the earliest first.
     pub fn held_values(&self) -> Vec<Value> {
         let nodes = self.recycled.iter().filter_map(Weak::upgrade);
-        let mut values =
-            Vec::from_iter(nodes.filter(|node| node.is_recycled()).map(|node| node.value(0)));
-        values.sort_by_key(|value| value.node.id);
-        values
+        let values = nodes.filter(|node| node.is_recycled()).map(|node| node.value(0));
+        ops::sorted_by_key(values.collect(), |value| value.node.id)
     }
 
     pub fn begin_era(&mut self) {

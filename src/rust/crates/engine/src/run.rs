@@ -64,7 +64,7 @@ fn on_device(job: &Job, id: DeviceId, storage: &mut Storage) -> Attempt<()> {
 
 fn prepare(job: &Job, id: DeviceId, devices: &mut Devices) -> Attempt<()> {
     let task = &job.chain.task;
-    devices.anticipate(id, job.signature.kind.element);
+    devices.anticipate(id, job.signature.kind.element)?;
     if job.can_do_without_program {
         if devices.open(id)?.prepare_if_built(task)? {
             return Ok(());

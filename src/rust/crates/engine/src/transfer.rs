@@ -57,7 +57,7 @@ fn device_for(engine: &mut Engine, element: Element, bytes: usize) -> Result<Opt
 fn send(engine: &mut Engine, element: Element, bytes: &[u8]) -> Result<Option<Resident<Node>>> {
     engine.with_recovery(|engine| {
         let Some(id) = device_for(engine, element, bytes.len())? else { return Ok(None) };
-        engine.devices.anticipate(id, element);
+        engine.devices.anticipate(id, element)?;
         engine.storage().send(id, bytes, &[]).map(Some)
     })
 }

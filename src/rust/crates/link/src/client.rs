@@ -158,6 +158,10 @@ impl Device for Client {
         Ok(())
     }
 
+    fn expect_read(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        self.process.send(&Request::ExpectRead(buffer, bytes))
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.ask(&Request::Finish).map(drop)
     }

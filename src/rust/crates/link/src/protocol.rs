@@ -46,6 +46,8 @@ pub enum Request {
     Write(Piece),
     /// Answered with `Done` when the slot is filled.
     Read(Piece),
+    /// So many bytes.
+    ExpectRead(BufferId, usize),
     Run {
         task: Task,
         inputs: Vec<BufferId>,

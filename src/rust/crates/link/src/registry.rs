@@ -93,8 +93,8 @@ impl Registry {
     fn add_folder(&mut self, folder: &Path) {
         match fs::read_dir(folder) {
             Ok(entries) => {
-                let mut files = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
-                files.sort();
+                let files = entries.flatten().map(|entry| entry.path()).collect();
+                let files = ops::sorted_by_key(files, |file: &std::path::PathBuf| file.clone());
                 files.iter().filter(|file| is_icd(file)).for_each(|file| self.add_file(file));
             }
             Err(error) => {

@@ -145,6 +145,7 @@ impl<D: Driver> Server<D> {
             }
             Request::Write(at) => device.write(at.buffer, at.offset, &[slot(at)]).map(done),
             Request::Read(at) => device.read(at.buffer, at.offset, &mut [slot(at)]).map(done),
+            Request::ExpectRead(buffer, bytes) => device.expect_read(buffer, bytes).map(silent),
             Request::Custom(call) => device.run_custom(&call).map(done),
             Request::Finish => device.finish().map(done),
             Request::Prepare(task) => device.prepare(&task).map(Reply::Prepared).map(Some),

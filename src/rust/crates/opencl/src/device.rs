@@ -152,6 +152,10 @@ impl Device for OpenClDevice {
         Ok(())
     }
 
+    fn expect_read(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        self.runtime.queue.expect_read(&self.buffers[&buffer], bytes)
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.runtime.while_busy(|queue| queue.finish())
     }

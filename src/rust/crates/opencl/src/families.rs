@@ -26,7 +26,7 @@ pub fn prepare(task: &Task, compiler: &mut dyn Compiler) -> Result<Prepared> {
         Task::Provisional(Provisional(task)) => match &**task {
             Task::Map(task) => map::interpreter::prepare(task, compiler),
             Task::Gemm(task) => gemm::prepare_provisional(task, compiler),
-            task => factor::prepare(task, Tiles::Small, compiler),
+            task => factor::prepare(task, Tiles::Provisional, compiler),
         },
         Task::Draw(_) => random::prepare(compiler),
         Task::CountSelected(_) => selection::prepare(compiler, selection::count),

@@ -35,6 +35,10 @@ pub trait Device {
     /// Fills `runs`, end to end, from the byte `offset` on. Only checked work is returned.
     fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()>;
 
+    /// Says that the first `bytes` are about to be read, so that this need not wait for the tasks
+    /// that are queued in between.
+    fn expect_read(&mut self, buffer: BufferId, bytes: usize) -> Result<()>;
+
     /// Waits for all queued work and checks that it ran.
     fn finish(&mut self) -> Result<()>;
 

@@ -122,8 +122,7 @@ impl Cache {
             (entry.path().extension()? == SUFFIX).then(|| (age, about.len().max(1), entry.path()))
         };
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut files: Vec<_> = entries.filter_map(describe).collect();
-        files.sort();
+        let files = crate::sorted_by_key(entries.filter_map(describe).collect(), |(age, ..)| *age);
         let mut kept = 0;
         for (age, bytes, path) in files {
             kept += bytes;

@@ -54,7 +54,7 @@ fn a_chain_runs_provisionally_until_some_builder_has_its_program() {
     );
     assert_eq!((chains.len(), engine.devices.profile.builds), (1, 1));
     lab.0.borrow_mut().built.push(chains[0].program_key());
-    answer(&lab, |count| Some(count));
+    answer(&lab, Some);
     assert_eq!(run_chain(&lab, &mut engine), FUSED);
 
     // A later process finds everything in the cache.
@@ -72,7 +72,7 @@ fn the_worker_builds_what_builders_fail_to() {
         match failure {
             "ends" => answer(&lab, |_| None),
             "hangs" => engine.devices.options.timeout = Duration::ZERO,
-            _ => answer(&lab, |count| Some(count)),
+            _ => answer(&lab, Some),
         }
         assert_eq!(run_chain(&lab, &mut engine), FUSED);
         assert!(engine.devices.known[0].health.faults.is_empty());

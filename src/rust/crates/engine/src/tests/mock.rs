@@ -246,6 +246,10 @@ impl Device for Mock {
         Ok(())
     }
 
+    fn expect_read(&mut self, _: BufferId, _: usize) -> Result<()> {
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.unreported.clone().map_or(Ok(()), Err)
     }

@@ -1,4 +1,5 @@
 mod builders;
+mod head_start;
 mod memory;
 mod mock;
 mod recovery;

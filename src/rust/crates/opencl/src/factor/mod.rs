@@ -2,7 +2,7 @@
 
 mod blocked;
 
-use crate::gemm::Tiled;
+use crate::gemm::{PROVISIONAL_SIDE, Tiled};
 use crate::runtime::*;
 use blocked::{Blocked, LARGE_RESULT};
 use ops::factor::{Cholesky, Lu, Pivoting, Trsm};
@@ -18,9 +18,9 @@ struct Factoring {
 type Planner<T> = fn(&Blocked, &T) -> Plan;
 
 /// Those that the products may take. All give the same bits.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum Tiles {
-    Small,
+    Provisional,
     Best,
 }
 
@@ -52,8 +52,12 @@ fn prepare_for<T: 'static>(
     let candidates =
         GROUP_SIZES.map(|items| Factoring { blocked: Blocked::new(items), element, on_cpu });
     let (Factoring { mut blocked, .. }, program) = first_proven(compiler, candidates)?;
-    let is_large = tiles == Tiles::Best && update.m * update.n >= LARGE_RESULT;
-    for side in [64, 128].into_iter().take(1 + usize::from(is_large)) {
+    let sides: &[usize] = match tiles {
+        Tiles::Provisional => &[PROVISIONAL_SIDE],
+        Tiles::Best if update.m * update.n >= LARGE_RESULT => &[64, 128],
+        Tiles::Best => &[64],
+    };
+    for &side in sides {
         let candidates = Tiled::squares(side, &update, compiler.hardware());
         blocked.gemms.push(first_proven(compiler, candidates)?);
     }

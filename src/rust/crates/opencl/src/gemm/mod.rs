@@ -21,7 +21,7 @@ use ops::Result;
 use ops::gemm::Gemm;
 #[cfg(test)]
 pub use split::Split;
-pub use tiled::{Submatrix, Tiled, prepare_provisional};
+pub use tiled::{PROVISIONAL_SIDE, Submatrix, Tiled, prepare_provisional};
 
 pub fn prepare(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<Prepared> {
     let splits = timing::worthwhile_splits(gemm, compiler)?;

@@ -5,13 +5,15 @@ use super::split_k;
 use super::tiles::{self, Tile};
 use crate::runtime::{self, *};
 use ops::gemm::Gemm;
-use ops::{DeviceInfo, DeviceKind, Element, Result, Task};
+use ops::{DeviceInfo, DeviceKind, Element, Result, Task, sorted_by_key};
 use std::cmp::Reverse;
 
 /// A group cannot be cut in time, so a longer slice is summed in several launches.
 const DEEPEST_PASS: usize = 1 << 15;
 /// Starting and ending a tile costs about as much as this much depth.
 const OVERHEAD_DEPTH: usize = 40;
+/// Such a tile is built in half the time of the next, and has half its speed.
+pub const PROVISIONAL_SIDE: usize = 32;
 const LAUNCH_SECONDS: f64 = 5e-6;
 
 /// A part of a matrix: the index of its first element, and the matrix's leading dimension.
@@ -48,10 +50,10 @@ pub fn prepare(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<Prepared> {
     prepare_among(ranked.clone(), ranked.first(), compiler)
 }
 
-/// By the tile that factorizations use too, whatever the shape.
+/// By one tile, whatever the shape.
 pub fn prepare_provisional(gemm: &Gemm, compiler: &mut dyn Compiler) -> Result<Prepared> {
     let best = Tiled::ranked(gemm, compiler.hardware()).into_iter().next();
-    let mut squares = Tiled::squares(64, gemm, compiler.hardware());
+    let mut squares = Tiled::squares(PROVISIONAL_SIDE, gemm, compiler.hardware());
     squares.retain(|square| {
         Some(square.tile.is_tensor()) == best.as_ref().map(|best| best.tile.is_tensor())
     });
@@ -116,8 +118,7 @@ impl Tiled {
             let mut tiles = tiles::usable(table, gemm.element, hardware);
             tiles.retain(|tile| !gemm.symmetric || tile.rows == tile.cols);
             // The bits of positive numbers are in their order.
-            tiles.sort_by_cached_key(|tile| best_slices(tile, gemm, &hardware.info).1.to_bits());
-            tiles
+            sorted_by_key(tiles, |tile| best_slices(tile, gemm, &hardware.info).1.to_bits())
         };
         let tiles = tiles::tables(gemm.element, hardware).into_iter().flat_map(ranked);
         tiles.map(|tile| Self::new(tile, gemm, &hardware.info)).collect()
@@ -127,8 +128,9 @@ impl Tiled {
     pub fn squares(side: usize, like: &Gemm, hardware: &Hardware) -> Vec<Self> {
         let mut routines = Self::ranked(&Gemm { symmetric: true, ..*like }, hardware);
         routines.retain(|routine| routine.tile.rows <= side);
-        routines.sort_by_key(|Self { tile, .. }| Reverse((tile.is_tensor(), tile.speed.to_bits())));
-        routines
+        sorted_by_key(routines, |Self { tile, .. }| {
+            Reverse((tile.is_tensor(), tile.speed.to_bits()))
+        })
     }
 
     fn kernel(&self) -> &'static str {

@@ -83,7 +83,7 @@ fn tunable(hardware: &Hardware) -> Vec<(Element, Tiled)> {
         }
     }
     tiles.retain(|(_, _, tiled)| admit(tiled.program(), &hardware.info).is_ok());
-    tiles.sort_by_key(|(rank, ..)| *rank);
+    let tiles = ops::sorted_by_key(tiles, |(rank, ..)| *rank);
     tiles.into_iter().map(|(_, element, tiled)| (element, tiled)).collect()
 }
 

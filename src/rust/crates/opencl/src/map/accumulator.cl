@@ -66,6 +66,14 @@ Accumulator empty(void) {
   return state;
 }
 
+#if IS_REAL
+// Only extreme data come here. NVIDIA's compiler would spend half its time on copies of this.
+#ifdef __NV_CL_C_VERSION
+__attribute__((noinline))
+#endif
+real shifted(real x, int power) { return ldexp(x, power); }
+#endif
+
 #if (ADDS || IS_CENTRED) && IS_REAL
 // Any count of squares of numbers between these can be added.
 #define LEAST_ROOT JOIN(LEAST_ROOT_, real)
@@ -77,7 +85,7 @@ Accumulator empty(void) {
 real square_of(real x, int *power) {
   const int step = sizeof(real) == 8 ? 600 : 84;
   const int shift = fabs(x) > MOST_ROOT ? step : fabs(x) < LEAST_ROOT && x != 0 ? -step : 0;
-  if (shift) x = ldexp(x, -shift);
+  if (shift) x = shifted(x, -shift);
   *power = 2 * shift;
   return x * x;
 }
@@ -100,8 +108,8 @@ Accumulator merge(Accumulator left, Accumulator right) {
     const int power = left.power == right.power ? left.power + 40
       : common_power(left.a != 0 || left.b != 0, left.power, right.a != 0 || right.b != 0,
           right.power);
-    left.a = ldexp(left.a, left.power - power), left.b = ldexp(left.b, left.power - power);
-    right.a = ldexp(right.a, right.power - power), right.b = ldexp(right.b, right.power - power);
+    left.a = shifted(left.a, left.power - power), left.b = shifted(left.b, left.power - power);
+    right.a = shifted(right.a, right.power - power), right.b = shifted(right.b, right.power - power);
     left.power = power;
   }
 #endif
@@ -153,9 +161,9 @@ Accumulator merge(Accumulator left, Accumulator right) {
     if (left.power | right.power | own) {
       const int earlier = common_power(left.c != 0, left.power, right.c != 0, right.power);
       const int power = common_power(left.c != 0 || right.c != 0, earlier, between != 0, own);
-      left.c = ldexp(left.c, left.power - power);
-      right.c = ldexp(right.c, right.power - power);
-      between = ldexp(between, own - power);
+      left.c = shifted(left.c, left.power - power);
+      right.c = shifted(right.c, right.power - power);
+      between = shifted(between, own - power);
       left.power = power;
     }
     left.c += right.c + between;
@@ -286,7 +294,7 @@ ulong double_bits(long whole) {
   return (ulong)(whole < 0) << 63 | (1086 - shift) << 52 | size << shift << 1 >> 12;
 }
 #define NA_ulong 0x7FF80000000007A2ul
-#define SCALED(x, power) ((power) ? ldexp(x, power) : (x))
+#define SCALED(x, power) ((power) ? shifted(x, power) : (x))
 
 result finish(Accumulator state, bool skip_missing, ulong *flags) {
   if (state.missing && !skip_missing) {
@@ -311,7 +319,7 @@ result finish(Accumulator state, bool skip_missing, ulong *flags) {
   return SQUARES_IN_RANGE ? SCALED(sqrt(squares / freedom), state.power / 2)
                           : sqrt(SCALED(squares, state.power) / freedom);
 #elif defined(REDUCE_Prod)
-  return state.count ? ldexp(state.a, (int)clamp(state.b, -4096l, 4096l)) : 1;
+  return state.count ? shifted(state.a, (int)clamp(state.b, -4096l, 4096l)) : 1;
 #elif IS_CENTRED
   if (state.count < 2) return NA(result);
   if (!isfinite(state.a + state.b)) return NAN;
@@ -319,9 +327,9 @@ result finish(Accumulator state, bool skip_missing, ulong *flags) {
 #ifdef REDUCE_Deviation
   // Base R's sd() is the root of a variance that has been rounded to a double.
   return sizeof(real) == 8
-      ? sqrt(ldexp(variance, state.power + 4)) : ldexp(sqrt(variance), state.power / 2 + 2);
+      ? sqrt(shifted(variance, state.power + 4)) : shifted(sqrt(variance), state.power / 2 + 2);
 #else
-  return ldexp(variance, state.power + 4);
+  return shifted(variance, state.power + 4);
 #endif
 #elif defined(REDUCE_UntiedArgMax)
   return !state.count

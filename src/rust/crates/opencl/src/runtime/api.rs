@@ -138,6 +138,13 @@ impl Context {
     }
 }
 
+impl Memory {
+    /// Tells it from all others that exist.
+    pub fn address(&self) -> *const () {
+        self.handle.cast()
+    }
+}
+
 impl Compiled {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let name = CString::new(name).expect("a name from R or from us has no NUL");

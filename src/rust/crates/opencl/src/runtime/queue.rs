@@ -45,6 +45,14 @@ pub enum Purpose {
     Check,
 }
 
+/// A read of the status into the inbox, which has been queued.
+struct Inquiry {
+    done: Event,
+    /// The last ticket before it, and the words that were in use.
+    issued: u64,
+    words: usize,
+}
+
 pub struct Queue {
     pub context: Context,
     pub pool: Pool,
@@ -55,14 +63,16 @@ pub struct Queue {
     untimed: CommandQueue,
     timed: Option<CommandQueue>,
     timing: bool,
-    /// Each marked launch, with its label if it is timed.
-    in_flight: VecDeque<(Event, Option<String>)>,
+    /// Each marked launch: its ticket, its event, and its label if it is timed.
+    in_flight: VecDeque<(u64, Event, Option<String>)>,
     unmarked: usize,
     is_flushed: bool,
     /// The bytes of small writes that may not have ended.
     written: Vec<Vec<u8>>,
     /// Where the status arrives, and after it a small read. It is never freed.
     inbox: *mut u32,
+    /// An inquiry that later launches do not wait for, with the buffer and the bytes read before it.
+    expected: Option<(Inquiry, (*const (), usize))>,
     times: BTreeMap<String, (u64, f64)>,
     status: Memory,
     issued: u64,
@@ -103,6 +113,7 @@ impl Queue {
             is_flushed: true,
             written: Vec::new(),
             inbox: inbox.cast(),
+            expected: None,
             times: BTreeMap::new(),
             status,
             issued: 0,
@@ -236,14 +247,19 @@ impl Queue {
         (self.is_flushed, self.unmarked) = (false, if is_marked { 0 } else { self.unmarked + 1 });
         let Some(event) = event else { return Ok(()) };
         let label = if kernels.program.starts_with(name) { &kernels.program } else { name };
-        self.in_flight.push_back((event, is_timed.then(|| label.into())));
+        self.in_flight.push_back((self.issued, event, is_timed.then(|| label.into())));
         self.flush()
     }
 
-    /// Waits for one marked launch at a time, so that a long queue still shows progress.
     fn wait(&mut self, leaving: usize) -> Result<()> {
-        while self.in_flight.len() > leaving {
-            let (event, label) = self.in_flight.pop_front().expect("the queue is not empty");
+        self.wait_up_to(self.issued, leaving)
+    }
+
+    /// Waits for all but the last few marked launches up to a ticket. It takes one at a time, so
+    /// that a long queue still shows progress.
+    fn wait_up_to(&mut self, ticket: u64, leaving: usize) -> Result<()> {
+        while self.in_flight.get(leaving).is_some_and(|(marked, ..)| *marked <= ticket) {
+            let (_, event, label) = self.in_flight.pop_front().expect("the queue is not empty");
             event.wait()?;
             self.enter(self.stage);
             if let Some(label) = label {
@@ -263,31 +279,34 @@ impl Queue {
         }
     }
 
-    /// Reads the status words that are in use, which waits for all that is queued.
-    fn read_status(&mut self) -> Result<Vec<u32>> {
-        let words = self.words_in_use();
+    fn inquire(&mut self) -> Result<Inquiry> {
+        let (issued, words) = (self.issued, self.words_in_use());
         let inbox = std::ptr::slice_from_raw_parts_mut(self.inbox.cast(), 4 * words);
-        // SAFETY: the inbox has room, and is looked at only after the read has ended.
-        let read = unsafe { self.kernels_queue().start_read(&self.status, 0, inbox, true)? };
-        let (read, start) = (read.expect("it is marked"), Instant::now());
-        self.is_flushed = false;
+        // SAFETY: the inbox has room, and is looked at only after the latest inquiry has ended.
+        let done = unsafe { self.kernels_queue().start_read(&self.status, 0, inbox, true)? };
+        (self.expected, self.is_flushed, self.unmarked) = (None, false, 0);
+        self.flush().map(|()| Inquiry { done: done.expect("it is marked"), issued, words })
+    }
+
+    /// Waits for the latest inquiry, and gives the status words.
+    fn answer(&mut self, inquiry: &Inquiry) -> Result<Vec<u32>> {
         self.flush()?;
-        self.wait(2)?;
+        self.wait_up_to(inquiry.issued, 2)?;
         // A CPU needs the core for its kernels.
-        let polls = !self.context.info.emulates_groups;
-        while polls && start.elapsed() < LONGEST_POLL && read.is_pending() {}
-        read.wait()?;
-        self.wait(0)?;
-        self.written.clear();
-        self.unmarked = 0;
-        // SAFETY: as above.
-        Ok(unsafe { std::slice::from_raw_parts(self.inbox, words) }.to_vec())
+        let (polls, start) = (!self.context.info.emulates_groups, Instant::now());
+        while polls && start.elapsed() < LONGEST_POLL && inquiry.done.is_pending() {}
+        inquiry.done.wait()?;
+        self.wait_up_to(inquiry.issued, 0)?;
+        // SAFETY: nothing writes to the inbox now.
+        Ok(unsafe { std::slice::from_raw_parts(self.inbox, inquiry.words) }.to_vec())
     }
 
     fn confirm(&mut self) -> Result<()> {
         let stage = self.stage;
         self.enter(if stage == Stage::Proving { stage } else { Stage::Computing });
-        let status = self.read_status()?;
+        let inquiry = self.inquire()?;
+        let status = self.answer(&inquiry)?;
+        self.written.clear();
         if status[0] != self.issued as u32 {
             let message = "the driver did not run a kernel that it had accepted";
             return Err(Fault::new(Cause::WrongAnswer, message));
@@ -334,20 +353,54 @@ impl Queue {
         unsafe { self.kernels_queue().start_write(&to.memory, offset, from) }
     }
 
+    fn elements_in_inbox(&self, bytes: usize) -> *mut [u8] {
+        assert!(bytes <= SMALL_COPY_BYTES);
+        std::ptr::slice_from_raw_parts_mut(self.inbox.wrapping_add(STATUS_WORDS).cast(), bytes)
+    }
+
+    /// One wait then serves for these elements and for the status.
+    fn start_small_read(&mut self, from: &Buffer, offset: usize, bytes: usize) -> Result<()> {
+        let inbox = self.elements_in_inbox(bytes);
+        // SAFETY: the inbox is looked at only after a later inquiry has ended.
+        unsafe { self.kernels_queue().start_read(&from.memory, offset, inbox, false) }.map(drop)
+    }
+
+    /// See [`ops::Device::expect_read`].
+    pub fn expect_read(&mut self, from: &Buffer, bytes: usize) -> Result<()> {
+        self.start_small_read(from, 0, bytes)?;
+        self.expected = Some((self.inquire()?, (from.memory.address(), bytes)));
+        Ok(())
+    }
+
+    /// Whether the inbox has these elements, and the launches before them have nothing to report.
+    fn has_arrived(&mut self, from: &Buffer, offset: usize, bytes: usize) -> Result<bool> {
+        let is_for_them = |(inquiry, elements): &(Inquiry, _)| {
+            (*elements, offset) == ((from.memory.address(), bytes), 0)
+                && from.last_use.get() <= inquiry.issued
+        };
+        let Some((inquiry, _)) = self.expected.take().filter(is_for_them) else { return Ok(false) };
+        self.enter(Stage::Computing);
+        let status = self.answer(&inquiry)?;
+        if status[0] != inquiry.issued as u32 || status[1..].iter().any(|&word| word != 0) {
+            return Ok(false);
+        }
+        let ended = self.flag_words.iter().take_while(|words| words.end <= inquiry.words).count();
+        self.warning_flags.extend(self.flag_words.drain(..ended).map(|_| WarningFlags(0)));
+        self.confirmed = inquiry.issued;
+        Ok(true)
+    }
+
     pub fn read(&mut self, from: &Buffer, offset: usize, to: &mut [u8]) -> Result<()> {
         if to.len() > SMALL_COPY_BYTES || !self.is_busy(from) {
             self.wait_for(from)?;
             return self.copies.read(&from.memory, offset, to);
         }
-        // One wait serves for the elements and for the status.
-        let start = self.inbox.wrapping_add(STATUS_WORDS).cast();
-        let inbox = std::ptr::slice_from_raw_parts_mut(start, to.len());
-        // SAFETY: the inbox has room, and is looked at only after the status has been read.
-        unsafe {
-            self.kernels_queue().start_read(&from.memory, offset, inbox, false)?;
+        if !self.has_arrived(from, offset, to.len())? {
+            self.start_small_read(from, offset, to.len())?;
             self.confirm()?;
-            to.copy_from_slice(&*inbox);
         }
+        // SAFETY: an inquiry has ended since they were asked for.
+        to.copy_from_slice(unsafe { &*self.elements_in_inbox(to.len()) });
         Ok(())
     }
 
