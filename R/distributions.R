@@ -36,11 +36,14 @@ stand_in_for_numbers <- function(name, numbers, compute) {
   stand_in_for_any(name, numbers, function(...) {
     given <- list(...)
     is_number <- names(given) %in% numbers
+    fit <- function() {
+      all(vapply(given[is_number], is_plain, NA), vapply(given[!is_number], is_flag, NA))
+    }
     result <- if (names(given)[1] != numbers[1] || "ncp" %in% names(given)) {
       NULL
     } else if (length(given) == 1) {
       if (is_plain(..1)) compute(..1)
-    } else if (all(vapply(given[is_number], is_plain, NA), vapply(given[!is_number], is_flag, NA))) {
+    } else if (fit()) {
       do.call(compute, replace(given, is_number, recycled(given[is_number])))
     }
     result %or% in_base(name, given)

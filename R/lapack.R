@@ -52,7 +52,8 @@ perform <- function(task, inputs, fields, element = real_type(inputs)) {
 
 # The same elements as floats or doubles, with no attribute but their dimensions.
 as_real <- function(x, like = x) {
-  make_value(x, real_type(list(x, like)), if (length(dim_of(x)) == 2) dim_of(x) else c(length(x), 1L))
+  shape <- if (length(dim_of(x)) == 2) dim_of(x) else c(length(x), 1L)
+  make_value(x, real_type(list(x, like)), shape)
 }
 
 precision_of <- function(x) {

@@ -74,6 +74,12 @@ scale.gpuObject <- function(x, center = TRUE, scale = TRUE) {
   x
 }
 
+# `dim<-`, which is slow on a value that needs none of its checks.
+with_shape <- function(x, shape) {
+  is_simple <- is_device_value(x) && is_plain(x) && !has_extras(x) && length(x) == prod(shape)
+  if (is_simple) reshape(x, shape) else `dim<-`(x, shape)
+}
+
 stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
   if (!is_plain(X) || !is_plain(Y) || is.array(X) || is.array(Y)) {
     FUN <- if (is.character(FUN) && FUN == "*") FUN else match.fun(FUN)
@@ -85,12 +91,7 @@ stand_in("outer", pair = TRUE, function(X, Y, FUN = "*", ...) {
   if (identical(FUN, "*") && !is.double(X) && !is.double(Y)) {
     rows <- rows + 0
   }
-  result <- match.fun(FUN)(rows, broadcast(Y, 2, shape, X), ...)
-  if (is_plain(result) && !has_extras(result) && length(result) == prod(shape)) {
-    result <- reshape(result, shape)
-  } else {
-    dim(result) <- shape
-  }
+  result <- with_shape(match.fun(FUN)(rows, broadcast(Y, 2, shape, X), ...), shape)
   if (!is.null(names(X)) || !is.null(names(Y))) {
     dimnames(result) <- list(names(X), names(Y))
   }

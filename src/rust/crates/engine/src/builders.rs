@@ -66,7 +66,8 @@ impl Devices {
             DeviceSettings { profile: false, splitting: Splitting::Off, ..self.settings(id) };
         let KnownDevice { address, info, .. } = &self.known[id];
         // Each takes a core, and a context on the device.
-        let most = (ops::parallel::threads() / 2).min(info.memory >> 32).clamp(1, MOST_BUILDERS);
+        let most =
+            (ops::parallel::threads() / 2).min(info.memory / (1 << 30) / 4).clamp(1, MOST_BUILDERS);
         let hire =
             |count| (count < most).then(|| self.drivers.open_builder(*address, &settings).ok())?;
         self.builders.order(id, task, hire)
@@ -160,11 +161,9 @@ impl Builders {
         }
         hired.retain_mut(|Hired { builder, first, answered }| {
             let Some(count) = builder.answered() else { return false };
+            let count = count.min(*settled + orders.len() - *first);
             for number in *first + std::mem::replace(answered, count)..*first + count {
-                orders
-                    .get_mut(number - *settled)
-                    .into_iter()
-                    .for_each(|order| order.is_worth_asking = true);
+                orders[number - *settled].is_worth_asking = true;
                 *last_answer = Some(Instant::now());
             }
             true

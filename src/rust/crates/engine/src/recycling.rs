@@ -204,12 +204,23 @@ impl Recycler {
         guess.is_some_and(|(_, time)| time.elapsed() >= LONGEST_GUESSING)
     }
 
-    /// Learns from a value that is wanted, if it has been recycled.
-    pub fn note_wanted(&mut self, value: &Value) {
+    /// The inputs of a plan keep their buffers. Those of new work show wrong guesses, as its root does.
+    pub fn note_plan(&mut self, root: &Value, jobs: &[Job]) {
+        self.note_wanted(root);
+        for job in jobs {
+            job.inputs.iter().for_each(|input| self.touch(input));
+            job.inputs
+                .iter()
+                .filter(|_| !job.is_replay())
+                .for_each(|input| self.note_wanted(input));
+        }
+    }
+
+    fn note_wanted(&mut self, value: &Value) {
         let key = value.node.recycled_from.get().filter(|_| !value.exists());
-        key.and_then(|key| self.series.get_mut(&key))
-            .into_iter()
-            .for_each(|series| series.wrong_guesses += 1);
+        if let Some(series) = key.and_then(|key| self.series.get_mut(&key)) {
+            series.wrong_guesses += 1;
+        }
     }
 
     /// The recycled values that somebody holds, the earliest first.

@@ -9,12 +9,14 @@ use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::sync::mpsc;
+use std::time::{Duration, Instant, SystemTime};
 use twox_hash::XxHash64;
 
 const MOST_BYTES: u64 = 64 << 20;
 const LONGEST_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
-const LONGEST_CLAIM: Duration = Duration::from_secs(4);
+const CLAIM_BEAT: Duration = Duration::from_millis(50);
+const LONGEST_CLAIM: Duration = Duration::from_secs(10);
 const SUFFIX: &str = "oclmatrix";
 
 pub fn digest(key: &impl Hash) -> u64 {
@@ -41,11 +43,14 @@ pub struct Cache {
     folder: PathBuf,
 }
 
-pub struct Claim(PathBuf);
+pub struct Claim {
+    path: PathBuf,
+    _alive: mpsc::Sender<()>,
+}
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        fs::remove_file(&self.0).ok();
+        fs::remove_file(&self.path).ok();
     }
 }
 
@@ -87,14 +92,26 @@ impl Cache {
     }
 
     /// Tells other processes that this one is making what belongs under a key, until the result is
-    /// dropped. `None` if another has said so a short while ago.
+    /// dropped. `None` if another says so.
     pub fn claim(&self, key: &impl Hash) -> Option<Claim> {
         let path = self.path(&(key, "claim"));
-        let outcome = self.create(&path);
         let age = || fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok();
-        // The maker may have died.
-        let is_taken = outcome.is_err() && age().is_some_and(|age| age < LONGEST_CLAIM);
-        (!is_taken).then(|| Claim(path))
+        if self.create(&path).is_err() && age().is_some_and(|age| age < 4 * CLAIM_BEAT) {
+            return None;
+        }
+        // A claim lapses soon after its maker has died, and in the end if that hangs.
+        let (file, start) = (fs::File::options().write(true).open(&path).ok(), Instant::now());
+        let (_alive, dropped) = mpsc::channel::<()>();
+        let renew = move || {
+            while let Some(file) = file.as_ref().filter(|_| start.elapsed() < LONGEST_CLAIM) {
+                file.set_modified(SystemTime::now()).ok();
+                if dropped.recv_timeout(CLAIM_BEAT) != Err(mpsc::RecvTimeoutError::Timeout) {
+                    break;
+                }
+            }
+        };
+        std::thread::Builder::new().spawn(renew).ok();
+        Some(Claim { path, _alive })
     }
 
     /// A new file that only the user can read or write.
@@ -168,18 +185,14 @@ mod tests {
     }
 
     #[test]
-    fn a_claim_lasts_until_it_is_dropped_or_old() {
+    fn a_claim_lasts_until_it_is_dropped_or_its_maker_has_died() {
         with_cache("claim", |cache| {
-            let claim = cache.claim(&"key");
-            assert!(
-                claim.is_some() && cache.claim(&"key").is_none() && cache.claim(&"other").is_some()
-            );
-            drop(claim);
             let claim = cache.claim(&"key").unwrap();
-            fs::File::open(&claim.0)
-                .unwrap()
-                .set_modified(SystemTime::now() - LONGEST_CLAIM)
-                .unwrap();
+            assert!(cache.claim(&"key").is_none() && cache.claim(&"other").is_some());
+            let path = claim.path.clone();
+            drop(claim);
+            assert!(!path.exists());
+            cache.create(&path).unwrap().set_modified(SystemTime::now() - 4 * CLAIM_BEAT).unwrap();
             assert!(cache.claim(&"key").is_some());
         });
     }

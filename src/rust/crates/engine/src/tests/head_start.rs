@@ -22,5 +22,5 @@ fn a_value_that_a_loop_sums_and_keeps_is_stored_ahead_until_that_is_in_vain() {
         stored.push(x.exists());
         values.push(x);
     }
-    assert_eq!(stored, [false, true, true, true, false, false, false, false]);
+    assert_eq!(stored, [false, false, true, true, false, false, false, false]);
 }

@@ -1,5 +1,6 @@
 // Copies, and the factorization of one diagonal block. The host defines SIDE, the root of ITEMS;
-// LEAF, the largest block, which is SQUARES * SIDE; and PIVOTS, the size of a small one.
+// LEAF, the largest block, which is SQUARES * SIDE; PIVOTS, the size of a small one; and
+// BLOCK_SQUARES, the squares along the side of the blocks that this program factors.
 
 KERNEL copy(LAUNCH, ulong length, global const real *from, global real *to) {
   COUNT_LAUNCH;
@@ -94,11 +95,5 @@ void eliminate(uint lda, uint first, uint size, bool is_cholesky, bool adds_sign
 KERNEL factor_block(LAUNCH, BLOCK) {
   local real shared[6][LEAF];
   COUNT_LAUNCH;
-  eliminate(lda, first, size, is_cholesky, adds_signs, matrix, SQUARES, shared);
-}
-
-KERNEL factor_small_block(LAUNCH, BLOCK) {
-  local real shared[6][LEAF];
-  COUNT_LAUNCH;
-  eliminate(lda, first, size, is_cholesky, adds_signs, matrix, PIVOTS / SIDE, shared);
+  eliminate(lda, first, size, is_cholesky, adds_signs, matrix, BLOCK_SQUARES, shared);
 }

@@ -25,6 +25,8 @@ pub struct Blocked {
     pub leaf: usize,
     /// The columns whose pivots are chosen together.
     pub pivots: usize,
+    /// The program that factors blocks of more columns than that, where it is not the plan's own.
+    pub large_blocks: Option<ProgramId>,
     /// The routines for products: for small results, and then for large ones.
     pub gemms: Vec<(Tiled, ProgramId)>,
 }
@@ -49,6 +51,7 @@ impl Blocked {
             side,
             leaf: items.min(8 * side),
             pivots: 32.min(items / 2),
+            large_blocks: None,
             gemms: Vec::new(),
         }
     }
@@ -120,10 +123,11 @@ impl Builder<'_> {
     }
 
     fn factor_block(&mut self, leaf: &Range<usize>, method: Args) {
-        let is_small = leaf.len() <= self.blocked.pivots;
-        let kernel = if is_small { "factor_small_block" } else { "factor_block" };
         let (lda, first, size) = (self.lda, leaf.start, leaf.len());
-        self.launch(kernel, 1, args![lda, first, size, matrix: MATRIX; method]);
+        let args = args![lda, first, size, matrix: MATRIX; method];
+        let program = self.blocked.large_blocks.filter(|_| size > self.blocked.pivots);
+        self.launches
+            .push(Launch { program, ..Launch::over("factor_block", 1, self.blocked.items, args) });
     }
 
     /// output[rows, cols] -= a[rows, depths] * output[depths, cols], where `a` may be transposed.

@@ -101,19 +101,18 @@ impl Gate {
         // Nothing is waited for after a fault, or where binaries are not cached.
         let is_shared = !settings.rebuild && !info.emulates_groups && info.kind != DeviceKind::Cpu;
         loop {
-            let claim = (is_shared && self.building != Building::Never).then(|| cache.claim(&key));
-            match (cache.load(&key).filter(|_| !settings.rebuild), claim, self.building) {
-                (Some(_), _, Building::ForOthers) | (None, Some(None), Building::ForOthers) => {
-                    return None;
-                }
-                (Some(binary), ..) => return Some(Supply::Binary(binary)),
-                (None, _, Building::Never) => return None,
-                (None, Some(None), _) => {
-                    queue.enter(Stage::Building);
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                (None, claim, _) => return Some(Supply::Source(claim.flatten())),
+            match (cache.load(&key).filter(|_| !settings.rebuild), self.building) {
+                (Some(_), Building::ForOthers) | (None, Building::Never) => return None,
+                (Some(binary), _) => return Some(Supply::Binary(binary)),
+                (None, _) if !is_shared => return Some(Supply::Source(None)),
+                (None, _) => {}
             }
+            match (cache.claim(&key), self.building) {
+                (None, Building::ForOthers) => return None,
+                (None, _) => queue.enter(Stage::Building),
+                (claim, _) => return Some(Supply::Source(claim)),
+            }
+            std::thread::sleep(Duration::from_millis(2));
         }
     }
 }

@@ -9,7 +9,7 @@
 #define UNROLL _Pragma("unroll")
 #define KERNEL kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
 
-// The first parameters of every kernel, which the queue supplies; queue.rs describes `status`. Long
+// The first parameters of every kernel, which the queue supplies; queue/mod.rs describes `status`. Long
 // work is launched in parts, each from its `first_group`. A plan passes all further ones by name.
 #define LAUNCH global uint *status, uint ticket, uint first_group, uint first_flag
 #define GROUP (first_group + (uint)get_group_id(0))

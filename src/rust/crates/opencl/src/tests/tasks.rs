@@ -2,6 +2,7 @@
 
 use ops::Element::{self, Double, Float, Integer, Logical};
 use ops::distance::{Distances, Metric, Nearest};
+use ops::factor::{Lu, Pivoting};
 use ops::gemm::{FusedGemm, Gemm};
 use ops::groups::{ReduceGroups, Rowsum, Tabulate};
 use ops::map::{Action, Broadcast, Map, Margin, Op, Reduce, Reduction, Sink, Step};
@@ -48,6 +49,7 @@ pub fn one_of_each() -> Vec<Task> {
     tasks.push(Tabulate { length: 1, bins: 1 }.into());
     tasks.push(CountSelected { words: 1, keeps_missing: false }.into());
     tasks.push(Draw::new(1, false).into());
+    tasks.push(Lu { element: Double, rows: 1, cols: 1, pivoting: Pivoting::Rows }.into());
     tasks.push(ops::eigen::Bisect { element: Double, n: 1 }.into());
     for (metric, uses_products) in
         [(Metric::Euclidean, true), (Metric::Euclidean, false), (Metric::Maximum, false)]

@@ -1,14 +1,16 @@
 //! Holds the parts, and takes a value through them: graph, plan, run, and again after a fault.
 
-use crate::caller::{Caller, Options, WarningHandling};
+mod settings;
+mod upkeep;
+
+use crate::caller::{Caller, WarningHandling};
 use crate::choice::{Choice, Fallback, Target};
-use crate::connection::Connection;
-use crate::devices::{Devices, KnownDevice};
+use crate::devices::Devices;
 use crate::error::{Attempt, DeviceId, Error, ErrorKind, Failure, Notice, NoticeKind, Result};
 use crate::graph::{self, Backlog, Edge, HostCopy, Life, Node, Output, Recipe, Value};
 use crate::head_start::HeadStart;
 use crate::history::Epochs;
-use crate::memory::{LARGE_GROWTH, Memory, SLIGHT_GROWTH};
+use crate::memory::Memory;
 use crate::origin::Origin;
 use crate::plan::plan;
 use crate::profile::Profile;
@@ -25,6 +27,7 @@ use ops::{Array, Drivers, Element, HostBuffer, Operation, Stage, Task};
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Instant;
+pub use upkeep::MemoryUse;
 
 pub struct Engine {
     pub devices: Devices,
@@ -41,17 +44,6 @@ pub struct Engine {
     caller: Rc<dyn Caller>,
     /// The process that the workers belong to.
     process: u32,
-}
-
-pub struct MemoryUse {
-    pub target: Target,
-    /// By live values.
-    pub used: usize,
-    /// The same, with the buffers that are kept for reuse.
-    pub held: usize,
-    /// The most that has been held.
-    pub peak: usize,
-    pub budget: usize,
 }
 
 impl Engine {
@@ -83,57 +75,6 @@ impl Engine {
             (self.devices.builders, self.devices.is_forked) = (Default::default(), true);
             self.devices.known.iter_mut().for_each(|device| device.connection = None);
         }
-    }
-
-    /// Tells the workers of values that have died. It never waits, so a finalizer may call it.
-    pub fn release_dead(&mut self) {
-        let has_dead =
-            |device: &KnownDevice| device.connection.as_ref().is_some_and(Connection::has_dead);
-        if self.devices.known.iter().any(has_dead) {
-            self.leave_inherited_workers();
-            let connections =
-                self.devices.known.iter_mut().filter_map(|device| device.connection.as_mut());
-            connections.for_each(Connection::release_dead);
-        }
-    }
-
-    /// Where R cannot collect garbage, the options that decide a result's bits may stay as they are.
-    pub fn set_options(&mut self, mut options: Options) -> Result<()> {
-        let before = (self.devices.options.portable, self.devices.options.splitting);
-        if before != (options.portable, options.splitting) && !self.end_era()? {
-            (options.portable, options.splitting) = before;
-        }
-        self.devices.options = options;
-        Ok(())
-    }
-
-    /// Values follow when they are next used.
-    pub fn choose(&mut self, wanted: &str) -> Result<()> {
-        let target = Choice::find(wanted, &mut self.devices)?;
-        if self.choice.chosen != Some(target) {
-            self.end_era()?;
-        }
-        self.choice.choose(target);
-        Ok(())
-    }
-
-    pub fn reset_cache(&mut self) -> Result<()> {
-        self.end_era().map(|_| self.devices.reset_cache())
-    }
-
-    /// Precedes a change after which a replay may give other bits. It makes the recycled values
-    /// that are alive again, and tells whether R could say which those are.
-    pub(crate) fn end_era(&mut self) -> Result<bool> {
-        if !self.memory.recycler.held_values().is_empty()
-            && !self.memory.collect(&self.devices, true)
-        {
-            return Ok(false);
-        }
-        for value in self.memory.recycler.held_values() {
-            self.with_recovery(|engine| engine.compute(&value))?;
-        }
-        self.memory.recycler.begin_era();
-        Ok(true)
     }
 
     /// The chosen target, for work that is about to go there.
@@ -256,15 +197,7 @@ impl Engine {
         self.target()?;
         self.devices.poll_builders();
         let jobs = plan(value, &self.choice, &self.devices, self.room())?;
-        self.memory.recycler.note_wanted(value);
-        for job in &jobs {
-            for input in &job.inputs {
-                self.memory.recycler.touch(input);
-                if !job.is_replay() {
-                    self.memory.recycler.note_wanted(input);
-                }
-            }
-        }
+        self.memory.recycler.note_plan(value, &jobs);
         for job in jobs {
             let was_fused = matches!(*job.result.node.life.borrow(), Life::Fused { .. });
             if let (Task::Gemm(gemm), true) = (&job.chain.task, was_fused) {
@@ -284,14 +217,18 @@ impl Engine {
                 self.notices.extend(Choice::notice(&job.route, kind, &mut self.devices));
             }
         }
-        let (Some(next), Some(id), 1) = (self.head_start.take(), value.device(), value.length)
-        else {
-            return Ok(());
-        };
+        self.head_start.take().map_or(Ok(()), |next| self.compute_behind(value, &next))
+    }
+
+    /// Queues `next` so that reading the one number of `value` need not wait for it.
+    fn compute_behind(&mut self, value: &Value, next: &Value) -> Attempt<()> {
+        let has_room =
+            |&id: &DeviceId| value.length == 1 && next.bytes() <= self.devices.capacity(id) / 8;
+        let Some(id) = value.device().filter(has_room) else { return Ok(()) };
         let connection = self.devices.open(id)?.connection;
         let buffer = value.buffer_in(&connection.residency).expect("that device has it");
         connection.worker.expect_read(buffer, value.bytes()).map_err(Failure::of(id))?;
-        self.compute(&next)
+        self.compute(next)
     }
 
     /// Starts the work that a value waits for.
@@ -327,57 +264,6 @@ impl Engine {
 
     pub fn host_buffer(&mut self, bytes: usize) -> Result<HostBuffer> {
         self.storage().host_buffer(bytes)
-    }
-
-    /// This follows the queueing of work, so the device is busy meanwhile.
-    pub(crate) fn collect_if_due(&mut self) {
-        let is_on_host = self.choice.chosen == Some(Target::Host);
-        let worthwhile = if is_on_host { SLIGHT_GROWTH } else { LARGE_GROWTH };
-        self.memory.collect_if_due(&self.devices, self.room(), worthwhile);
-    }
-
-    /// The user is about to be asked for the next command, and may leave R idle for hours.
-    pub fn collect_before_prompt(&mut self) {
-        self.memory.collect_if_due(&self.devices, self.room(), SLIGHT_GROWTH);
-        self.devices.poll_builders();
-        self.release_dead();
-    }
-
-    /// After a full collection: of the chosen device, of any other that is open, and of the host.
-    pub fn memory_use(&mut self) -> Result<Vec<MemoryUse>> {
-        let chosen = self.choice.current(&mut self.devices)?;
-        self.memory.collect(&self.devices, true);
-        let mut uses = self.with_recovery(|Self { devices, .. }| {
-            let mut uses = Vec::new();
-            for id in 0..devices.known.len() {
-                let (target, is_open) =
-                    (Target::Device(id), devices.known[id].connection.is_some());
-                let [held, peak] = match is_open {
-                    true => {
-                        devices.open(id)?.connection.worker.held_bytes().map_err(Failure::of(id))?
-                    }
-                    false if target == chosen => [0; 2],
-                    false => continue,
-                };
-                uses.push(MemoryUse {
-                    target,
-                    used: devices.known[id].used(),
-                    held,
-                    peak,
-                    budget: devices.budget(id),
-                });
-            }
-            Ok(uses)
-        })?;
-        let (used, peak) = (graph::host_bytes(), graph::most_host_bytes());
-        uses.push(MemoryUse {
-            target: Target::Host,
-            used,
-            held: used,
-            peak,
-            budget: used + ops::memory::available(),
-        });
-        Ok(uses)
     }
 
     /// Waits for queued work, and gives the totals so far.
