@@ -106,7 +106,16 @@ for (name in c("conjugate gradients", "ridge")) {
   case(label(name, size), analysis, jobs[[name]]$run, jobs[[name]]$data(size[1], size[2]))
 }
 
-# Ridge makes five ordinary matrices, while the device has nothing to do.
-case("five times diag(0.1, 1000), in base R", function() {
-  c(ms = 1e3 * seconds(function() lapply(1:5, function(turn) diag(0.1, 1000))))
-})
+# Base R's diag() takes milliseconds, in which the device has nothing to do.
+size <- shrunk(jobs$ridge$sizes[[2]])
+case(
+  label("ridge", size, "with its diagonal matrices made beforehand"),
+  function(analysis, job, size) {
+    made <- lapply(10^(-2:2), diag, size[2])
+    assign("diag", function(penalty, side) made[[round(log10(penalty)) + 3]], globalenv())
+    analysis(job$run, job$data(size[1], size[2]))
+  },
+  analysis,
+  jobs$ridge,
+  size
+)

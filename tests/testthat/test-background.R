@@ -9,6 +9,7 @@ run_chain <- function(code, data, background) {
 
 test_floats("a chain has the same bits before its program is built as after", {
   skip_if(deviceType() == "host")
+  gpuResetCache()
   chains <- alist(
     sqrt(A * 0.3 - B) / (v + 7) - floor(A),
     pmax(A[c(3, NA, 1), ], -B[3:1, 9:1] / 7, na.rm = TRUE) * sign(A[1:3, ]),
@@ -39,6 +40,7 @@ test_floats("a chain has the same bits before its program is built as after", {
 
 test_on_devices("so have products and factorizations, whichever tile they would take", {
   withr::local_options(oclmatrix.lapack_below = 0)
+  gpuResetCache()
   shapes <- list(c(6, 6, 9000), c(3000, 12, 70))
   if (deviceType() == "gpu") {
     shapes <- c(shapes, list(c(1500, 1500, 500), c(101, 203, 20001), c(12, 3000, 700)))

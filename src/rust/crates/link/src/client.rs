@@ -10,6 +10,8 @@ use ops::{
 use std::collections::{HashSet, VecDeque};
 
 const MOST_PREPARED: usize = 1 << 14;
+/// Pinning takes some 15 ms, which only larger copies earn back.
+const PINNED_FROM_BYTES: usize = 1 << 20;
 
 pub struct Client {
     process: Process,
@@ -18,11 +20,12 @@ pub struct Client {
     next_slot: usize,
     /// Writes whose slots the worker still has.
     unanswered: usize,
+    has_pinned: bool,
 }
 
 impl Client {
     pub fn new(process: Process) -> Self {
-        Self { process, prepared: HashSet::new(), next_slot: 0, unanswered: 0 }
+        Self { process, prepared: HashSet::new(), next_slot: 0, unanswered: 0, has_pinned: false }
     }
 
     fn await_writes(&mut self, leaving: usize) -> Result<()> {
@@ -57,14 +60,18 @@ impl Client {
     }
 
     /// Cuts a transfer into pieces that take the slots in turn.
-    fn pieces(&mut self, buffer: BufferId, offset: usize, bytes: usize) -> Vec<Piece> {
+    fn pieces(&mut self, buffer: BufferId, offset: usize, bytes: usize) -> Result<Vec<Piece>> {
+        // Nothing may be written meanwhile: a virtual machine can lose that while it pins.
+        if bytes >= PINNED_FROM_BYTES && !std::mem::replace(&mut self.has_pinned, true) {
+            self.ask(&Request::PinSlots)?;
+        }
         let slot_bytes = self.process.shared.slot_bytes();
         let piece = |done: usize| {
             self.next_slot = (self.next_slot + 1) % SLOTS;
             let bytes = slot_bytes.min(bytes - done);
             Piece { buffer, offset: offset + done, bytes, slot: self.next_slot }
         };
-        (0..bytes).step_by(slot_bytes).map(piece).collect()
+        Ok((0..bytes).step_by(slot_bytes).map(piece).collect())
     }
 }
 
@@ -130,7 +137,7 @@ impl Device for Client {
     fn write(&mut self, buffer: BufferId, offset: usize, runs: &[&[u8]]) -> Result<()> {
         let bytes = runs.iter().map(|run| run.len()).sum();
         let mut runs: VecDeque<&[u8]> = runs.iter().copied().collect();
-        for piece in self.pieces(buffer, offset, bytes) {
+        for piece in self.pieces(buffer, offset, bytes)? {
             self.await_writes(SLOTS - 1)?;
             // SAFETY: slots are used and answered in turn, so the oldest is ours again.
             let slot = unsafe { self.process.shared.slot(piece.slot, piece.bytes) };
@@ -143,7 +150,7 @@ impl Device for Client {
 
     fn read(&mut self, buffer: BufferId, offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {
         let mut runs: VecDeque<&mut [u8]> = runs.iter_mut().map(|run| &mut **run).collect();
-        let pieces = self.pieces(buffer, offset, runs.iter().map(|run| run.len()).sum());
+        let pieces = self.pieces(buffer, offset, runs.iter().map(|run| run.len()).sum())?;
         let mut requests = pieces.iter().map(|&piece| Request::Read(piece));
         requests.by_ref().take(SLOTS).try_for_each(|request| self.process.send(&request))?;
         self.await_writes(0)?;

@@ -42,6 +42,8 @@ pub enum Request {
     /// So many bytes.
     Allocate(BufferId, usize),
     Release(BufferId),
+    /// Answered with `Done`.
+    PinSlots,
     /// Answered with `Done` when the slot is free again.
     Write(Piece),
     /// Answered with `Done` when the slot is filled.

@@ -30,6 +30,9 @@ pub trait Served: Device {
     /// Is called when the last request has been served, and then at each tick until the next one.
     fn rest(&mut self, idle: Duration) -> Result<()>;
 
+    /// Locks the shared memory's pages, where that makes copies faster.
+    fn pin_slots(&mut self);
+
     /// Builds and proves those of a task's programs that nobody else has or is building.
     fn build(&mut self, task: &Task) -> Result<()>;
 }
@@ -146,6 +149,10 @@ impl<D: Driver> Server<D> {
             Request::Write(at) => device.write(at.buffer, at.offset, &[slot(at)]).map(done),
             Request::Read(at) => device.read(at.buffer, at.offset, &mut [slot(at)]).map(done),
             Request::ExpectRead(buffer, bytes) => device.expect_read(buffer, bytes).map(silent),
+            Request::PinSlots => {
+                device.pin_slots();
+                Ok(Some(Reply::Done))
+            }
             Request::Custom(call) => device.run_custom(&call).map(done),
             Request::Finish => device.finish().map(done),
             Request::Prepare(task) => device.prepare(&task).map(Reply::Prepared).map(Some),
@@ -153,7 +160,9 @@ impl<D: Driver> Server<D> {
                 Ok(Some(device.prepare_if_built(&task)?.map_or(Reply::Done, Reply::Prepared)))
             }
             Request::Build(task) => {
-                *is_builder = true;
+                if !std::mem::replace(is_builder, true) {
+                    system::lower_priority();
+                }
                 device.build(&task).map(done)
             }
             Request::HeldBytes => device.held_bytes().map(Reply::Bytes).map(Some),

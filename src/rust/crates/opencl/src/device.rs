@@ -12,8 +12,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 const MOST_PREPARED: usize = 1 << 14;
-/// Pinning takes some 15 ms, which only larger copies earn back.
-const PINNED_FROM_BYTES: usize = 1 << 20;
 
 pub struct OpenCl;
 
@@ -66,21 +64,21 @@ impl OpenClDevice {
         self.prepared.insert(key, prepared);
         Ok(true)
     }
-
-    fn before_copy(&mut self, bytes: usize) {
-        let queue = &mut self.runtime.queue;
-        queue.enter(Stage::Copying);
-        if let Some(slots) = self.unpinned.take_if(|_| bytes >= PINNED_FROM_BYTES) {
-            // SAFETY: the memory lives as long as the queue. Without pinning, copies are only
-            // slower.
-            unsafe { queue.context.pin(queue.copies, slots).ok() };
-        }
-    }
 }
 
 impl Served for OpenClDevice {
     fn rest(&mut self, idle: Duration) -> Result<()> {
         self.runtime.queue.rest(idle)
+    }
+
+    fn pin_slots(&mut self) {
+        let queue = &mut self.runtime.queue;
+        queue.enter(Stage::Copying);
+        if let Some(slots) = self.unpinned.take() {
+            // SAFETY: the memory lives as long as the queue. Without pinning, copies are only
+            // slower.
+            unsafe { queue.context.pin(queue.copies, slots).ok() };
+        }
     }
 
     fn build(&mut self, task: &Task) -> Result<()> {
@@ -136,7 +134,7 @@ impl Device for OpenClDevice {
 
     fn write(&mut self, buffer: BufferId, mut offset: usize, runs: &[&[u8]]) -> Result<()> {
         for run in runs {
-            self.before_copy(run.len());
+            self.runtime.queue.enter(Stage::Copying);
             self.runtime.queue.write(&self.buffers[&buffer], offset, run)?;
             offset += run.len();
         }
@@ -145,7 +143,7 @@ impl Device for OpenClDevice {
 
     fn read(&mut self, buffer: BufferId, mut offset: usize, runs: &mut [&mut [u8]]) -> Result<()> {
         for run in runs {
-            self.before_copy(run.len());
+            self.runtime.queue.enter(Stage::Copying);
             self.runtime.while_busy(|queue| queue.read(&self.buffers[&buffer], offset, run))?;
             offset += run.len();
         }

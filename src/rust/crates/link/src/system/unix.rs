@@ -141,6 +141,12 @@ pub fn leave_if_orphaned(client: u32) {
     }
 }
 
+/// A threaded BLAS slows down manyfold if one of its threads has to share a core.
+pub fn lower_priority() {
+    // SAFETY: a plain system call.
+    unsafe { libc::nice(19) };
+}
+
 /// Drivers crash and hang in their exit handlers, so none is run.
 pub fn leave() -> ! {
     // SAFETY: _exit has no preconditions.

@@ -162,6 +162,16 @@ pub fn leave_if_orphaned(client: u32) {
     }
 }
 
+pub fn lower_priority() {
+    // SAFETY: a plain system call.
+    unsafe {
+        Threading::SetPriorityClass(
+            Threading::GetCurrentProcess(),
+            Threading::BELOW_NORMAL_PRIORITY_CLASS,
+        )
+    };
+}
+
 /// Drivers crash and hang while they are unloaded, so none is.
 pub fn leave() -> ! {
     // SAFETY: a process may always end itself.
