@@ -212,3 +212,17 @@ test_everywhere("sums and extremes of long vectors keep their ties, gaps and inf
     expect_as_base(c(calls, quote(cumsum(V))), list(V = replace(x, c(700, 1301), odd)))
   }
 })
+
+test_on_devices("a loop that sums what it keeps has each sum and each warning in its own turn", {
+  run <- function(B) {
+    lapply(1:8, function(turn) {
+      warnings <- capture_warnings({
+        B <<- B - 1 + 0 * sqrt(B)
+        total <- sum(B, na.rm = TRUE)
+      })
+      list(total, warnings)
+    })
+  }
+  x <- matrix(c(4, 50, 6, 70), 2)
+  expect_identical(run(G(x)), run(x))
+})
