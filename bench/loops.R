@@ -50,7 +50,7 @@ wrapped <- quote({
   B <- step(list(B = B))$B
   lapply(list(B), function(x) sum(x))
 })
-for (turns in c(300, 3000)) {
+for (turns in c(300, 3000, 30000)) {
   case(paste(turns, "turns"), loop, plain, turns)
 }
 case("3000 turns through lists and closures", loop, wrapped, 3000)
